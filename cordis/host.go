@@ -1,0 +1,73 @@
+// Package cordis is Go's side of the plugin socket: the typed interface to a DeepSeek Harness,
+// its events, and route registration. It knows nothing of MCP.
+package cordis
+
+import "context"
+
+// Host is a running Harness, whatever its line. Methods are safe for concurrent use. A refusal
+// is an [*Error]; any other error means that the call's fate is unknown.
+//
+// Only this module implements Host, and the interface may gain methods.
+type Host interface {
+	// Describe reports the Harness's line, defaults and missing services.
+	Describe(ctx context.Context) (Description, error)
+
+	// Watch subscribes to events, approvals and questions, and returns once nothing can be
+	// missed. Open requests are announced again. deliver is called from one goroutine, in order,
+	// until ctx ends; it must neither block nor call the Host.
+	Watch(ctx context.Context, deliver func([]Notice)) error
+	// Answer settles an open request and withdraws its card from the Harness page.
+	// It fails with [CodeNotPending] when somebody else was first.
+	Answer(ctx context.Context, answer Answer) error
+
+	// Sessions lists every session. It costs the Harness about 1 ms a session.
+	Sessions(ctx context.Context) ([]Session, error)
+	// Revisions maps each stored session to a token that changes when its log does.
+	Revisions(ctx context.Context) (map[string]string, error)
+	// Log reads a session's events without waking it.
+	Log(ctx context.Context, query LogQuery) (Log, error)
+
+	// Create makes a blank session and lets the Harness name it.
+	Create(ctx context.Context, session NewSession) (Header, error)
+	// Fork makes a session from another's completed turns.
+	Fork(ctx context.Context, sessionID string) (Header, error)
+	// Prompt wakes the session, queues the prompt and returns once it is on disk.
+	Prompt(ctx context.Context, prompt Prompt) error
+	// Withdraw wakes the session and removes a waiting prompt. One that has left is no error.
+	Withdraw(ctx context.Context, sessionID, messageID string) error
+	// Cancel stops the running turn, a subagent's too. An idle or cold session is no error.
+	Cancel(ctx context.Context, sessionID string) error
+
+	// Models lists the models on offer and the user's current default.
+	Models(ctx context.Context) (ModelCatalog, error)
+	// SelectModel chooses one session's model and leaves the user's default as it was.
+	SelectModel(ctx context.Context, sessionID string, choice ModelChoice) error
+	// AgentPresets lists the agent presets.
+	AgentPresets(ctx context.Context) (AgentPresetCatalog, error)
+
+	// PermissionPresets lists the permission presets.
+	PermissionPresets(ctx context.Context) (PermissionCatalog, error)
+	// Permission wakes the session and returns its preset, or "custom" if none fits.
+	Permission(ctx context.Context, sessionID string) (string, error)
+	// SetPermission wakes the session, sets its preset, and returns the preset read back.
+	// With durable it also waits until the change is on disk.
+	SetPermission(ctx context.Context, sessionID, preset string, durable bool) (string, error)
+
+	// Commands wakes the session and lists its slash commands.
+	Commands(ctx context.Context, sessionID string) ([]Command, error)
+	// RunCommand runs a slash command, or fails with [CodeUnknownCommand].
+	RunCommand(ctx context.Context, sessionID, line string) (CommandResult, error)
+	// Tools lists the tools that the default agent preset offers to a model.
+	Tools(ctx context.Context) ([]Tool, error)
+
+	// Workspaces lists the registered workspaces.
+	Workspaces(ctx context.Context) ([]Workspace, error)
+	// WorkspaceSessions lists the ids of the sessions filed under a workspace.
+	WorkspaceSessions(ctx context.Context, workspaceID string) ([]string, error)
+	// RegisterWorkspace registers an existing directory, or returns its record.
+	RegisterWorkspace(ctx context.Context, path string) (Workspace, error)
+	// Archived lists the ids of archived sessions.
+	Archived(ctx context.Context) ([]string, error)
+	// SetArchived archives or unarchives a session. It stops no work.
+	SetArchived(ctx context.Context, sessionID string, archived bool) error
+}

@@ -1,0 +1,47 @@
+// Package access says who a caller is and how far it may go.
+package access
+
+// How a caller's name became known.
+const (
+	SourceToken           = "token"
+	SourceHeader          = "header"
+	SourceInitialize      = "initialize"
+	SourceInitializeCache = "initialize-cache"
+	SourceUserAgent       = "user-agent"
+	SourcePeer            = "peer"
+)
+
+// Caller is whoever sent a request.
+type Caller struct {
+	// ID is what sessions are owned by; see [Named].
+	ID        string
+	Name      string
+	Version   string
+	Source    string
+	UserAgent string
+	// Limits is nil for the holder of the main token. A limited caller sees only its own sessions.
+	Limits *Limits
+}
+
+// Limits confine the holder of a client token.
+type Limits struct {
+	// MaxPermission is the widest permission preset; empty allows any.
+	MaxPermission string `json:"maxPermission,omitempty"`
+	// Roots are the directories that its sessions must lie in; none allows any.
+	Roots []string `json:"roots,omitempty"`
+	// MaxTurns, if positive, is how many turns it may have at once. One more is refused, not queued.
+	MaxTurns int `json:"maxTurns,omitempty"`
+	// PromptsOnly forbids slash commands and answering requests.
+	PromptsOnly bool `json:"promptsOnly,omitempty"`
+}
+
+// SelfcheckID is the caller that stands for the Harness's own models.
+const SelfcheckID = "dsh-selfcheck"
+
+// Selfcheck returns the caller for a Harness that consumes its own endpoint. Any of its agents
+// may be calling, so it can raise nothing.
+func Selfcheck() Caller {
+	caller := Named(SelfcheckID, "", SourceToken)
+	caller.Limits = &Limits{MaxPermission: "read-only", MaxTurns: 2, PromptsOnly: true}
+	return caller
+}
