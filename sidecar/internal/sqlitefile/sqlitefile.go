@@ -1,0 +1,110 @@
+// Package sqlitefile opens, sets aside and removes SQLite databases that are private to the user.
+package sqlitefile
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+// suffixes name the files of one database. The main file is last, so that an interrupted move or
+// removal never leaves a journal that a new database would take for its own.
+var suffixes = []string{"-wal", "-shm", "-journal", ""}
+
+// Open opens the database at path in WAL mode, creating it and its directory if need be.
+// Transactions take the write lock at once unless they are read-only, and wait up to 5 s for it.
+// Each pragma, such as "synchronous(NORMAL)", is set on every connection.
+func Open(path string, pragmas ...string) (*sql.DB, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := createPrivate(path); err != nil {
+		return nil, err
+	}
+	options := url.Values{
+		"_txlock": {"immediate"},
+		"_pragma": append([]string{"busy_timeout(5000)", "journal_mode(WAL)"}, pragmas...),
+	}
+	// A Windows path needs a slash before its drive letter.
+	uriPath := "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")
+	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: uriPath, RawQuery: options.Encode()}).String())
+	if err != nil {
+		return nil, err
+	}
+	if err := db.PingContext(context.Background()); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), db.Close())
+	}
+	return db, nil
+}
+
+// createPrivate makes the file before SQLite does, which gives its journals the same mode.
+// It never opens an existing file: closing one would drop this process's locks on it.
+func createPrivate(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if err == nil {
+		return file.Close()
+	}
+	if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	for _, suffix := range suffixes {
+		if info, err := os.Stat(path + suffix); err == nil && info.Mode().IsRegular() && info.Mode()&0o077 != 0 {
+			if err := os.Chmod(path+suffix, info.Mode()&0o700); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// IsCorrupt reports whether err says that the file is damaged or is no database.
+func IsCorrupt(err error) bool {
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	if !ok {
+		return false
+	}
+	primary := failure.Code() & 0xff
+	return primary == sqlite3.SQLITE_CORRUPT || primary == sqlite3.SQLITE_NOTADB
+}
+
+// SetAside moves a closed database and its journals to an unused name beside it.
+func SetAside(path string) (newPath string, err error) {
+	stamp := time.Now().UTC().Format("20060102T150405")
+	reserved, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".damaged-"+stamp+"-*")
+	if err != nil {
+		return "", err
+	}
+	if err := reserved.Close(); err != nil {
+		return "", err
+	}
+	newPath = reserved.Name()
+	return newPath, eachFile(func(suffix string) error { return os.Rename(path+suffix, newPath+suffix) })
+}
+
+// Remove deletes a closed database and its journals. One that does not exist is no error.
+func Remove(path string) error {
+	return eachFile(func(suffix string) error { return os.Remove(path + suffix) })
+}
+
+func eachFile(act func(suffix string) error) error {
+	for _, suffix := range suffixes {
+		if err := act(suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
