@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode"
+
+	"golang.org/x/term"
+)
+
+// printf writes one line of the result to stdout. Pass others' text through [plainText] or
+// [plainLine] first.
+func (a *app) printf(format string, args ...any) { _, _ = fmt.Fprintf(a.stdout, format+"\n", args...) }
+
+// notef writes one line that is not part of the result to stderr.
+func (a *app) notef(format string, args ...any) { _, _ = fmt.Fprintf(a.stderr, format+"\n", args...) }
+
+// printJSON writes value to stdout. Characters that a terminal would act on go as JSON escapes.
+func (a *app) printJSON(value any) error {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(a.stdout, escapeWhere(encoded.String(), steersTerminal))
+	return err
+}
+
+// plainText makes text safe to show, keeping its lines and tabs.
+func plainText(text string) string {
+	return escapeWhere(strings.ReplaceAll(text, "\r\n", "\n"), steersTerminal)
+}
+
+// plainLine makes text safe to show as one line or table cell.
+func plainLine(text string) string { return plainText(strings.Join(strings.Fields(text), " ")) }
+
+// steersTerminal reports whether r can start an escape sequence, move the cursor or reorder text.
+func steersTerminal(r rune) bool {
+	if r == '\n' || r == '\t' {
+		return false
+	}
+	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
+}
+
+// escapeWhere spells out the chosen characters, so that the reader sees that they are there.
+func escapeWhere(text string, chosen func(rune) bool) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if chosen(r) {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
+}
+
+// A style is the parameter of a terminal's "select graphic rendition" sequence.
+type style string
+
+const (
+	bold   style = "1"
+	faint  style = "2"
+	red    style = "31"
+	green  style = "32"
+	yellow style = "33"
+)
+
+// paint styles text if w is a terminal that wants colour.
+func paint(w io.Writer, s style, text string) string {
+	if os.Getenv("NO_COLOR") != "" || !understandsEscapes(w) {
+		return text
+	}
+	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
+}
+
+func understandsEscapes(w io.Writer) bool { return isTerminal(w) && os.Getenv("TERM") != "dumb" }
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}

@@ -1,0 +1,105 @@
+// Package cli is the dsh-mcp command line. Its commands are clients of the endpoint and hold no
+// rules of their own.
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	dshmcp "dsh-mcp"
+)
+
+// Main runs the command that args name and returns the process's exit code.
+func Main(args []string) int {
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	return a.main(context.Background(), args)
+}
+
+// app is what every command shares: the global flags and the standard streams.
+type app struct {
+	homeFlag    string
+	profileFlag string
+	json        bool
+
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	// answers delivers the lines that the person types; see [app.ask].
+	answers <-chan string
+}
+
+func (a *app) main(ctx context.Context, args []string) int {
+	root := a.rootCommand()
+	root.SetArgs(args)
+	started := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		// cobra makes these two checks only after this hook.
+		if err := cmd.ValidateRequiredFlags(); err != nil {
+			return err
+		}
+		if err := cmd.ValidateFlagGroups(); err != nil {
+			return err
+		}
+		started = true
+		return nil
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !started {
+		err = usageErrorf("%v", err)
+	}
+	return a.report(cmd, err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "dsh-mcp",
+		Short: "Hand long jobs to DeepSeek Harness",
+		Long:  "Hand long jobs to DeepSeek Harness, from a shell or from any MCP client.\n\n" + exitCodeHelp,
+		Example: `  dsh-mcp doctor
+  dsh-mcp setup claude
+  dsh-mcp run "explain how the tests are laid out"`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.homeFlag, "dsh-home", "", "the Harness's home `directory` (default $DSH_HOME, else ~/.dsh)")
+	flags.StringVar(&a.profileFlag, "profile", "", "the Harness profile's `name` (default: the one that has the bundle)")
+	flags.BoolVar(&a.json, "json", false, "print the whole result as JSON")
+
+	root.Version = dshmcp.Version()
+	root.SetVersionTemplate("dsh-mcp {{.Version}}\n")
+
+	root.AddCommand(
+		a.tokenCommand(),
+
+		a.versionCommand(),
+	)
+	return root
+}
+
+// parentCommand returns a command that only holds others. Left to itself, cobra would answer a
+// misspelt subcommand with help and exit code 0.
+func parentCommand(use, short string, children ...*cobra.Command) *cobra.Command {
+	parent := &cobra.Command{
+		Use:                        use,
+		Short:                      short,
+		SuggestionsMinimumDistance: 2,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return cmd.Help()
+			}
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				return usageErrorf("unknown command %q; did you mean %q?", args[0], near[0])
+			}
+			return usageErrorf("unknown command %q", args[0])
+		},
+	}
+	parent.AddCommand(children...)
+	return parent
+}
