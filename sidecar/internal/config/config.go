@@ -1,0 +1,118 @@
+// Package config reads the bundle's profile row and Relay's environment variables. One table of
+// keys serves the sidecar, the config command and the manual.
+package config
+
+import (
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"dsh-mcp/cordis"
+)
+
+// Config is the row with its defaults filled in. An empty string means that the key is unset.
+type Config struct {
+	// Closed, if set, is why the route must refuse every request.
+	Closed string
+
+	Path                string
+	Token               string
+	URL                 string
+	DSHHome             string
+	EndpointFile        string
+	ClientsFile         string
+	WriteEndpointFile   bool
+	AllowConnectionAuth bool
+
+	RestrictToOwner         bool
+	AnswerUserRequests      bool
+	AnswerOwnedSessionsOnly bool
+
+	DefaultCwd   string
+	DefaultModel *cordis.ModelChoice
+	Instructions string
+
+	TurnTimeout time.Duration
+	// TurnTimeoutSet tells a TurnTimeout that the user chose from the default.
+	TurnTimeoutSet       bool
+	MaxConcurrentTurns   int
+	RequestAnswerTimeout time.Duration
+	ClientsFlush         time.Duration
+	MaxBodyBytes         int64
+	RateLimitPerMinute   int
+
+	SearchIndex bool
+	// KeepRunsDays and KeepRuns bound the ended runs that are kept. Zero is no bound.
+	KeepRunsDays int
+	KeepRuns     int
+
+	Relay Relay
+
+	// webURL is $DSH_WEB_URL.
+	webURL string
+}
+
+// Relay holds the settings that come from Harness Relay MCP. Those on prompts, images, stalls and
+// leases hold on both routes, whether or not Relay's is enabled.
+type Relay struct {
+	Enabled bool
+	// Closed, if set, is why Relay's route must refuse every request.
+	Closed string
+
+	Route              string
+	StateDirectory     string
+	TokenFile          string
+	Token              string
+	EndpointDescriptor string
+	MaxBodyBytes       int64
+	MaxConcurrency     int
+	RateLimitPerMinute int
+	DrainTimeout       time.Duration
+
+	AllowedWorkspaceRoots []string
+	PersistPromptText     bool
+	RPCTimeout            time.Duration
+	RunStall              time.Duration
+	PermissionLease       time.Duration
+	MaxTaskCharacters     int
+	MaxAssistantTextBytes int
+	MaxImages             int
+	MaxImageBytes         int64
+	MaxMessageImageBytes  int64
+
+	// These serve standalone mode only.
+	Principal string
+	HostURL   string
+	StateFile string
+}
+
+// Problem is something wrong with a setting. Its message names the key and never shows a value.
+type Problem struct {
+	Key     string `json:"key"`
+	Message string `json:"message"`
+	// Fatal means that it closed a route; [Config.Closed] and [Relay.Closed] say which.
+	Fatal bool `json:"fatal,omitempty"`
+}
+
+// BaseURL returns the address, without a path, at which clients reach a Harness that listens on
+// bindHost and port.
+func (c *Config) BaseURL(bindHost string, port int) string {
+	if c.URL != "" {
+		return c.URL
+	}
+	// A Harness started from another's shell inherits that one's DSH_WEB_URL.
+	if web, err := url.Parse(c.webURL); err == nil && web.Port() == strconv.Itoa(port) && IsLoopback(web.Hostname()) {
+		return web.Scheme + "://" + web.Host
+	}
+	if !IsLoopback(bindHost) {
+		bindHost = "127.0.0.1"
+	}
+	return "http://" + net.JoinHostPort(bindHost, strconv.Itoa(port))
+}
+
+// IsLoopback reports whether a host name or address, without a port, means this machine.
+func IsLoopback(host string) bool {
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
+}
