@@ -66,6 +66,14 @@ func (f Format) Decode(text string) (map[string]any, error) {
 	return f.editor().decode(strings.TrimPrefix(text, byteOrderMark))
 }
 
+// Inline returns value as it would be written on one line.
+func (f Format) Inline(value any) string {
+	if f == TOML {
+		return tomlValue(value)
+	}
+	return compactJSON(value)
+}
+
 // Apply returns text with the edits made. It parses each result, and fails unless the edit is the
 // only difference in the data.
 func (f Format) Apply(text string, edits ...Edit) (string, error) {
