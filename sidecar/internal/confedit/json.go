@@ -207,12 +207,17 @@ func removeMember(object *hujson.Object, i int) {
 	}
 	*following = joinExtras(removed.Name.BeforeExtra, joinExtras(removed.Value.AfterExtra, *following))
 
-	switch {
-	case len(object.Members) == 0 && len(bytes.TrimSpace(object.AfterExtra)) == 0:
+	if len(object.Members) == 0 && len(bytes.TrimSpace(object.AfterExtra)) == 0 {
 		object.AfterExtra = nil
-	case i > 0 && i == len(object.Members) && removed.Value.AfterExtra == nil:
-		last := &object.Members[i-1].Value
+	}
+	if i == 0 || i < len(object.Members) {
+		return
+	}
+	// The new last member has a trailing comma only if the old one had.
+	if last := &object.Members[i-1].Value; removed.Value.AfterExtra == nil {
 		object.AfterExtra, last.AfterExtra = slices.Concat(last.AfterExtra, object.AfterExtra), nil
+	} else if last.AfterExtra == nil {
+		last.AfterExtra = hujson.Extra{}
 	}
 }
 
