@@ -1,0 +1,197 @@
+package toolkit
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+type shape int
+
+const (
+	stringShape shape = iota
+	textShape
+	integerShape
+	booleanShape
+	listShape
+	objectShape
+	mapShape
+	documentShape
+)
+
+var schemaTypes = [...]string{"string", "string", "integer", "boolean", "array", "object", "object", "object"}
+
+// Param is one argument, or one field or item of an argument. An optional one that is sent as
+// null, a blank string or an empty list counts as absent.
+type Param struct {
+	name, doc        string
+	shape            shape
+	required, strict bool
+	fallback         any
+	least, most      int64
+	ranged           bool
+	choices          []string
+	// parts are an object's fields, or a list's one item.
+	parts []Param
+}
+
+// String is a name, id or path; space around it is dropped.
+func String(name, doc string) Param { return Param{name: name, doc: doc, shape: stringShape} }
+
+// Text is a string that is kept exactly as it was sent.
+func Text(name, doc string) Param { return Param{name: name, doc: doc, shape: textShape} }
+
+// Enum is one of a few strings, in any letter case.
+func Enum(name, doc string, choices ...string) Param {
+	return Param{name: name, doc: doc, shape: stringShape, choices: choices}
+}
+
+// Integer is a whole number, or a string that holds one.
+func Integer(name, doc string) Param { return Param{name: name, doc: doc, shape: integerShape} }
+
+// Boolean is true or false, or a string that says so.
+func Boolean(name, doc string) Param { return Param{name: name, doc: doc, shape: booleanShape} }
+
+// List is an array of item, whose name is unused. A lone item counts as a list of one.
+func List(name, doc string, item Param) Param {
+	return Param{name: name, doc: doc, shape: listShape, parts: []Param{item}}
+}
+
+// Strings is a [List] of [String].
+func Strings(name, doc string) Param { return List(name, doc, String("", "")) }
+
+// Object has the given fields.
+func Object(name, doc string, fields ...Param) Param {
+	return Param{name: name, doc: doc, shape: objectShape, parts: fields}
+}
+
+// StringMap is an object whose values are strings.
+func StringMap(name, doc string) Param { return Param{name: name, doc: doc, shape: mapShape} }
+
+// Document is any JSON object, or a string that holds one. Decode it into a [json.RawMessage].
+func Document(name, doc string) Param { return Param{name: name, doc: doc, shape: documentShape} }
+
+// Required makes absence an error, and a blank string too. A required list may be empty.
+func (p Param) Required() Param { p.required = true; return p }
+
+// Strict marks a value that is never guessed, such as a permission or a budget. A wrong one is an
+// error, and so is an unknown argument whose name is close to this one's.
+func (p Param) Strict() Param { p.strict = true; return p }
+
+// Default is the value that an absent argument takes. The description will mention it.
+func (p Param) Default(value any) Param { p.fallback = value; return p }
+
+// Range bounds an integer, which is clamped unless it is strict; the description will mention
+// it. For a string (in UTF-16 units) or a list it bounds the length, and excess is an error.
+func (p Param) Range(least, most int64) Param {
+	p.least, p.most, p.ranged = least, most, true
+	return p
+}
+
+// description repeats the default and range, which some clients strip from a schema.
+func (p Param) description() string {
+	var facts []string
+	if p.fallback != nil && p.fallback != false {
+		facts = append(facts, fmt.Sprintf("default %v", p.fallback))
+	}
+	if p.ranged && p.shape == integerShape {
+		facts = append(facts, fmt.Sprintf("%d to %d", p.least, p.most))
+	}
+	if len(facts) == 0 {
+		return p.doc
+	}
+	return strings.TrimSpace(strings.TrimSuffix(p.doc, ".") + " (" + strings.Join(facts, "; ") + ")")
+}
+
+// schema is the part of JSON Schema that every client and model provider takes.
+type schema struct {
+	Type        string   `json:"type"`
+	Description string   `json:"description,omitempty"`
+	Enum        []string `json:"enum,omitempty"`
+	Default     any      `json:"default,omitempty"`
+	Minimum     *int64   `json:"minimum,omitempty"`
+	Maximum     *int64   `json:"maximum,omitempty"`
+	MinLength   int      `json:"minLength,omitempty"`
+	Items       *schema  `json:"items,omitempty"`
+	Properties  *members `json:"properties,omitempty"`
+	Required    []string `json:"required,omitempty"`
+	Additional  any      `json:"additionalProperties,omitempty"`
+}
+
+func (p Param) schema() schema {
+	s := schema{Type: schemaTypes[p.shape], Description: p.description(), Enum: p.choices, Default: p.fallback}
+	switch p.shape {
+	case stringShape, textShape:
+		if p.required && p.choices == nil {
+			s.MinLength = 1
+		}
+	case integerShape:
+		if p.ranged {
+			s.Minimum, s.Maximum = &p.least, &p.most
+		}
+	case listShape:
+		s.Items = new(p.parts[0].schema())
+	case objectShape:
+		s.Properties, s.Additional = new(members), false
+		for _, field := range p.parts {
+			*s.Properties = append(*s.Properties, member{field.name, field.schema()})
+			if field.required {
+				s.Required = append(s.Required, field.name)
+			}
+		}
+	case mapShape:
+		s.Properties, s.Additional = new(members), schema{Type: "string"}
+	case documentShape:
+		s.Properties, s.Additional = new(members), true
+	case booleanShape:
+	}
+	return s
+}
+
+func (p Param) schemaJSON() json.RawMessage { return mustEncode(p.schema()) }
+
+// openSchema describes an object that may have other fields too.
+func openSchema(fields []Param) json.RawMessage {
+	s := Object("", "", fields...).schema()
+	s.Additional = nil
+	return mustEncode(s)
+}
+
+// members is a JSON object that keeps its order.
+type members []member
+
+type member struct {
+	name  string
+	value any
+}
+
+func (m members) MarshalJSON() ([]byte, error) {
+	parts := make([][]byte, len(m))
+	for i, member := range m {
+		value, err := encode(member.value)
+		if err != nil {
+			return nil, err
+		}
+		parts[i] = append(append(mustEncode(member.name), ':'), value...)
+	}
+	return append(append([]byte{'{'}, bytes.Join(parts, []byte{','})...), '}'), nil
+}
+
+// encode leaves <, > and & as they are, since models read the text.
+func encode(value any) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSuffix(out.Bytes(), []byte{'\n'}), err
+}
+
+// mustEncode is for values of this package's own making, or that came from JSON.
+func mustEncode(value any) []byte {
+	data, err := encode(value)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}
