@@ -1,0 +1,309 @@
+package search
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"unicode"
+
+	"github.com/gofrs/flock"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"dsh-mcp/sidecar/internal/sqlitefile"
+)
+
+// format changes with the schema and the tokens. Folding depends on the Unicode version.
+const format = "1 unicode " + unicode.Version
+
+const lockSuffix = ".lock"
+
+// A message's id is its session's number followed by ordinalBits for its place in the session, so
+// that a session is one range of ids, oldest first.
+const ordinalBits = 32
+
+const schema = `
+CREATE TABLE format(name TEXT NOT NULL);
+INSERT INTO format VALUES('` + format + `');
+CREATE TABLE sessions(
+	number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, revision TEXT NOT NULL,
+	next_seq INTEGER NOT NULL, count INTEGER NOT NULL, digest BLOB) STRICT;
+CREATE TABLE messages(id INTEGER PRIMARY KEY, seq INTEGER NOT NULL, role TEXT NOT NULL, text BLOB) STRICT;
+CREATE VIRTUAL TABLE trigrams USING fts5(tokens, content='', columnsize=0, tokenize='trigram case_sensitive 1');
+CREATE VIRTUAL TABLE shortgrams USING fts5(tokens, content='', columnsize=0, tokenize='ascii', detail=none);
+INSERT INTO trigrams(trigrams, rank) VALUES('secure-delete', 1);
+INSERT INTO shortgrams(shortgrams, rank) VALUES('secure-delete', 1);`
+
+var (
+	errLocked = errors.New("another process is using the search index")
+	errFormat = errors.New("the search index has another format")
+)
+
+// entry is what the index has of one session. The zero entry is a session that it lacks.
+type entry struct {
+	number int64
+	// revision is "" unless the session was complete at that revision.
+	revision string
+	nextSeq  int64
+	count    int
+	// digest chains the messages, to tell a log that grew from one that was replaced.
+	digest []byte
+}
+
+func (e entry) firstID() int64 { return e.number << ordinalBits }
+func (e entry) endID() int64   { return e.firstID() + int64(e.count) }
+
+func (e entry) isStartOf(messages []Message) bool {
+	return e.count <= len(messages) && bytes.Equal(e.digest, chain(nil, messages[:e.count]))
+}
+
+func chain(digest []byte, messages []Message) []byte {
+	for _, m := range messages {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%x %d %q %s", digest, m.Seq, m.Role, m.Text))
+		digest = sum[:]
+	}
+	return digest
+}
+
+// index is the open file. It is not safe for concurrent use.
+type index struct {
+	path    string
+	lock    *flock.Flock
+	db      *sql.DB
+	between *sql.Stmt
+	entries map[string]entry
+}
+
+// isDamage tells a file that is not what we wrote from a failure around it, such as a full disk.
+func isDamage(err error) bool {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
+		if code := failure.Code() & 0xff; code == sqlite3.SQLITE_ERROR || code == sqlite3.SQLITE_CONSTRAINT {
+			return true
+		}
+	}
+	return sqlitefile.IsCorrupt(err) || errors.Is(err, errFormat)
+}
+
+// openIndex opens the index, starting it afresh if it is damaged or of another format.
+func openIndex(ctx context.Context, path string) (*index, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	x := &index{path: path, lock: flock.New(path + lockSuffix)}
+	if locked, err := x.lock.TryLock(); err != nil {
+		return nil, err
+	} else if !locked {
+		return nil, errLocked
+	}
+	err := x.load(ctx)
+	if isDamage(err) {
+		if err = x.closeFile(true); err == nil {
+			err = x.load(ctx)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, x.close(false))
+	}
+	return x, nil
+}
+
+func (x *index) load(ctx context.Context) (err error) {
+	if x.db, err = sqlitefile.Open(x.path, "synchronous(NORMAL)", "secure_delete(ON)", "cache_size(-8192)"); err != nil {
+		return err
+	}
+	x.db.SetMaxOpenConns(1)
+	if err := x.checkFormat(ctx); err != nil {
+		return err
+	}
+	if x.between, err = x.db.PrepareContext(ctx, "SELECT seq, role, text FROM messages WHERE id >= ? AND id < ? ORDER BY id"); err != nil {
+		return err
+	}
+	rows, err := x.db.QueryContext(ctx, "SELECT id, number, revision, next_seq, count, digest FROM sessions")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = rows.Close() }()
+	x.entries = map[string]entry{}
+	for rows.Next() {
+		var id string
+		var e entry
+		if err := rows.Scan(&id, &e.number, &e.revision, &e.nextSeq, &e.count, &e.digest); err != nil {
+			return errors.Join(errFormat, err)
+		}
+		x.entries[id] = e
+	}
+	return rows.Err()
+}
+
+func (x *index) checkFormat(ctx context.Context) error {
+	var tables, matching int
+	if err := x.db.QueryRowContext(ctx, "SELECT count(*) FROM sqlite_schema").Scan(&tables); err != nil {
+		return err
+	}
+	if tables == 0 {
+		return x.transact(ctx, func(exec execFunc) { exec(schema) })
+	}
+	if err := x.db.QueryRowContext(ctx, "SELECT count(*) FROM format WHERE name = ?", format).Scan(&matching); err != nil {
+		return err
+	}
+	if matching != 1 {
+		return errFormat
+	}
+	return nil
+}
+
+func (x *index) close(remove bool) error { return errors.Join(x.closeFile(remove), x.lock.Unlock()) }
+
+func (x *index) closeFile(remove bool) error {
+	var err error
+	if x.db != nil {
+		err = x.db.Close()
+	}
+	if remove {
+		return sqlitefile.Remove(x.path)
+	}
+	return err
+}
+
+// execFunc runs a statement, unless an earlier one in the transaction has failed.
+type execFunc func(statement string, args ...any) (lastID int64)
+
+func (x *index) transact(ctx context.Context, write func(execFunc)) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	// A cancelled transaction would roll back in the background, even after the file was closed.
+	ctx = context.WithoutCancel(ctx)
+	tx, err := x.db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	write(func(statement string, args ...any) (lastID int64) {
+		var result sql.Result
+		if err == nil {
+			result, err = tx.ExecContext(ctx, statement, args...)
+		}
+		if err == nil {
+			lastID, err = result.LastInsertId()
+		}
+		return lastID
+	})
+	if err != nil {
+		_ = tx.Rollback() // after a full disk SQLite has rolled back already, and says so as an error
+		return err
+	}
+	return tx.Commit()
+}
+
+const saveEntry = "UPDATE sessions SET revision = ?, next_seq = ?, count = ?, digest = ? WHERE number = ?"
+
+// add appends messages to a session.
+func (x *index) add(ctx context.Context, id string, messages []Message, nextSeq int64, revision string) error {
+	e := x.entries[id]
+	err := x.transact(ctx, func(exec execFunc) {
+		if e.number == 0 {
+			e.number = exec("INSERT INTO sessions(id, revision, next_seq, count) VALUES(?, '', 0, 0)", id)
+		}
+		for _, m := range messages {
+			exec("INSERT INTO messages VALUES(?, ?, ?, ?)", e.endID(), m.Seq, m.Role, []byte(m.Text))
+			text := indexable(m.Text)
+			exec("INSERT INTO trigrams(rowid, tokens) VALUES(?, ?)", e.endID(), text)
+			exec("INSERT INTO shortgrams(rowid, tokens) VALUES(?, ?)", e.endID(), shortgrams(text))
+			e.count++
+		}
+		e.revision, e.nextSeq, e.digest = revision, nextSeq, chain(e.digest, messages)
+		exec(saveEntry, e.revision, e.nextSeq, e.count, e.digest, e.number)
+	})
+	if err == nil {
+		x.entries[id] = e
+	}
+	return err
+}
+
+// removeSome removes a session's last few messages or, once it has none, the session.
+func (x *index) removeSome(ctx context.Context, id string) (more bool, err error) {
+	const atOnce = 8 // overwriting tokens in place is slow
+	e, ok := x.entries[id]
+	if !ok {
+		return false, nil
+	}
+	if e.count == 0 {
+		if err := x.transact(ctx, func(exec execFunc) { exec("DELETE FROM sessions WHERE number = ?", e.number) }); err != nil {
+			return false, err
+		}
+		delete(x.entries, id)
+		// The write-ahead log still has the old pages.
+		_, err := x.db.ExecContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)")
+		return false, err
+	}
+	// What is left matches no log, so an interrupted removal is begun again.
+	rest := entry{number: e.number, count: max(e.count-atOnce, 0), digest: []byte("removed")}
+	var texts []string
+	err = x.eachMessage(ctx, rest.endID(), e.endID(), func(m Message) bool {
+		texts = append(texts, indexable(m.Text))
+		return true
+	})
+	if err != nil {
+		return false, err
+	}
+	err = x.transact(ctx, func(exec execFunc) {
+		for i, text := range texts {
+			exec("INSERT INTO trigrams(trigrams, rowid, tokens) VALUES('delete', ?, ?)", rest.endID()+int64(i), text)
+			exec("INSERT INTO shortgrams(shortgrams, rowid, tokens) VALUES('delete', ?, ?)", rest.endID()+int64(i), shortgrams(text))
+		}
+		exec("DELETE FROM messages WHERE id >= ? AND id < ?", rest.endID(), e.endID())
+		exec(saveEntry, rest.revision, rest.nextSeq, rest.count, rest.digest, rest.number)
+	})
+	if err == nil {
+		x.entries[id] = rest
+	}
+	return true, err
+}
+
+// eachMessage visits the messages with ids from first up to end, until visit returns false.
+func (x *index) eachMessage(ctx context.Context, first, end int64, visit func(Message) bool) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	// Watching ctx would cost a goroutine for each of many tiny queries.
+	rows, err := x.between.QueryContext(context.WithoutCancel(ctx), first, end)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		var m Message
+		var text sql.RawBytes
+		if err := rows.Scan(&m.Seq, &m.Role, &text); err != nil {
+			return errors.Join(errFormat, err)
+		}
+		if m.Text = string(text); !visit(m) {
+			break
+		}
+	}
+	return rows.Err()
+}
+
+// candidates returns, in order, the ids from first up to end of the messages that may hold text.
+func (x *index) candidates(ctx context.Context, text string, first, end int64) ([]int64, error) {
+	statement, match := candidateQuery(text)
+	rows, err := x.db.QueryContext(context.WithoutCancel(ctx), statement+" AND rowid >= ? AND rowid < ? ORDER BY rowid", match, first, end)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = rows.Close() }()
+	var ids []int64
+	for rows.Next() {
+		var id int64
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		ids = append(ids, id)
+	}
+	return ids, rows.Err()
+}

@@ -1,0 +1,181 @@
+// Package search finds text in sessions' messages, through a disposable index or by scanning.
+//
+// The index only narrows the search: every hit is decided by [Snippet] on the message's own text,
+// so the two ways agree. Wherever the index is behind, missing or broken, [Searcher.Find] reads
+// from the [Source] instead, and never writes. [Searcher.Run] is the one writer.
+//
+// The index holds message text. Deleted text is overwritten in the file. One process owns the file
+// at a time, by a lock; another scans until it gets the lock.
+//
+// Matching ignores letter case and nothing else: accents, Unicode normal forms and spaces count.
+package search
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"dsh-mcp/sidecar/internal/sqlitefile"
+)
+
+// Message is one searchable message of a session.
+type Message struct {
+	Seq        int64
+	Role, Text string
+}
+
+// Source returns a session's messages from fromSeq on, oldest first, and the length of its log.
+// It fails with cordis.CodeSessionNotFound if the session is gone, and must obey ctx.
+type Source func(ctx context.Context, sessionID string, fromSeq int64) (messages []Message, nextSeq int64, err error)
+
+// Options configure a [Searcher].
+type Options struct {
+	// Path is the index file.
+	Path string
+	// Indexed false removes the index, and makes every search a scan.
+	Indexed bool
+	Source  Source
+	Logger  hclog.Logger
+}
+
+// State says how far the index has come.
+type State struct {
+	// Indexed is false while the index is off or cannot be used.
+	Indexed bool `json:"indexed"`
+	// Sessions are up to date in the index; Waiting ones are not yet.
+	Sessions int `json:"sessions"`
+	Waiting  int `json:"waiting"`
+}
+
+// session is what we know of one session's log, as against what the index has of it.
+type session struct {
+	// revision is from the last Reconcile.
+	revision string
+	// changes counts the news of the session, so that news during a read is not lost.
+	changes int
+	// behind means that the index may lack something.
+	behind bool
+	// unchecked means that what the index has may be wrong too: the log may have been replaced.
+	unchecked bool
+	// touchedAt is the first Touch that the index has not caught up with.
+	touchedAt time.Time
+	retry     backoff
+}
+
+// isAt reports whether stored is, by its revision, the whole log.
+func (k *session) isAt(stored entry) bool {
+	return k.touchedAt.IsZero() && k.revision != "" && k.revision == stored.revision
+}
+
+// Searcher searches sessions. It is safe for concurrent use.
+type Searcher struct {
+	Options
+	wake chan struct{}
+
+	// indexMu guards index and every use of it. It is taken before mu.
+	indexMu sync.Mutex
+	index   *index
+
+	mu       sync.Mutex
+	sessions map[string]*session
+	// reconciled means that sessions is complete, so that the index may drop all others.
+	reconciled bool
+	// scanning means that no index is open or about to be.
+	scanning  bool
+	lastTouch time.Time
+}
+
+// New returns a searcher. Its index opens in [Searcher.Run].
+func New(options Options) *Searcher {
+	if options.Logger == nil {
+		options.Logger = hclog.NewNullLogger()
+	}
+	if !options.Indexed && options.Path != "" {
+		err := sqlitefile.Remove(options.Path)
+		if err == nil {
+			err = os.Remove(options.Path + lockSuffix)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			options.Logger.Warn("the search index is off but could not be removed", "error", err)
+		}
+	}
+	return &Searcher{Options: options, wake: make(chan struct{}, 1), sessions: map[string]*session{}, scanning: !options.Indexed}
+}
+
+// Reconcile names every session that exists, each with a value that changes whenever its log does,
+// or "" if there is none. The index drops the other sessions and checks the changed ones.
+func (s *Searcher) Reconcile(revisions map[string]string) {
+	if !s.Indexed {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id := range s.sessions {
+		if _, ok := revisions[id]; !ok {
+			delete(s.sessions, id)
+		}
+	}
+	for id, revision := range revisions {
+		if known := s.sessions[id]; known == nil || known.revision != revision {
+			changed := s.noteChange(id)
+			changed.revision, changed.unchecked = revision, true
+		}
+	}
+	s.reconciled = true
+	s.signal()
+}
+
+// Touch says that a session has new messages. It never blocks on I/O.
+func (s *Searcher) Touch(sessionID string) {
+	if !s.Indexed {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lastTouch = time.Now()
+	if touched := s.noteChange(sessionID); touched.touchedAt.IsZero() {
+		touched.touchedAt = s.lastTouch
+		s.signal()
+	}
+}
+
+func (s *Searcher) noteChange(id string) *session {
+	known := s.sessions[id]
+	if known == nil {
+		known = &session{unchecked: true}
+		s.sessions[id] = known
+	}
+	known.changes++
+	known.behind = true
+	return known
+}
+
+func (s *Searcher) signal() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// State reports on the index.
+func (s *Searcher) State() State {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.scanning {
+		return State{}
+	}
+	state := State{Indexed: true}
+	for _, known := range s.sessions {
+		if known.behind {
+			state.Waiting++
+		} else {
+			state.Sessions++
+		}
+	}
+	return state
+}

@@ -1,0 +1,45 @@
+package search
+
+import (
+	"encoding/hex"
+	"strings"
+	"unicode/utf8"
+
+	"dsh-mcp/sidecar/internal/textcut"
+)
+
+// phraseBytes is as much of a query as the index is asked for. More would narrow little and cost a
+// lookup for each character.
+const phraseBytes = 48
+
+// indexable is text as the tokenizers get it. NUL would end an FTS query.
+func indexable(text string) string { return strings.ReplaceAll(Fold(text), "\x00", " ") }
+
+// shortgrams lists each character and each pair of characters in text once, as words in hex.
+// FTS5's trigram tokenizer cannot find anything shorter than three characters.
+func shortgrams(text string) string {
+	var words []byte
+	seen := map[string]bool{}
+	previous := 0
+	for i, r := range text {
+		end := i + utf8.RuneLen(r)
+		for _, gram := range [...]string{text[i:end], text[previous:end]} {
+			if !seen[gram] {
+				seen[gram] = true
+				words = append(hex.AppendEncode(words, []byte(gram)), ' ')
+			}
+		}
+		previous = i
+	}
+	return string(words)
+}
+
+// candidateQuery returns the statement that finds text, and its argument: always one quoted string,
+// in which FTS5 sees no operator.
+func candidateQuery(text string) (statement, match string) {
+	text = textcut.HeadBytes(indexable(text), phraseBytes)
+	if utf8.RuneCountInString(text) < 3 {
+		return "SELECT rowid FROM shortgrams WHERE shortgrams MATCH ?", `"` + hex.EncodeToString([]byte(text)) + `"`
+	}
+	return "SELECT rowid FROM trigrams WHERE trigrams MATCH ?", `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+}
