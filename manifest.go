@@ -10,13 +10,15 @@ import (
 //go:embed package.json
 var packageJSON []byte
 
-// Version returns the version in package.json.
-func Version() string { return version() }
+// Name returns the bundle's package name.
+func Name() string { return manifest().Name }
 
-var version = sync.OnceValue(func() string {
-	var manifest struct{ Version string }
-	if err := json.Unmarshal(packageJSON, &manifest); err != nil {
+// Version returns the version in package.json.
+func Version() string { return manifest().Version }
+
+var manifest = sync.OnceValue(func() (fields struct{ Name, Version string }) {
+	if err := json.Unmarshal(packageJSON, &fields); err != nil {
 		panic("package.json: " + err.Error())
 	}
-	return manifest.Version
+	return fields
 })

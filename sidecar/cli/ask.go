@@ -30,9 +30,17 @@ func (a *app) ask(ctx context.Context, prompt string) (string, error) {
 	}
 }
 
+// dropTypedAhead forgets the lines typed since the last prompt, which may have been withdrawn: a
+// "y" meant for one approval must not grant the next.
+func (a *app) dropTypedAhead() {
+	for len(a.answers) > 0 {
+		<-a.answers
+	}
+}
+
 // readLines reads for the rest of the process's life: a read of a terminal cannot be cancelled.
 func readLines(r io.Reader) <-chan string {
-	lines := make(chan string)
+	lines := make(chan string, 1024)
 	go func() {
 		defer close(lines)
 		for scanner := bufio.NewScanner(r); scanner.Scan(); {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"dsh-mcp/sidecar/internal/client"
 )
 
 // The exit codes. Scripts depend on them, so a number never changes its meaning.
@@ -56,6 +58,9 @@ func exitCodeOf(err error) int {
 	}
 	if chosen, ok := errors.AsType[*exitError](err); ok {
 		return chosen.code
+	}
+	if _, ok := errors.AsType[*client.LinkError](err); ok {
+		return exitUnreachable
 	}
 	return exitFailed
 }

@@ -19,6 +19,13 @@ func (a *app) printf(format string, args ...any) { _, _ = fmt.Fprintf(a.stdout, 
 // notef writes one line that is not part of the result to stderr.
 func (a *app) notef(format string, args ...any) { _, _ = fmt.Fprintf(a.stderr, format+"\n", args...) }
 
+// noteRemark shows a result's note, if it has one.
+func (a *app) noteRemark(note string) {
+	if note != "" {
+		a.notef("%s", paint(a.stderr, faint, plainText(note)))
+	}
+}
+
 // printJSON writes value to stdout. Characters that a terminal would act on go as JSON escapes.
 func (a *app) printJSON(value any) error {
 	var encoded bytes.Buffer

@@ -23,6 +23,7 @@ type app struct {
 	homeFlag    string
 	profileFlag string
 	json        bool
+	connection  connectionFlags
 
 	stdin          io.Reader
 	stdout, stderr io.Writer
@@ -76,6 +77,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetVersionTemplate("dsh-mcp {{.Version}}\n")
 
 	root.AddCommand(
+		a.runCommand(), a.waitCommand(), a.cancelCommand(), a.answerCommand(), a.changesCommand(),
+		a.sessionsCommand(), a.searchCommand(), a.worktreeCommand(), a.doctorCommand(),
 		a.tokenCommand(),
 
 		a.versionCommand(),

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"cmp"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"dsh-mcp/sidecar/internal/client"
+	"dsh-mcp/sidecar/internal/endpoint"
+)
+
+func (a *app) tokenCreateCommand() *cobra.Command {
+	var maxPermission string
+	var roots []string
+	cmd := &cobra.Command{
+		Use:   "create NAME",
+		Short: "Make a token for one client, with limits, and print it once",
+		Long: "Make a token for one client. Its holder is NAME, whatever it calls itself, and sees only its own\n" +
+			"sessions. Only a hash is kept, so the token cannot be shown again.",
+		Example: `  DSH_MCP_TOKEN=$(dsh-mcp token create reviewer --max-permission read-only --root ~/src/app)`,
+		Args:    exactly("NAME"),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			// An unset shell variable must not turn into no limit, or into the current directory.
+			if cmd.Flags().Changed("max-permission") && strings.TrimSpace(maxPermission) == "" {
+				return usageErrorf("--max-permission is empty")
+			}
+			for i, root := range roots {
+				if strings.TrimSpace(root) == "" {
+					return usageErrorf("--root is empty")
+				}
+				if roots[i], err = filepath.Abs(endpoint.ExpandTilde(root)); err != nil {
+					return err
+				}
+			}
+			request := client.Call{Tool: "token_create", Args: client.Args{"name": args[0], "maxPermission": maxPermission, "roots": roots}}
+			return show(cmd.Context(), a, a.client().Admin(), request, func(made struct{ Token string }) {
+				a.printf("%s", plainLine(made.Token))
+			})
+		},
+	}
+	cmd.Flags().StringVar(&maxPermission, "max-permission", "", "the widest permission `preset` that the client may use")
+	cmd.Flags().StringArrayVar(&roots, "root", nil, "a `directory` that its sessions must lie in; may be repeated")
+	return a.connected(cmd)
+}
+
+type tokenList struct {
+	Tokens []struct {
+		Name, MaxPermission string
+		Roots               []string
+		CreatedAt           time.Time
+	}
+}
+
+func (a *app) tokenListCommand() *cobra.Command {
+	return a.connected(&cobra.Command{
+		Use:     "list",
+		Short:   "List clients' tokens and their limits",
+		Example: "  dsh-mcp token list",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return show(cmd.Context(), a, a.client().Admin(), reading("token_list", nil), func(list tokenList) {
+				rows := [][]string{{"NAME", "CREATED", "MAX PERMISSION", "ROOTS"}}
+				for _, t := range list.Tokens {
+					rows = append(rows, []string{t.Name, clock(t.CreatedAt), cmp.Or(t.MaxPermission, "any"), cmp.Or(strings.Join(t.Roots, ", "), "any")})
+				}
+				a.printf("%s", a.table(rows))
+			})
+		},
+	})
+}
+
+func (a *app) tokenRevokeCommand() *cobra.Command {
+	return a.connected(&cobra.Command{
+		Use:     "revoke NAME",
+		Short:   "End a client's token at once",
+		Example: "  dsh-mcp token revoke reviewer",
+		Args:    exactly("NAME"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request := client.Call{Tool: "token_revoke", Args: client.Args{"name": args[0]}}
+			return show(cmd.Context(), a, a.client().Admin(), request, func(struct{}) { a.printf("revoked %s", plainLine(args[0])) })
+		},
+	})
+}

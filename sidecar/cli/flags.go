@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// exactly wants one argument that is not blank, and names it if it is missing.
+func exactly(name string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		switch {
+		case len(args) == 0 || strings.TrimSpace(args[0]) == "":
+			return fmt.Errorf("%s is missing", name)
+		case len(args) > 1:
+			return fmt.Errorf("expected one %s, got %d arguments", name, len(args))
+		}
+		return nil
+	}
+}
+
+func timeoutFlag(cmd *cobra.Command, timeout *time.Duration) {
+	cmd.Flags().Var(&durationValue{target: timeout}, "timeout", "stop waiting after this long, such as 90s or 10m; the turn goes on")
+}
+
+// durationValue is a flag that takes a duration. A bare number counts only where the flag's name
+// gives it a unit.
+type durationValue struct {
+	target   *time.Duration
+	bareUnit string
+}
+
+func (d *durationValue) Type() string { return "duration" }
+
+func (d *durationValue) String() string {
+	if *d.target == 0 {
+		return ""
+	}
+	return d.target.String()
+}
+
+func (d *durationValue) Set(text string) error {
+	text = strings.ToLower(strings.TrimSpace(text))
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += d.bareUnit
+	}
+	duration, err := time.ParseDuration(text)
+	if err != nil || duration < 0 || (duration > 0 && duration < time.Millisecond) {
+		return errors.New("give a duration with its unit, such as 500ms, 90s, 10m or 2h")
+	}
+	*d.target = duration
+	return nil
+}

@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"dsh-mcp/sidecar/internal/client"
+)
+
+// longestWait is the length of one call. A turn may last any number of them.
+const longestWait = time.Hour
+
+// interruptible returns a context that Ctrl-C ends.
+func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+}
+
+// follower stays with one turn until it ends or cannot go on without the user.
+type follower struct {
+	*app
+	endpoint *client.Client
+	progress progress
+	// sessionID is empty until it is known; an empty runID means the session's latest turn.
+	sessionID, runID string
+	// deadline is zero for none.
+	deadline time.Time
+}
+
+func (a *app) newFollower(timeout time.Duration) *follower {
+	f := &follower{app: a, endpoint: a.client(), progress: progress{out: a.stderr}}
+	if timeout > 0 {
+		f.deadline = time.Now().Add(timeout)
+	}
+	return f
+}
+
+// follow prints the turn's result, or how to take it up again.
+func (f *follower) follow(ctx context.Context) error {
+	last, err := f.await(ctx)
+	switch {
+	case ctx.Err() != nil:
+		f.notef("\nDetached; the turn goes on.")
+		f.noteHowToResume()
+		if f.json {
+			_ = f.printJSON(given(client.Args{"sessionId": f.sessionID, "runId": f.runID, "status": "detached"}))
+		}
+		return exitWith(exitInterrupted)
+	case err != nil:
+		if exitCodeOf(err) == exitUnreachable {
+			f.noteHowToResume()
+		}
+		return err
+	case last.value.Status == statusTimedOut:
+		f.notef("Still running.")
+	}
+	if !last.value.ended() {
+		f.noteHowToResume()
+	}
+	return f.printTurn(last)
+}
+
+func (f *follower) await(ctx context.Context) (result[turn], error) {
+	for {
+		last, err := f.waitOnce(ctx)
+		if err != nil || last.value.ended() {
+			return last, err
+		}
+		if last.value.Status == statusNeedsInput {
+			if goOn, err := f.meet(ctx, last.value.Pending); err != nil || !goOn {
+				return last, err
+			}
+			continue
+		}
+		if !f.deadline.IsZero() && !time.Now().Before(f.deadline) {
+			return last, nil
+		}
+		// A config reload also ends a wait early.
+		if err := client.Pause(ctx); err != nil {
+			return last, err
+		}
+	}
+}
+
+func (f *follower) waitOnce(ctx context.Context) (result[turn], error) {
+	defer f.progress.clear()
+	request := reading("dsh_wait_session", f.waitArgs(client.Args{"sessionId": f.sessionID, "runId": f.runID}))
+	request.Progress = f.progress.show
+	last, err := call[turn](ctx, f.endpoint, request)
+	if f.runID == "" && last.value.Running {
+		// Keep to this turn, even if another follows it in the session.
+		f.runID = last.value.RunID
+	}
+	return last, err
+}
+
+// waitArgs adds the arguments that make a call wait as long as we may, for the whole answer.
+func (f *follower) waitArgs(args client.Args) client.Args {
+	wait := longestWait
+	if !f.deadline.IsZero() {
+		wait = min(wait, max(time.Until(f.deadline), 0)+time.Millisecond)
+	}
+	args = given(args)
+	args["timeoutMs"], args["maxChars"] = wait.Milliseconds(), 0
+	return args
+}
+
+// meet deals with open requests, and reports whether to go on waiting. Without a terminal nobody
+// would see that the turn is stuck, so the command ends.
+func (f *follower) meet(ctx context.Context, open pending) (goOn bool, err error) {
+	requests := open.requests()
+	for _, r := range requests {
+		if r.Answerable && f.interactive() {
+			return f.putToPerson(ctx, r)
+		}
+	}
+	goOn = isTerminal(f.stderr) && len(requests) > 0
+	for _, r := range requests {
+		f.noteRequest(r)
+		f.noteHowToAnswer(r)
+		// While we could answer it, every wait returns at once.
+		goOn = goOn && !r.Answerable
+	}
+	return goOn, nil
+}
+
+func (f *follower) putToPerson(ctx context.Context, r request) (goOn bool, err error) {
+	f.noteRequest(r)
+	reply, err := f.askWhileOpen(ctx, f.endpoint, f.sessionID, r)
+	if err == nil {
+		_, err = f.endpoint.Do(ctx, answering(r, reply))
+	}
+	switch {
+	case errors.Is(err, io.EOF):
+		f.noteHowToAnswer(r)
+		return false, nil
+	case ctx.Err() != nil:
+		return false, err
+	case err != nil:
+		// Mostly somebody else was first. The next wait shows what is still open.
+		f.notef("%s", plainText(err.Error()))
+	}
+	return true, nil
+}
+
+func (f *follower) noteHowToResume() {
+	resume := []string{"wait", f.sessionID}
+	if f.runID != "" {
+		resume = append(resume, "--run", f.runID)
+	}
+	f.notef("  resume: %s\n  cancel: %s", f.commandLine(resume...), f.commandLine("cancel", f.sessionID))
+}

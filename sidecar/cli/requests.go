@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// pending is a session's open approvals and questions.
+type pending struct{ Approvals, Questions []request }
+
+func (p pending) requests() []request { return slices.Concat(p.Approvals, p.Questions) }
+
+// request is an approval, or else a group of questions.
+type request struct {
+	RequestID  string
+	Answerable bool
+
+	ToolName, Command, Reason string
+
+	Questions []question
+}
+
+type question struct {
+	ID, Question, Detail string
+	Options              []struct{ Label, Description string }
+	MultiSelect          bool
+}
+
+func (r request) isApproval() bool { return len(r.Questions) == 0 }
+
+// describe lays a request out for a person. Every line of the model's text is indented, so none
+// can pass for one of ours.
+func (r request) describe() string {
+	if !r.isApproval() {
+		parts := make([]string, len(r.Questions))
+		for i, q := range r.Questions {
+			parts[i] = q.describe()
+		}
+		return strings.Join(parts, "\n")
+	}
+	lines := []string{"Approval needed for " + plainLine(r.ToolName)}
+	if r.Reason != "" {
+		lines = append(lines, "  reason: "+plainLine(r.Reason))
+	}
+	// The command comes last, next to the prompt, so that no long reason pushes it out of sight.
+	if r.Command != "" {
+		lines = append(lines, indent(literal(r.Command), "  $ ", "  > "))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (q question) describe() string {
+	lines := []string{indent(plainText(q.Question), "Question "+plainLine(q.ID)+": ", "  | ")}
+	if q.Detail != "" {
+		lines = append(lines, indent(plainText(q.Detail), "  | ", "  | "))
+	}
+	for i, option := range q.Options {
+		line := fmt.Sprintf("  %d. %s", i+1, plainLine(option.Label))
+		if option.Description != "" {
+			line += " - " + plainLine(option.Description)
+		}
+		lines = append(lines, line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// literal also spells out what is invisible or only looks like a space. A person who approves a
+// command must see all of it.
+func literal(command string) string {
+	return escapeWhere(command, func(r rune) bool {
+		invisible := unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+		return r != '\n' && r != '\t' && (invisible || !unicode.IsPrint(r))
+	})
+}
+
+func indent(text, first, rest string) string {
+	return first + strings.ReplaceAll(text, "\n", "\n"+rest)
+}
+
+func (a *app) noteRequest(r request) { a.notef("%s", paint(a.stderr, yellow, r.describe())) }
+
+func (a *app) noteHowToAnswer(r request) { a.notef("%s", a.howToAnswer(r)) }
+
+func (a *app) howToAnswer(r request) string {
+	if !r.Answerable {
+		return "Answer it on the Harness's page. (To answer such requests here, set answerUserRequests: " +
+			"dsh-mcp config set answerUserRequests true)"
+	}
+	if r.isApproval() {
+		return "  allow:  " + a.commandLine("answer", r.RequestID, "allow") + "\n  deny:   " + a.commandLine("answer", r.RequestID, "deny")
+	}
+	words := []string{"answer", r.RequestID}
+	for _, q := range r.Questions {
+		if len(r.Questions) == 1 {
+			words = append(words, "ANSWER")
+		} else {
+			words = append(words, q.ID+"=ANSWER")
+		}
+	}
+	return "  answer: " + a.commandLine(words...)
+}

@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/google/uuid"
+	"github.com/spf13/cobra"
+
+	"dsh-mcp/sidecar/internal/client"
+	"dsh-mcp/sidecar/internal/endpoint"
+)
+
+type runFlags struct {
+	cwd, session, key       string
+	model, effort           string
+	agentPreset, permission string
+	images                  []string
+	outputSchema            string
+	worktree, steer, detach bool
+	maxTurn, timeout        time.Duration
+	maxTokens               uint
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var r runFlags
+	cmd := &cobra.Command{
+		Use:   "run [TASK...]",
+		Short: "Delegate a task in the current directory and print the answer",
+		Long: "Delegate a task and wait for it. The answer goes to stdout; progress and the digest go to stderr.\n" +
+			"With no TASK, or in the place of a \"-\", the task is read from stdin. Ctrl-C detaches and the\n" +
+			"turn goes on.\n\n" + exitCodeHelp,
+		Example: `  dsh-mcp run "find out why TestParse fails and fix it"
+  git diff | dsh-mcp run --permission read-only "review this change" -
+  dsh-mcp run --worktree --max-turn-ms 20m --max-tokens 500000 "upgrade the router"
+  dsh-mcp run --output-schema verdict.json "is this library safe to upgrade?"
+  dsh-mcp run --session "$id" "now add a test"`,
+		RunE: func(cmd *cobra.Command, words []string) error {
+			task, err := a.readTask(words)
+			if err != nil {
+				return err
+			}
+			request, err := r.call(task)
+			if err != nil {
+				return err
+			}
+			ctx, stop := interruptible(cmd.Context())
+			defer stop()
+			return a.newFollower(r.timeout).start(ctx, request, r.detach)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVarP(&r.cwd, "cwd", "C", "", "work in this `directory`, not the current one")
+	flags.StringVarP(&r.session, "session", "s", "", "continue the session with this `id`")
+	flags.BoolVar(&r.steer, "steer", false, "with --session, join the running turn instead of queueing behind it")
+	flags.StringVarP(&r.model, "model", "m", "", "the `provider/model` to use")
+	flags.StringVar(&r.effort, "effort", "", "the model's reasoning `level`")
+	flags.StringVar(&r.agentPreset, "agent-preset", "", "the agent preset's `name`")
+	flags.StringVarP(&r.permission, "permission", "p", "", "the permission `preset`, such as read-only or workspace-write")
+	flags.StringArrayVar(&r.images, "image", nil, "attach this image `file`; may be repeated")
+	flags.BoolVar(&r.worktree, "worktree", false, "work in a new git worktree and branch")
+	flags.StringVar(&r.outputSchema, "output-schema", "", "print an answer that fits this JSON Schema: a `file`, or the JSON itself")
+	flags.Var(&durationValue{&r.maxTurn, "ms"}, "max-turn-ms", "stop the turn after this long: milliseconds, or such as 20m")
+	flags.UintVar(&r.maxTokens, "max-tokens", 0, "stop the turn after this `number` of tokens")
+	flags.StringVar(&r.key, "key", "", "an idempotency `key`: the same command again gives the same run")
+	flags.BoolVarP(&r.detach, "detach", "d", false, "print the session's id and do not wait")
+	timeoutFlag(cmd, &r.timeout)
+	for _, newSessionOnly := range []string{"cwd", "agent-preset", "worktree"} {
+		cmd.MarkFlagsMutuallyExclusive("session", newSessionOnly)
+	}
+	_ = cmd.RegisterFlagCompletionFunc("session", a.completeSession)
+	_ = cmd.MarkFlagDirname("cwd")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		r.session = strings.TrimSpace(r.session)
+		switch {
+		case r.session == "" && flags.Changed("session"):
+			return usageErrorf("--session is empty")
+		case r.session == "" && r.steer:
+			return usageErrorf("--steer needs --session")
+		}
+		return nil
+	}
+	return a.connected(cmd)
+}
+
+// call returns the call that starts the turn. It always has a key, so that it can be repeated.
+func (r *runFlags) call(task string) (client.Call, error) {
+	args := client.Args{
+		"prompt": task, "idempotencyKey": cmp.Or(strings.TrimSpace(r.key), "cli-"+uuid.NewString()),
+		"model": r.model, "reasoningEffort": r.effort, "permissionPreset": r.permission,
+		"maxTurnMs": r.maxTurn.Milliseconds(), "maxTokens": int64(r.maxTokens),
+	}
+	request := client.Call{Tool: "dsh_run_prompt", Args: args, Repeatable: true}
+	var err error
+	if r.session != "" {
+		request.Tool, args["sessionId"] = "dsh_continue_session", r.session
+		if r.steer {
+			args["mode"] = "steer"
+		}
+	} else {
+		args["agentPreset"], args["worktree"] = r.agentPreset, r.worktree
+		if args["cwd"], err = filepath.Abs(endpoint.ExpandTilde(r.cwd)); err != nil {
+			return request, err
+		}
+	}
+	if r.outputSchema != "" {
+		if args["outputSchema"], err = readSchema(r.outputSchema); err != nil {
+			return request, err
+		}
+	}
+	if len(r.images) > 0 {
+		args["images"], err = readImages(r.images)
+	}
+	return request, err
+}
+
+// start sends the prompt without waiting, so that the session's id is known before anything can
+// interrupt us, and then follows the turn.
+func (f *follower) start(ctx context.Context, request client.Call, detach bool) error {
+	request.Args = f.waitArgs(request.Args)
+	request.Args["wait"] = false
+	request.Progress = f.progress.show
+	started, err := call[turn](ctx, f.endpoint, request)
+	f.progress.clear()
+	if err != nil {
+		if ctx.Err() != nil || client.MayHaveRun(err) {
+			f.notef("The task may have started. To find it, or start it just once, repeat the command with --key %s",
+				plainLine(shellescape.Quote(request.Args["idempotencyKey"].(string))))
+		}
+		if ctx.Err() != nil {
+			return exitWith(exitInterrupted)
+		}
+		return err
+	}
+	f.sessionID, f.runID = started.value.SessionID, started.value.RunID
+	if !detach {
+		f.notef("%s", paint(f.stderr, faint, "session "+plainLine(f.sessionID)))
+	}
+	if tree := started.value.Worktree; tree != nil {
+		f.notef("%s", paint(f.stderr, faint, "worktree "+plainLine(tree.Path)+" on branch "+plainLine(tree.Branch)))
+	}
+	switch {
+	case !detach:
+		return f.follow(ctx)
+	case f.json:
+		return f.printJSON(started.whole)
+	default:
+		f.printf("%s", plainLine(f.sessionID))
+		return nil
+	}
+}

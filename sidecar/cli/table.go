@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"strings"
+	"time"
+
+	"github.com/mattn/go-runewidth"
+)
+
+// table lays out rows under a heading, the first row. Cells may hold anybody's text. Only on a
+// terminal is the last column cut to fit.
+func (a *app) table(rows [][]string) string {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i := range row {
+			row[i] = plainLine(row[i])
+			widths[i] = max(widths[i], runewidth.StringWidth(row[i]))
+		}
+	}
+	const gap, leastLastColumn = 2, 16
+	lines := make([]string, len(rows))
+	for n, row := range rows {
+		last := len(row) - 1
+		for i, cell := range row[:last] {
+			lines[n] += runewidth.FillRight(cell, widths[i]+gap)
+		}
+		if isTerminal(a.stdout) {
+			row[last] = fit(row[last], max(terminalWidth(a.stdout)-runewidth.StringWidth(lines[n]), leastLastColumn))
+		}
+		lines[n] = strings.TrimRight(lines[n]+row[last], " ")
+	}
+	lines[0] = paint(a.stdout, bold, lines[0])
+	return strings.Join(lines, "\n")
+}
+
+// clock shows a moment in local time, as briefly as is clear. An age would go stale on the screen.
+func clock(moment time.Time) string {
+	moment = moment.Local()
+	if moment.Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
+		return moment.Format("15:04")
+	}
+	return moment.Format(time.DateOnly)
+}

@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// The statuses of a turn that commands tell apart. Any other is a turn that ended early.
+const (
+	statusCompleted  = "completed"
+	statusError      = "error"
+	statusIdle       = "idle"
+	statusStarted    = "started"
+	statusTimedOut   = "timedOut"
+	statusNeedsInput = "needsInput"
+)
+
+// turn is the result of starting a turn or waiting for one.
+type turn struct {
+	SessionID, RunID string
+	Status           string
+	Running          bool
+	Text             string
+	Output           json.RawMessage
+	Error, Note      string
+	StoppedBy        string
+	Worktree         *struct{ Path, Branch string }
+	Digest           *digest
+	Pending          pending
+}
+
+type digest struct {
+	FilesChanged []string
+	Commands     []struct {
+		Command  string
+		ExitCode *int
+	}
+	FailedToolCalls []struct{ Tool, Error string }
+	Usage           struct{ InputTokens, OutputTokens, CacheReadTokens int64 }
+	Model           string
+	ElapsedMs       int64
+	Omitted         json.RawMessage
+}
+
+func (t turn) ended() bool {
+	return t.Status != statusStarted && t.Status != statusTimedOut && t.Status != statusNeedsInput
+}
+
+func (t turn) exitCode() int {
+	switch t.Status {
+	case statusCompleted:
+		return exitOK
+	case statusError, statusIdle:
+		return exitFailed
+	case statusNeedsInput:
+		return exitNeedsInput
+	case statusStarted, statusTimedOut:
+		return exitRunning
+	default:
+		return exitStopped
+	}
+}
+
+// printTurn puts the answer on stdout and all else on stderr.
+func (a *app) printTurn(r result[turn]) error {
+	t := r.value
+	switch {
+	case a.json:
+		if err := a.printJSON(r.whole); err != nil {
+			return err
+		}
+	case len(t.Output) > 0:
+		if err := a.printJSON(t.Output); err != nil {
+			return err
+		}
+	case t.ended() && t.Text != "":
+		a.printf("%s", plainText(strings.TrimRight(t.Text, "\r\n")))
+	}
+	if t.ended() {
+		a.noteEnd(t)
+	}
+	return exitWith(t.exitCode())
+}
+
+func (a *app) noteEnd(t turn) {
+	if t.Digest != nil {
+		a.noteDigest(t.Digest)
+	}
+	summary, colour := plainLine(t.Status), green
+	if t.Status != statusCompleted {
+		colour = red
+		if t.StoppedBy != "" {
+			summary += " by " + plainLine(t.StoppedBy)
+		}
+		if reason := cmp.Or(t.Error, t.Note); reason != "" {
+			summary += ": " + plainText(reason)
+		}
+	}
+	if d := t.Digest; d != nil {
+		elapsed := (time.Duration(d.ElapsedMs) * time.Millisecond).Round(100 * time.Millisecond)
+		facts := fmt.Sprintf("%s, %d tokens in, %d cached, %d out", elapsed, d.Usage.InputTokens, d.Usage.CacheReadTokens, d.Usage.OutputTokens)
+		if d.Model != "" {
+			facts += ", " + plainLine(d.Model)
+		}
+		a.notef("%s %s", paint(a.stderr, colour, summary), paint(a.stderr, faint, "("+facts+")"))
+		return
+	}
+	a.notef("%s", paint(a.stderr, colour, summary))
+}
+
+func (a *app) noteDigest(d *digest) {
+	label := func(text string) string { return paint(a.stderr, faint, fmt.Sprintf("%-8s", text)) }
+	for _, ran := range d.Commands {
+		outcome := "no exit code"
+		if ran.ExitCode != nil {
+			outcome = fmt.Sprintf("exit %d", *ran.ExitCode)
+		}
+		a.notef("%s%s (%s)", label("ran"), plainLine(ran.Command), outcome)
+	}
+	for _, failed := range d.FailedToolCalls {
+		a.notef("%s%s: %s", label("failed"), plainLine(failed.Tool), plainLine(failed.Error))
+	}
+	for _, path := range d.FilesChanged {
+		a.notef("%s%s", label("changed"), plainLine(path))
+	}
+	if len(d.Omitted) > 0 {
+		a.notef("%s%s", label("omitted"), plainLine(string(d.Omitted)))
+	}
+}

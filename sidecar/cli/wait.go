@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"dsh-mcp/sidecar/internal/client"
+)
+
+func (a *app) waitCommand() *cobra.Command {
+	var runID string
+	var timeout time.Duration
+	cmd := &cobra.Command{
+		Use:   "wait SESSION",
+		Short: "Wait for a session's turn and print its answer",
+		Long: "Wait until the session's turn ends, then print its answer. A turn that has already ended is\n" +
+			"printed at once. An agent can leave this in a background shell at no cost in tokens.\n\n" + exitCodeHelp,
+		Example: `  id=$(dsh-mcp run --detach "port the parser to Go")
+  dsh-mcp wait "$id"
+  dsh-mcp wait "$id" --timeout 10m --json`,
+		Args:              exactly("SESSION"),
+		ValidArgsFunction: a.completeSession,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, stop := interruptible(cmd.Context())
+			defer stop()
+			f := a.newFollower(timeout)
+			f.sessionID, f.runID = strings.TrimSpace(args[0]), strings.TrimSpace(runID)
+			return f.follow(ctx)
+		},
+	}
+	cmd.Flags().StringVar(&runID, "run", "", "wait for the run with this `id`, not the latest")
+	timeoutFlag(cmd, &timeout)
+	return a.connected(cmd)
+}
+
+func (a *app) cancelCommand() *cobra.Command {
+	return a.connected(&cobra.Command{
+		Use:               "cancel SESSION",
+		Short:             "Stop a session's running turn",
+		Example:           `  dsh-mcp cancel "$id" && dsh-mcp wait "$id"`,
+		Args:              exactly("SESSION"),
+		ValidArgsFunction: a.completeSession,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request := client.Call{Tool: "dsh_cancel_session", Args: client.Args{"sessionId": strings.TrimSpace(args[0])}}
+			return show(cmd.Context(), a, a.client(), request, func(r struct{ SessionID, Status, Note string }) {
+				a.printf("%s: %s", plainLine(r.SessionID), plainLine(r.Status))
+				a.noteRemark(r.Note)
+			})
+		},
+	})
+}

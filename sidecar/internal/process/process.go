@@ -1,0 +1,2 @@
+// Package process tells the little that we need to know about other processes.
+package process
