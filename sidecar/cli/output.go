@@ -59,10 +59,13 @@ func steersTerminal(r rune) bool {
 func escapeWhere(text string, chosen func(rune) bool) string {
 	var escaped strings.Builder
 	for _, r := range text {
-		if chosen(r) {
-			fmt.Fprintf(&escaped, `\u%04x`, r)
-		} else {
+		switch {
+		case !chosen(r):
 			escaped.WriteRune(r)
+		case r > 0xffff:
+			fmt.Fprintf(&escaped, `\U%08x`, r)
+		default:
+			fmt.Fprintf(&escaped, `\u%04x`, r)
 		}
 	}
 	return escaped.String()

@@ -24,9 +24,11 @@ type request struct {
 
 type question struct {
 	ID, Question, Detail string
-	Options              []struct{ Label, Description string }
+	Options              []option
 	MultiSelect          bool
 }
+
+type option struct{ Label, Description string }
 
 func (r request) isApproval() bool { return len(r.Questions) == 0 }
 

@@ -109,12 +109,13 @@ func (b *bridge) accept(ctx context.Context, text []byte) {
 		b.refuse(nil, "send one JSON-RPC object a line; batches are not supported")
 	case m.Method == "notifications/cancelled":
 		b.cancel(m.Params.RequestID)
-	case m.hasID() && m.Method == "":
+	case !m.hasID(), m.Method == "" && (m.Result != nil || m.Error != nil):
+		// Other notifications, and responses, mean nothing to a stateless endpoint.
+	case m.Method == "":
 		b.refuse(m.ID, "the request has no method")
-	case m.hasID():
+	default:
 		b.start(ctx, m)
 	}
-	// Other notifications mean nothing to a stateless endpoint.
 }
 
 func (b *bridge) start(ctx context.Context, m *message) {
@@ -134,9 +135,6 @@ func (b *bridge) start(ctx context.Context, m *message) {
 	b.flights.Go(func() {
 		defer cancel(nil)
 		response, err := answer(ctx, send)
-		if err == nil && !json.Valid(response) {
-			err = errors.New("the endpoint's answer is not JSON; run `dsh-mcp doctor`")
-		}
 		if err != nil {
 			response = errorResponse(m.ID, err)
 		}

@@ -28,7 +28,8 @@ func readLine(r *bufio.Reader, limit int) (line, error) {
 	for {
 		part, err := r.ReadSlice('\n')
 		next.text = append(next.text, part...)
-		next.overlong = next.overlong || len(bytes.TrimRight(next.text, "\r\n")) > limit || len(next.text) > limit+len("\r\n")
+		unterminated := bytes.TrimSuffix(bytes.TrimSuffix(next.text, []byte("\n")), []byte("\r"))
+		next.overlong = next.overlong || len(unterminated) > limit
 		if next.overlong && len(next.text) > 2*edgeBytes {
 			next.text = append(next.text[:edgeBytes:edgeBytes], next.text[len(next.text)-edgeBytes:]...)
 		}
@@ -60,7 +61,7 @@ func outerID(text []byte) json.RawMessage {
 	if match := leadingID.FindSubmatch(text[:min(len(text), edgeBytes)]); match != nil {
 		return match[1]
 	}
-	if match := trailingID.FindSubmatch(text[max(0, len(text)-edgeBytes/2):]); match != nil {
+	if match := trailingID.FindSubmatch(text[max(0, len(text)-edgeBytes):]); match != nil {
 		return match[1]
 	}
 	return nil

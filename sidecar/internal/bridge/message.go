@@ -24,6 +24,9 @@ type message struct {
 			ClientInfo      clientInfo `json:"io.modelcontextprotocol/clientInfo"`
 		} `json:"_meta"`
 	} `json:"params"`
+	// A response has one of these.
+	Result json.RawMessage `json:"result"`
+	Error  json.RawMessage `json:"error"`
 
 	raw []byte
 }

@@ -193,6 +193,9 @@ func readResponse(response *http.Response, notify func([]byte)) ([]byte, error) 
 	}
 	if mediaType(response) != "text/event-stream" {
 		body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, MaxMessageBytes))
+		if err == nil && !json.Valid(body) {
+			err = errors.New("it is not whole JSON")
+		}
 		if err != nil {
 			return nil, lost(err)
 		}

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+)
+
+func TestMistakesAreNamedBeforeAnythingIsCalled(t *testing.T) {
+	t.Setenv("DSH_HOME", t.TempDir())
+	for line, want := range map[string]string{
+		"rnu":                          "run",
+		"worktree prun":                `did you mean "prune"`,
+		"wait":                         "SESSION is missing",
+		"wait a b":                     "expected one SESSION",
+		"wait a --timeout 5":           "with its unit",
+		"run x --max-turn-ms=-1":       "with its unit",
+		"run x --max-tokens=-1":        "max-tokens",
+		"run x --session s --worktree": "worktree",
+		"run x --session=":             "--session is empty",
+		"run x --steer":                "--steer needs --session",
+		"run x --image root.go":        "not an image",
+		"run x --output-schema gone":   "no such file",
+		"run":                          "stdin is empty",
+		"search":                       "text to look for",
+		"token create a --root=":       "--root is empty",
+	} {
+		var stdout, stderr bytes.Buffer
+		a := &app{stdin: strings.NewReader(""), stdout: &stdout, stderr: &stderr}
+		if code := a.main(t.Context(), strings.Fields(line)); code != exitUsage || !strings.Contains(stderr.String(), want) || stdout.Len() > 0 {
+			t.Errorf("%s: exit %d, stdout %q, stderr %q", line, code, &stdout, &stderr)
+		}
+	}
+}
+
+func TestEveryCommandHasAnExampleAndIsInTheManual(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/cli.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, cmd := range (&app{}).rootCommand().Commands() {
+		for _, leaf := range append([]*cobra.Command{cmd}, cmd.Commands()...) {
+			if !leaf.Hidden && !leaf.HasSubCommands() && leaf.Example == "" {
+				t.Errorf("%s has no example", leaf.CommandPath())
+			}
+		}
+		if !cmd.Hidden && !bytes.Contains(manual, []byte("`"+cmd.Name())) {
+			t.Errorf("docs/cli.md lacks %s", cmd.Name())
+		}
+	}
+	for _, line := range strings.Split(exitCodeHelp, "\n")[1:] {
+		if row := fmt.Sprintf("| %s |", strings.Fields(line)[0]); !bytes.Contains(manual, []byte(row)) {
+			t.Errorf("docs/cli.md lacks the exit code %q", line)
+		}
+	}
+}
