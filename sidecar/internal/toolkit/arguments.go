@@ -190,12 +190,6 @@ func (n *normaliser) list(path string, p Param, sent any) (any, error) {
 	if !isList {
 		items = []any{sent}
 	}
-	if len(items) == 0 && !p.required {
-		return nil, nil
-	}
-	if err := checkLength(path, p, len(items), "items"); err != nil {
-		return nil, err
-	}
 	item := p.parts[0]
 	item.strict = item.strict || p.strict
 	kept := make([]any, 0, len(items))
@@ -211,7 +205,10 @@ func (n *normaliser) list(path string, p Param, sent any) (any, error) {
 			kept = append(kept, value)
 		}
 	}
-	return kept, nil
+	if len(kept) == 0 && !p.required {
+		return nil, nil
+	}
+	return kept, checkLength(path, p, len(kept), "items")
 }
 
 func (n *normaliser) object(path string, p Param, sent any) (any, error) {

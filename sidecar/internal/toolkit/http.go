@@ -56,7 +56,7 @@ func (s *Set) Answer(ctx context.Context, body []byte) []byte {
 func (s *Set) exchange(ctx context.Context, sent http.Header, message *Message, from *origin) *recording {
 	s.prepare()
 	header, stateless := restateHeader(sent, message)
-	params, failure := s.restateParams(message, from)
+	params, failure := s.restateParams(message, stateless, from)
 	answer := &recording{header: http.Header{}, status: http.StatusOK}
 	if failure == nil {
 		from.request = ctx
@@ -102,7 +102,7 @@ func restateHeader(sent http.Header, message *Message) (header http.Header, stat
 
 // restateParams keeps what the method needs. Arguments go around the SDK, which would otherwise
 // copy and parse every image several times.
-func (s *Set) restateParams(message *Message, from *origin) (map[string]any, *jsonrpc.Error) {
+func (s *Set) restateParams(message *Message, stateless bool, from *origin) (map[string]any, *jsonrpc.Error) {
 	if !s.serves(message.Method) {
 		return nil, rpcError(jsonrpc.CodeMethodNotFound, "unknown method %s", quote(message.Method))
 	}
@@ -120,8 +120,13 @@ func (s *Set) restateParams(message *Message, from *origin) (map[string]any, *js
 			return nil, rpcError(jsonrpc.CodeInvalidParams, "resources/read needs a uri")
 		}
 	case methodCall:
-		if message.param("name") == "" {
+		name := message.param("name")
+		if name == "" {
 			return nil, rpcError(jsonrpc.CodeInvalidParams, "tools/call needs a tool's name")
+		}
+		// This is dsh-mcp-server's code, whose message the SDK would replace.
+		if s.tool(name) == nil && !s.Strict && !stateless {
+			return nil, rpcError(jsonrpc.CodeMethodNotFound, "%s", s.noSuchTool(name))
 		}
 		var isObject bool
 		if from.arguments, isObject = message.params["arguments"].(map[string]any); !isObject && message.params["arguments"] != nil {

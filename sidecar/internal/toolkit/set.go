@@ -126,7 +126,7 @@ func (s *Set) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 		switch request := request.(type) {
 		case *mcp.CallToolRequest:
 			if s.tool(request.Params.Name) == nil {
-				return s.unknownTool(request)
+				return s.unknownTool(request.Params.Name)
 			}
 		case *mcp.ListToolsRequest:
 			return &mcp.ListToolsResult{Cacheable: uncached, Tools: s.listed}, nil
@@ -172,17 +172,15 @@ func (s *Set) greeting(result *mcp.InitializeResult, asked string) mcp.Result {
 	}{result, capabilities}
 }
 
-func (s *Set) unknownTool(request *mcp.CallToolRequest) (mcp.Result, error) {
-	name := request.Params.Name
-	message := "unknown tool " + quote(name) + suggest.Hint(name, s.ToolNames())
-	switch {
-	case s.Strict:
-		return s.failed(quote(name), &ArgumentError{Message: message}, nil), nil
-	case request.ProtocolVersion() >= firstStateless:
-		return nil, rpcError(jsonrpc.CodeInvalidParams, "%s", message)
-	default:
-		return nil, rpcError(jsonrpc.CodeMethodNotFound, "%s", message)
+func (s *Set) unknownTool(name string) (mcp.Result, error) {
+	if s.Strict {
+		return s.failed(quote(name), &ArgumentError{Message: s.noSuchTool(name)}, nil), nil
 	}
+	return nil, rpcError(jsonrpc.CodeInvalidParams, "%s", s.noSuchTool(name))
+}
+
+func (s *Set) noSuchTool(name string) string {
+	return "unknown tool " + quote(name) + suggest.Hint(name, s.ToolNames())
 }
 
 func (s *Set) callTool(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
