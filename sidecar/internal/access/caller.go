@@ -42,6 +42,6 @@ const SelfcheckID = "dsh-selfcheck"
 // may be calling, so it can raise nothing.
 func Selfcheck() Caller {
 	caller := Named(SelfcheckID, "", SourceToken)
-	caller.Limits = &Limits{MaxPermission: "read-only", MaxTurns: 2, PromptsOnly: true}
+	caller.Limits = &Limits{MaxPermission: ReadOnly, MaxTurns: 2, PromptsOnly: true}
 	return caller
 }

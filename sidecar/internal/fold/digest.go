@@ -1,0 +1,118 @@
+package fold
+
+import (
+	"strings"
+
+	"dsh-mcp/cordis"
+)
+
+// A digest lists at most this many of each kind.
+const (
+	maxFiles    = 50
+	maxCommands = 20
+	maxFailures = 10
+)
+
+// Digest is the evidence of what some turns did. Nothing in it is the model's claim.
+type Digest struct {
+	FilesChanged []string `json:"filesChanged"`
+	// FilesFrom is "git", or "fileTools" where what shell commands changed is not known.
+	FilesFrom       string       `json:"filesFrom"`
+	Commands        []Command    `json:"commands"`
+	FailedToolCalls []Failure    `json:"failedToolCalls"`
+	ToolCalls       int          `json:"toolCalls"`
+	Usage           cordis.Usage `json:"usage"`
+	Model           string       `json:"model,omitempty"`
+	ElapsedMs       int64        `json:"elapsedMs"`
+	// Omitted counts what was cut from each list. The newest commands and failures are kept.
+	Omitted map[string]int `json:"omitted,omitempty"`
+}
+
+// DigestOf sums up a session's own turns and its subagents'. An open turn is timed until now.
+func DigestOf(own, subagents []Turn, now int64) Digest {
+	digest := Digest{FilesChanged: []string{}, Commands: []Command{}, FailedToolCalls: []Failure{}}
+	for _, turns := range [][]Turn{subagents, own} {
+		for _, turn := range turns {
+			digest.Commands = append(digest.Commands, turn.Commands...)
+			digest.FailedToolCalls = append(digest.FailedToolCalls, turn.Failures...)
+			digest.ToolCalls += turn.ToolCalls
+			digest.Usage = addUsage(digest.Usage, turn.Usage)
+		}
+	}
+	for _, turn := range own {
+		if turn.Model != "" {
+			digest.Model = turn.Model
+		}
+		digest.ElapsedMs = max(0, turn.Until(now)-own[0].StartedAt)
+	}
+	digest.Commands = digest.Commands[digest.omit("commands", len(digest.Commands)-maxCommands):]
+	digest.FailedToolCalls = digest.FailedToolCalls[digest.omit("failedToolCalls", len(digest.FailedToolCalls)-maxFailures):]
+	return digest
+}
+
+// SetFiles records which files changed, and how that is known.
+func (d *Digest) SetFiles(paths []string, from string) {
+	kept := len(paths) - d.omit("filesChanged", len(paths)-maxFiles)
+	d.FilesChanged, d.FilesFrom = append([]string{}, paths[:kept]...), from
+}
+
+func (d *Digest) omit(list string, excess int) int {
+	if excess <= 0 {
+		return 0
+	}
+	if d.Omitted == nil {
+		d.Omitted = map[string]int{}
+	}
+	d.Omitted[list] = excess
+	return excess
+}
+
+// Tokens counts every token that the models read or wrote, cached ones too.
+func (d *Digest) Tokens() int64 {
+	return d.Usage.Input + d.Usage.Output + d.Usage.CacheRead + d.Usage.CacheWrite
+}
+
+// Until returns when the turn ended or, if it is open, now.
+func (t *Turn) Until(now int64) int64 {
+	if t.End == nil {
+		return now
+	}
+	return t.EndedAt
+}
+
+// Written is what the assistant wrote in some turns.
+type Written struct {
+	// Answers are its messages, untrimmed.
+	Answers []string `json:"answers,omitempty"`
+	// Thoughts is its reasoning, kept only where it wrote no text at all.
+	Thoughts []string `json:"thoughts,omitempty"`
+}
+
+// WrittenIn collects what the assistant wrote in the turns.
+func WrittenIn(turns []Turn) Written {
+	var written Written
+	for _, turn := range turns {
+		written.Answers = append(written.Answers, turn.Answers...)
+		written.Thoughts = append(written.Thoughts, turn.Thoughts...)
+	}
+	if len(written.Answers) > 0 {
+		written.Thoughts = nil
+	}
+	return written
+}
+
+// Text joins the trimmed answers with blank lines.
+func (w Written) Text() string {
+	trimmed := make([]string, len(w.Answers))
+	for i, answer := range w.Answers {
+		trimmed[i] = strings.TrimSpace(answer)
+	}
+	return strings.Join(trimmed, "\n\n")
+}
+
+func addUsage(a, b cordis.Usage) cordis.Usage {
+	return cordis.Usage{
+		Input: a.Input + b.Input, Output: a.Output + b.Output,
+		CacheRead: a.CacheRead + b.CacheRead, CacheWrite: a.CacheWrite + b.CacheWrite,
+	}
+}

@@ -1,0 +1,92 @@
+package fold
+
+import (
+	"slices"
+
+	"dsh-mcp/cordis"
+)
+
+// Prompt is what became of one request id. It waits in the inbox until a turn takes it or it is
+// withdrawn.
+type Prompt struct {
+	MessageID string
+	// Turn took it up.
+	Turn      *Turn
+	Withdrawn bool
+	// Behind is the end of the turn that left it waiting, with no turn since. Unless the agent
+	// goes on by itself, such a prompt is parked until another one wakes the session.
+	Behind *cordis.TurnEnd
+}
+
+// Waiting reports whether the prompt is still in the inbox.
+func (p Prompt) Waiting() bool { return p.Turn == nil && !p.Withdrawn }
+
+// inbox replays the Harness's two lists. It is the only sure link from a prompt to its turn: a
+// turn that is cancelled at once logs no user message.
+type inbox struct {
+	nextTurn, nextStep []cordis.Queued
+	prompts            map[string]*Prompt
+}
+
+// Prompt returns the fate of the prompt with that request id, if the log has it.
+func (b *inbox) Prompt(requestID string) (Prompt, bool) {
+	if prompt := b.prompts[requestID]; prompt != nil {
+		return *prompt, true
+	}
+	return Prompt{}, false
+}
+
+// WaitingPrompts counts the prompts in the inbox.
+func (b *inbox) WaitingPrompts() int { return len(b.waiting()) }
+
+func (b *inbox) waiting() []*Prompt {
+	var waiting []*Prompt
+	for _, queued := range slices.Concat(b.nextTurn, b.nextStep) {
+		if prompt := b.prompts[queued.RequestID]; prompt != nil {
+			waiting = append(waiting, prompt)
+		}
+	}
+	return waiting
+}
+
+func (b *inbox) splice(splice *cordis.Splice, open *Turn) {
+	list := &b.nextTurn
+	if splice.NextStep {
+		list = &b.nextStep
+	}
+	start := min(max(splice.Start, 0), len(*list))
+	end := start + min(max(splice.Removed, 0), len(*list)-start)
+	for _, queued := range (*list)[start:end] {
+		prompt := b.prompts[queued.RequestID]
+		switch {
+		case prompt == nil:
+		case splice.Withdrawn || open == nil:
+			prompt.Withdrawn = true
+		default:
+			prompt.Turn, open.Prompted = open, true
+		}
+	}
+	// The page edits or promotes a waiting prompt by removing it and inserting it again.
+	for _, queued := range splice.Inserted {
+		if queued.RequestID != "" {
+			b.prompts[queued.RequestID] = &Prompt{MessageID: queued.MessageID}
+		}
+	}
+	*list = slices.Replace(*list, start, end, splice.Inserted...)
+}
+
+// strand records what the waiting prompts are left behind; nil means that the agent works again.
+func (b *inbox) strand(end *cordis.TurnEnd) {
+	for _, prompt := range b.waiting() {
+		prompt.Behind = end
+	}
+}
+
+// strandRest is like strand, but keeps a cause that is already known.
+func (b *inbox) strandRest(end *cordis.TurnEnd) {
+	for _, prompt := range b.waiting() {
+		if prompt.Behind == nil {
+			prompt.Behind = end
+		}
+	}
+}

@@ -1,0 +1,163 @@
+// Package fold turns a session's events into its state. It is pure: the same events give the
+// same state, whether they arrive live or are read back from the Harness's log.
+package fold
+
+import (
+	"strings"
+
+	"dsh-mcp/cordis"
+)
+
+// The roles of a [Message].
+const (
+	RoleUser      = "user"
+	RoleAssistant = "assistant"
+)
+
+// sourceUser marks a real prompt; the Harness adds user messages of its own under other sources.
+const sourceUser = "user"
+
+// eventWeight is roughly what one event leaves in memory, apart from its text.
+const eventWeight = 120
+
+// Message is one entry of the transcript.
+type Message struct {
+	Seq  int64
+	Role string
+	Text string
+}
+
+// Log is the state of one session. Messages and ended turns never change once they are added.
+type Log struct {
+	Header cordis.Header
+	// NextSeq is where reading goes on; earlier events are ignored.
+	NextSeq     int64
+	LastEventAt int64
+	Title       string
+	Permission  string
+	Messages    []Message
+	Turns       []*Turn
+	Decisions
+	// Weight estimates the bytes that the log holds.
+	Weight int
+
+	inbox
+	calls map[string]*Call
+}
+
+// New returns the state of a session before its first event.
+func New(header cordis.Header) *Log {
+	return &Log{Header: header, inbox: inbox{prompts: map[string]*Prompt{}}, calls: map[string]*Call{}}
+}
+
+// Extend applies a stretch of the Harness's log.
+func (l *Log) Extend(read cordis.Log) {
+	for i := range read.Events {
+		l.Apply(&read.Events[i])
+	}
+	l.NextSeq = max(l.NextSeq, read.NextSeq)
+}
+
+// Apply folds in the next event. One that was applied before changes nothing.
+func (l *Log) Apply(event *cordis.Event) {
+	if event.Seq < l.NextSeq || event.Type == cordis.EventStreaming {
+		return
+	}
+	l.NextSeq = event.Seq + 1
+	l.LastEventAt = event.Time
+	l.Weight += eventWeight
+	inherited := event.Seq < l.Header.SeedLength
+
+	switch event.Type {
+	case cordis.EventInbox:
+		// A fork starts with an empty inbox, whatever its parent had waiting.
+		if !inherited {
+			l.splice(event.Splice, l.OpenTurn())
+		}
+	case cordis.EventTurnStart:
+		l.Turns = append(l.Turns, &Turn{Number: event.Turn, StartedAt: event.Time, Inherited: inherited})
+		l.strand(nil)
+	case cordis.EventTurnEnd:
+		l.endTurn(event)
+	case cordis.EventResumed:
+		l.strandRest(&cordis.TurnEnd{Reason: cordis.EndInterrupted})
+	case cordis.EventUserMessage, cordis.EventAssistant:
+		l.addMessage(event)
+	case cordis.EventToolCall:
+		l.openCall(event)
+	case cordis.EventToolResult:
+		l.closeCall(event)
+	case cordis.EventApprovalAsked:
+		l.askApproval(event)
+	case cordis.EventApprovalDecided:
+		l.decideApproval(event)
+	case cordis.EventRetry:
+		if turn := l.OpenTurn(); turn != nil {
+			turn.Activity = "retrying the model: " + event.Value
+		}
+	case cordis.EventPermission:
+		l.Permission = event.Value
+	case cordis.EventAgentPreset:
+		l.Header.AgentPreset = event.Value
+	case cordis.EventTitle:
+		l.Title = event.Value
+	}
+}
+
+// LastTurn returns the newest turn, or nil.
+func (l *Log) LastTurn() *Turn {
+	if len(l.Turns) == 0 {
+		return nil
+	}
+	return l.Turns[len(l.Turns)-1]
+}
+
+// OpenTurn returns the turn that has not ended, or nil.
+func (l *Log) OpenTurn() *Turn {
+	if turn := l.LastTurn(); turn != nil && turn.End == nil {
+		return turn
+	}
+	return nil
+}
+
+func (l *Log) endTurn(event *cordis.Event) {
+	if turn := l.OpenTurn(); turn != nil {
+		turn.End, turn.EndedAt, turn.EndSeq = event.End, event.Time, event.Seq
+	}
+	l.strand(event.End)
+	// A crash leaves calls and approvals that the log never closes.
+	clear(l.calls)
+	l.asked = nil
+}
+
+// MessageOf returns the transcript entry that an event makes, if it makes one.
+func MessageOf(event *cordis.Event) (Message, bool) {
+	var role string
+	switch {
+	case event.Type == cordis.EventAssistant:
+		role = RoleAssistant
+	case IsPrompt(event):
+		role = RoleUser
+	default:
+		return Message{}, false
+	}
+	text := strings.TrimSpace(event.Message.Text)
+	return Message{Seq: event.Seq, Role: role, Text: text}, text != ""
+}
+
+// IsPrompt reports whether the event is a person's or a client's prompt.
+func IsPrompt(event *cordis.Event) bool {
+	return event.Type == cordis.EventUserMessage && event.Message.Source == sourceUser
+}
+
+func (l *Log) addMessage(event *cordis.Event) {
+	if message, ok := MessageOf(event); ok {
+		l.Messages = append(l.Messages, message)
+	}
+	l.Weight += len(event.Message.Text) + len(event.Message.Reasoning)
+	if event.Type == cordis.EventUserMessage {
+		l.replyLate(event)
+	} else if turn := l.OpenTurn(); turn != nil {
+		turn.addAnswer(event.Message)
+	}
+}

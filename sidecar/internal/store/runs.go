@@ -1,0 +1,150 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"dsh-mcp/sidecar/internal/changes"
+	"dsh-mcp/sidecar/internal/fault"
+)
+
+const runByID = `SELECT doc FROM runs WHERE id = ?`
+
+func foundRun(id string, runs []Run, err error) (Run, error) {
+	run, found, err := first(runs, err)
+	if err == nil && !found {
+		err = fault.New(fault.NotFound, "there is no run %q; check the id (old runs are pruned)", id)
+	}
+	return run, err
+}
+
+// Run returns a run, or fails with [fault.NotFound].
+func (s *Store) Run(ctx context.Context, id string) (Run, error) {
+	runs, err := read[Run](ctx, s, runByID, id)
+	return foundRun(id, runs, err)
+}
+
+// Run is [Store.Run] inside a write.
+func (t *Tx) Run(id string) (Run, error) {
+	runs, err := records[Run](t.ctx, t.tx, runByID, id)
+	return foundRun(id, runs, err)
+}
+
+// PutRun adds or replaces a run.
+func (t *Tx) PutRun(run *Run) error {
+	var finishedAt *int64
+	if run.Outcome != nil {
+		finishedAt = &run.Outcome.FinishedAt
+	}
+	var repository string
+	if run.Before != nil {
+		repository = run.Before.Root
+	}
+	return t.put(run, `
+		INSERT INTO runs (id, session_id, service_id, repository, started_at, finished_at, unsettled, written_at, doc)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+		ON CONFLICT (id) DO UPDATE SET session_id = excluded.session_id, service_id = excluded.service_id,
+			repository = excluded.repository, finished_at = excluded.finished_at, unsettled = excluded.unsettled,
+			written_at = excluded.written_at, doc = excluded.doc`,
+		run.ID, run.SessionID, run.ServiceID, repository, run.StartedAt, finishedAt,
+		run.Outcome == nil || run.Lease.Open(), time.Now().UnixMilli())
+}
+
+// DeleteRun removes a run that never sent its prompt, and frees its key.
+func (t *Tx) DeleteRun(id string) error {
+	if err := t.exec(`DELETE FROM operations WHERE run_id = ?`, id); err != nil {
+		return err
+	}
+	return t.exec(`DELETE FROM runs WHERE id = ?`, id)
+}
+
+const unsettledOfSession = `SELECT doc FROM runs INDEXED BY runs_unsettled WHERE unsettled AND session_id = ? ORDER BY serial`
+
+// Unsettled returns every run that is active or has an open lease, oldest first.
+func (s *Store) Unsettled(ctx context.Context) ([]Run, error) {
+	return read[Run](ctx, s, `SELECT doc FROM runs INDEXED BY runs_unsettled WHERE unsettled ORDER BY serial`)
+}
+
+// UnsettledIn is [Store.Unsettled] for one session.
+func (s *Store) UnsettledIn(ctx context.Context, sessionID string) ([]Run, error) {
+	return read[Run](ctx, s, unsettledOfSession, sessionID)
+}
+
+// UnsettledIn is [Store.UnsettledIn] inside a write.
+func (t *Tx) UnsettledIn(sessionID string) ([]Run, error) {
+	return records[Run](t.ctx, t.tx, unsettledOfSession, sessionID)
+}
+
+// RunsIn returns a session's newest runs, newest first; a negative limit returns all.
+func (s *Store) RunsIn(ctx context.Context, sessionID string, limit int) ([]Run, error) {
+	return read[Run](ctx, s, `SELECT doc FROM runs WHERE session_id = ? ORDER BY serial DESC LIMIT ?`, sessionID, limit)
+}
+
+// ListedRun is a run with its place in the order of all runs.
+type ListedRun struct {
+	Run
+	Serial int64 `json:"serial"`
+}
+
+// RunsAfter returns up to limit runs after the given serial, oldest first. A service id, if
+// given, selects that service's.
+func (s *Store) RunsAfter(ctx context.Context, serial int64, serviceID string, limit int) ([]ListedRun, error) {
+	return read[ListedRun](ctx, s, `SELECT json_set(doc, '$.serial', serial) FROM runs
+		WHERE serial > ?1 AND session_id != '' AND (?2 = '' OR service_id = ?2) ORDER BY serial LIMIT ?3`,
+		serial, serviceID, limit)
+}
+
+// Overlapping returns the other sessions whose runs could write to a repository between two times.
+func (s *Store) Overlapping(ctx context.Context, repository, sessionID string, from, to int64) ([]string, error) {
+	return read[string](ctx, s, `SELECT DISTINCT json_quote(session_id) FROM runs
+		WHERE repository = ? AND repository != '' AND session_id != ? AND started_at < ?
+		AND (finished_at IS NULL OR finished_at > ?)`, repository, sessionID, to, from)
+}
+
+// Snapshots returns the snapshots that stored runs refer to.
+func (s *Store) Snapshots(ctx context.Context) ([]*changes.Snapshot, error) {
+	return read[*changes.Snapshot](ctx, s, `
+		SELECT doc -> '$.before' FROM runs WHERE repository != ''
+		UNION SELECT doc -> '$.outcome.after' FROM runs WHERE repository != '' AND doc -> '$.outcome.after' IS NOT NULL`)
+}
+
+// WorktreeSessions maps the path of each worktree that a run was given to that run's session.
+func (s *Store) WorktreeSessions(ctx context.Context) (map[string]string, error) {
+	pairs, err := read[[2]string](ctx, s,
+		`SELECT json_array(doc ->> '$.worktree.path', session_id) FROM runs WHERE doc -> '$.worktree' IS NOT NULL`)
+	sessions := make(map[string]string, len(pairs))
+	for _, pair := range pairs {
+		sessions[pair[0]] = pair[1]
+	}
+	return sessions, err
+}
+
+// Prune deletes the settled runs that were last written before a time, or that are not among the
+// keep newest, with their operations. A keep of zero is no bound.
+func (t *Tx) Prune(before int64, keep int) error {
+	const old = `SELECT id FROM runs WHERE NOT unsettled AND (written_at < ?1
+		OR (?2 > 0 AND serial <= (SELECT serial FROM runs ORDER BY serial DESC LIMIT 1 OFFSET ?2)))`
+	if err := t.exec(`DELETE FROM operations WHERE run_id IN (`+old+`)
+		OR (written_at < ?1 AND run_id NOT IN (SELECT id FROM runs))`, before, keep); err != nil {
+		return err
+	}
+	return t.exec(`DELETE FROM runs WHERE id IN (`+old+`)`, before, keep)
+}
+
+// Counts says how much the store holds.
+type Counts struct {
+	Runs       int `json:"runs"`
+	Operations int `json:"operations"`
+	Services   int `json:"services"`
+	OpenLeases int `json:"openLeases"`
+}
+
+// Counts counts the stored records.
+func (s *Store) Counts(ctx context.Context) (Counts, error) {
+	counts, _, err := first(read[Counts](ctx, s, `SELECT json_object(
+		'runs', (SELECT count(*) FROM runs), 'operations', (SELECT count(*) FROM operations),
+		'services', (SELECT count(*) FROM services),
+		'openLeases', (SELECT count(*) FROM runs WHERE unsettled AND doc -> '$.lease' IS NOT NULL
+			AND doc -> '$.lease.released' IS NULL))`))
+	return counts, err
+}

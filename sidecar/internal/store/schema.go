@@ -1,0 +1,85 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+)
+
+// migrations[n] takes a store from format n to n+1. A released entry never changes, and each
+// format has a fixture in testdata. A row is a JSON document; its other columns are for look-up.
+var migrations = []string{`
+CREATE TABLE runs (
+	serial      INTEGER PRIMARY KEY AUTOINCREMENT,
+	id          TEXT NOT NULL UNIQUE,
+	session_id  TEXT NOT NULL,
+	service_id  TEXT NOT NULL,
+	repository  TEXT NOT NULL,
+	started_at  INTEGER NOT NULL,
+	finished_at INTEGER,
+	unsettled   INTEGER NOT NULL,
+	written_at  INTEGER NOT NULL,
+	doc         TEXT NOT NULL
+);
+CREATE INDEX runs_by_session ON runs (session_id, serial);
+CREATE INDEX runs_by_repository ON runs (repository, finished_at) WHERE repository != '';
+CREATE INDEX runs_unsettled ON runs (session_id) WHERE unsettled;
+
+CREATE TABLE operations (
+	id         TEXT PRIMARY KEY,
+	run_id     TEXT NOT NULL,
+	scope      TEXT NOT NULL,
+	key        TEXT,
+	written_at INTEGER NOT NULL,
+	doc        TEXT NOT NULL,
+	UNIQUE (scope, key)
+);
+CREATE INDEX operations_by_run ON operations (run_id);
+
+CREATE TABLE owners (
+	serial     INTEGER PRIMARY KEY AUTOINCREMENT,
+	session_id TEXT NOT NULL UNIQUE,
+	doc        TEXT NOT NULL
+);
+CREATE TABLE clients (id TEXT PRIMARY KEY, seen_at INTEGER NOT NULL, doc TEXT NOT NULL);
+CREATE TABLE tokens (caller_id TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, doc TEXT NOT NULL);
+CREATE TABLE services (serial INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, doc TEXT NOT NULL);
+CREATE TABLE marks (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+`}
+
+type rowQuerier interface {
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+func formatOf(ctx context.Context, db rowQuerier) (format int, err error) {
+	if err := db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&format); err != nil {
+		return 0, err
+	}
+	if format < 0 || format > len(migrations) {
+		return 0, fmt.Errorf("it has format %d, from a newer dsh-mcp, and this one reads up to %d; "+
+			"it is left untouched: upgrade the bundle", format, len(migrations))
+	}
+	return format, nil
+}
+
+func migrate(ctx context.Context, db *sql.DB) error {
+	if format, err := formatOf(ctx, db); err != nil || format == len(migrations) {
+		return err
+	}
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	// Another process may have migrated while we waited for the lock.
+	format, err := formatOf(ctx, tx)
+	if err != nil {
+		return err
+	}
+	for ; format < len(migrations); format++ {
+		if _, err := tx.ExecContext(ctx, migrations[format]+fmt.Sprintf("PRAGMA user_version = %d;", format+1)); err != nil {
+			return err
+		}
+	}
+	return tx.Commit()
+}
