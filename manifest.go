@@ -22,3 +22,22 @@ var manifest = sync.OnceValue(func() (fields struct{ Name, Version string }) {
 	}
 	return fields
 })
+
+//go:embed dsh.bundle
+var bundleJSON []byte
+
+// PluginHandshake is what the shim and the sidecar must agree on before they talk.
+type PluginHandshake struct {
+	CookieKey       string
+	CookieValue     string
+	ProtocolVersion uint
+}
+
+// Handshake returns the handshake in dsh.bundle.
+func Handshake() PluginHandshake {
+	var manifest struct{ Handshake PluginHandshake }
+	if err := json.Unmarshal(bundleJSON, &manifest); err != nil {
+		panic("dsh.bundle: " + err.Error())
+	}
+	return manifest.Handshake
+}
