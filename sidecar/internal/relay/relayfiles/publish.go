@@ -1,0 +1,166 @@
+package relayfiles
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"dsh-mcp/sidecar/internal/config"
+	"dsh-mcp/sidecar/internal/endpoint"
+	"dsh-mcp/sidecar/internal/privatefile"
+)
+
+const (
+	embedded  = "embedded"
+	tokenName = "relay-token"
+)
+
+// Publisher writes the files of one activation.
+type Publisher struct {
+	Settings      *config.Relay
+	Home, Profile string
+	// WebURL is the Harness's loopback address, with no trailing slash.
+	WebURL           string
+	Port, HarnessPID int
+	StartedAt        time.Time
+
+	tokenPath string
+	published Status
+}
+
+// Timestamp gives a time as all of Relay's files and results have it.
+func Timestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+
+func (p *Publisher) root() string { return Root(p.Home, p.Profile) }
+
+func (p *Publisher) descriptorPath() string {
+	return cmp.Or(p.Settings.EndpointDescriptor, DescriptorPath(cmp.Or(p.Settings.StateDirectory, p.root())))
+}
+
+// ofEachPort returns the files of that name that Relay kept, a directory for each port.
+func (p *Publisher) ofEachPort(name string) []string {
+	dirs, _ := os.ReadDir(p.root()) // Without the directory there are none.
+	var paths []string
+	for _, dir := range dirs {
+		path := filepath.Join(p.root(), dir.Name(), name)
+		if _, err := os.Stat(path); err == nil {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// StateFiles returns the places where Relay may have left state for this profile.
+func (p *Publisher) StateFiles() []string {
+	paths := p.ofEachPort(stateName)
+	if p.Settings.StateDirectory != "" {
+		paths = append(paths, filepath.Join(p.Settings.StateDirectory, stateName))
+	}
+	return paths
+}
+
+// Token returns the route's token, having made sure that a file holds it. A token that no setting
+// or file gives is the one last used on another port, or else fresh.
+func (p *Publisher) Token(fresh string) (string, error) {
+	dir := cmp.Or(p.Settings.StateDirectory, filepath.Join(p.root(), shortHash(hostIdentity(p.Port))))
+	// A configured token has a file of its own, so that it ends with its setting.
+	fixedPath := filepath.Join(cmp.Or(p.Settings.StateDirectory, p.root()), tokenName+"-configured")
+	if p.Settings.Token != "" {
+		p.tokenPath = fixedPath
+		return p.Settings.Token, privatefile.Write(fixedPath, []byte(p.Settings.Token+"\n"))
+	}
+	_ = os.Remove(fixedPath)
+
+	p.tokenPath = cmp.Or(p.Settings.TokenFile, filepath.Join(dir, tokenName))
+	token, err := ReadToken(p.tokenPath)
+	if !errors.Is(err, os.ErrNotExist) {
+		return token, err
+	}
+	var earlierPath string
+	if p.Settings.TokenFile == "" && p.Settings.StateDirectory == "" {
+		token, earlierPath = p.latestToken()
+	}
+	if err := privatefile.Create(p.tokenPath, []byte(cmp.Or(token, fresh)+"\n")); err != nil && !errors.Is(err, os.ErrExist) {
+		return "", err
+	}
+	// A directory with more than the token in it is Relay's, and stays as it is.
+	if others, _ := os.ReadDir(filepath.Dir(earlierPath)); earlierPath != "" && len(others) == 1 {
+		_ = os.Remove(earlierPath)
+		_ = os.Remove(filepath.Dir(earlierPath))
+	}
+	return ReadToken(p.tokenPath)
+}
+
+func (p *Publisher) latestToken() (token, path string) {
+	var latest time.Time
+	for _, candidate := range p.ofEachPort(tokenName) {
+		found, err := ReadToken(candidate)
+		if info, statErr := os.Stat(candidate); err == nil && statErr == nil && info.ModTime().After(latest) {
+			token, path, latest = found, candidate, info.ModTime()
+		}
+	}
+	return token, path
+}
+
+// Ready announces the route, after [Publisher.Token].
+func (p *Publisher) Ready() error {
+	status := p.status(Ready)
+	err := privatefile.WriteJSON(p.descriptorPath(), Descriptor{
+		SchemaVersion: 1, AuthorityID: status.AuthorityID, Mode: embedded, MCPURL: p.WebURL + p.Settings.Route,
+		TokenFilePath: p.tokenPath, HostWebURL: p.WebURL + "/", OwnerEpoch: *status.OwnerEpoch, UpdatedAt: status.UpdatedAt,
+	})
+	if err != nil {
+		return err
+	}
+	return p.write(status)
+}
+
+// Fail says why the route is closed.
+func (p *Publisher) Fail(failure Failure) error {
+	status := p.status(Failed)
+	status.LastError = &failure
+	return errors.Join(p.removeDescriptor(), p.write(status))
+}
+
+// Stop withdraws the route, unless another activation has written the files since.
+func (p *Publisher) Stop() error {
+	current, err := ReadStatus(StatusPath(p.descriptorPath()))
+	if err != nil || current.UpdatedAt != p.published.UpdatedAt || current.AuthorityID != p.published.AuthorityID {
+		return nil
+	}
+	status := p.status(Stopped)
+	status.OwnerPID, status.ProcessStartedAt, status.OwnerEpoch = nil, nil, nil
+	return errors.Join(p.removeDescriptor(), p.write(status))
+}
+
+func (p *Publisher) removeDescriptor() error {
+	if err := os.Remove(p.descriptorPath()); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func (p *Publisher) write(status Status) error {
+	p.published = status
+	return privatefile.WriteJSON(StatusPath(p.descriptorPath()), status)
+}
+
+func (p *Publisher) status(state string) Status {
+	identity := hostIdentity(p.Port)
+	authority := embedded + "-" + shortHash(embedded+"\x00"+identity)
+	// The epoch counts the Harnesses that took this port over from one that did not stop cleanly.
+	epoch := 1
+	if last, err := ReadStatus(StatusPath(p.descriptorPath())); err == nil && last.AuthorityID == authority && last.OwnerEpoch != nil {
+		epoch = max(*last.OwnerEpoch, 1)
+		if last.OwnerPID == nil || *last.OwnerPID != p.HarnessPID {
+			epoch++
+		}
+	}
+	return Status{
+		SchemaVersion: 1, State: state, AuthorityID: authority, Mode: embedded, InstanceID: authority,
+		OwnerPID: &p.HarnessPID, ProcessStartedAt: new(Timestamp(p.StartedAt)), OwnerEpoch: &epoch,
+		HostIdentity: identity, Profile: cmp.Or(p.Profile, endpoint.DefaultProfile), DSHHome: p.Home, UpdatedAt: Timestamp(time.Now()),
+	}
+}
