@@ -1,0 +1,227 @@
+// The host calls of cordis/host.go. What differs between the Harness's lines is in their adapters.
+import { harnessVersion } from './facts.js'
+import { unarchivePrivately } from './private.js'
+import { Refusal, tolerating, unavailable } from './refusal.js'
+import { messageOf } from './report.js'
+import { headerOf, trimEvent } from './trim.js'
+
+/** @typedef {import('./harness.js').Harness} Harness */
+
+/** Services without which some calls are refused. */
+const OPTIONAL_SERVICES = ['agentDefaultModel', 'agentPresets', 'commands', 'permissionPresets', 'sessionPersistence', 'tools', 'workspaceRegistry']
+/** A page of a log ends once it has this much text, which takes a few milliseconds to encode. */
+const PAGE_CHARS = 512 * 1024
+
+/** @type {Record<string, (harness: Harness, args: any, signal: AbortSignal) => unknown>} */
+export const hostCalls = {
+  async describe(harness) {
+    const { ctx } = harness
+    const line = harness.findLine()
+    const native = await line?.describe()
+    const missing = [...(line ? [] : harness.lines.map(({ name }) => name)), ...OPTIONAL_SERVICES].filter((name) => !ctx.get(name))
+    const images = ctx.get('attachments')?.imageLimits
+    return { line: line?.name, version: harnessVersion(ctx), cwd: native?.cwd ?? process.cwd(), missing, images, native }
+  },
+
+  rows: (harness) =>
+    [...harness.service('loader', 'entries').entries()]
+      .filter((entry) => !entry.options.group && !entry.disabled)
+      .map((entry) => entry.options.name),
+
+  answer: (harness, answer) => harness.feed.requests.answer(answer),
+
+  async sessions(harness, _, signal) {
+    return (await harness.line.list(signal)).map((row) => ({
+      ...headerOf({ ...row, id: row.sessionId, parentSession: row.parentSessionId }),
+      title: row.projections?.values?.title,
+      updatedAt: row.updatedAt,
+      running: row.running,
+      blank: row.blank,
+      live: harness.liveAgent(row.sessionId) !== undefined,
+    }))
+  },
+
+  async revisions(harness, _, signal) {
+    const persistence = harness.ctx.get('sessionPersistence')
+    if (typeof persistence?.listSnapshots === 'function') {
+      /** @type {any[]} */
+      const snapshots = await persistence.listSnapshots(signal)
+      return Object.fromEntries(snapshots.map(({ header, revision }) => [header.id, String(revision)]))
+    }
+    const rows = await harness.line.list(signal)
+    return Object.fromEntries(rows.map((row) => [row.sessionId, `${row.updatedAt}:${row.projections?.asOfSeq}`]))
+  },
+
+  log: (harness, query, signal) =>
+    harness.line.read(query.sessionId, signal, (header, events) => {
+      const agent = harness.liveAgent(query.sessionId)
+      return { header: headerOf(header), ...pageOf(events, query), live: agent !== undefined, running: agent?.status === 'running' }
+    }),
+
+  create: async (harness, session) => headerOfNew(harness, await harness.line.create(session)),
+
+  fork: async (harness, { sessionId }, signal) => headerOfNew(harness, await harness.line.fork(sessionId, signal)),
+
+  async prompt(harness, { sessionId, requestId, steer, content }) {
+    // The newest Harnesses take an empty prompt to mean "retry the failed turn".
+    if (!content?.length) throw new Refusal('bad-request', 'a prompt needs content')
+    const parts = content.map((/** @type {any} */ part) => (part.type === 'text' ? { text: '', ...part } : part))
+    const store = storer(harness)
+    const { session } = await harness.line.wake(sessionId)
+    await harness.line.prompt(requestId, { sessionId, mode: steer ? 'steer' : 'queue', content: parts })
+    await store(session)
+  },
+
+  async withdraw(harness, { sessionId, messageId }) {
+    await harness.line.wake(sessionId)
+    await tolerating('queue-item-not-found', () => harness.line.updateQueue({ sessionId, itemId: messageId, action: { kind: 'remove' } }))
+  },
+
+  async cancel(harness, { sessionId }) {
+    const agent = harness.liveAgent(sessionId)
+    // The session API refuses subagents, and the subagent API ignores those that run only once.
+    if (agent?.session.header.origin === 'subagent') agent.cancel({ kind: 'user' }, { keepInbox: true })
+    else await tolerating('session-not-found', () => harness.line.cancel(sessionId))
+  },
+
+  async models(harness) {
+    const { groups, failures } = await harness.line.models()
+    const models = await Promise.all(groups.map((group) => modelsOf(harness, group)))
+    return {
+      default: harness.service('agentDefaultModel').currentSelection(),
+      models: models.flat(),
+      failures: Object.fromEntries(failures.map(({ id, message }) => [id, message])),
+      native: { groups, failures },
+    }
+  },
+
+  async selectModel(harness, { sessionId, choice }) {
+    await harness.line.selectModel(await harness.line.wake(sessionId), choice)
+  },
+
+  async agentPresets(harness) {
+    const native = await harness.line.agentPresets()
+    return { presets: native.presets, native }
+  },
+
+  permissionPresets(harness) {
+    const service = harness.service('permissionPresets')
+    const presets = service.names.map((/** @type {string} */ name) => ({ ...service.resolve(name), ...service.optionOf(name) }))
+    return { default: service.defaultPreset, presets }
+  },
+
+  permission: async (harness, { sessionId }, signal) => harness.line.permission(await harness.line.wake(sessionId), signal),
+
+  async setPermission(harness, { sessionId, preset, durable }, signal) {
+    const store = durable ? storer(harness) : undefined
+    const agent = await harness.line.wake(sessionId)
+    harness.service('permissionPresets').set(agent.session, preset)
+    await store?.(agent.session)
+    return harness.line.permission(agent, signal)
+  },
+
+  commands: async (harness, { sessionId }) => harness.service('commands').list(await harness.line.wake(sessionId)),
+
+  async runCommand(harness, { sessionId, line }, signal) {
+    const ran = await harness.service('commands').execute(await harness.line.wake(sessionId), line, [], signal)
+    if (!ran) throw new Refusal('unknown-command', 'the session has no such slash command')
+    return { commandId: ran.commandId, ...ran.result }
+  },
+
+  async tools(harness) {
+    const tools = harness.service('tools')
+    const presets = harness.ctx.get('agentPresets')
+    // Without a scope the registry leaves out the tools of agent presets, which is most of them.
+    const scope = await presets?.standingKeyFor?.(presets.defaultId)
+    const list = tools.schemas ?? tools.getAll
+    if (!list) throw unavailable('tools.schemas or tools.getAll')
+    return [...(await list.call(tools, scope))].map(({ name, description }) => ({ name, description }))
+  },
+
+  workspaces: (harness) => harness.service('workspaceRegistry').list().map(workspaceOf),
+
+  workspaceSessions(harness, { workspaceId }) {
+    const workspace = harness.service('workspaceRegistry').get(workspaceId)
+    if (!workspace) throw new Refusal('workspace-not-found', `workspace "${workspaceId}" not found`)
+    return workspace.sessionIds
+  },
+
+  async registerWorkspace(harness, { path }) {
+    const registry = harness.service('workspaceRegistry')
+    try {
+      return workspaceOf(await registry.create(path))
+    } catch (error) {
+      throw new Refusal('workspace-invalid-path', `cannot register "${path}": ${messageOf(error)}`)
+    }
+  },
+
+  archived: (harness) => harness.service('workspaceRegistry').archivedSessionIds,
+
+  async setArchived(harness, { sessionId, archived }) {
+    const registry = harness.service('workspaceRegistry')
+    if (archived) await registry.archiveSession(sessionId)
+    else if (typeof registry.unarchiveSession === 'function') await registry.unarchiveSession(sessionId)
+    else await unarchivePrivately(registry, sessionId)
+  },
+}
+
+/**
+ * @param {any[]} log in which an event's index is its seq
+ * @param {{fromSeq?: number, fileContents?: boolean}} query
+ */
+function pageOf(log, { fromSeq = 0, fileContents = false }) {
+  const events = []
+  let nextSeq = Math.min(Math.max(fromSeq, 0), log.length)
+  for (let chars = 0; nextSeq < log.length && chars < PAGE_CHARS; nextSeq++) {
+    const event = trimEvent(log[nextSeq], fileContents)
+    if (!event) continue
+    events.push(event)
+    chars += JSON.stringify(event).length
+  }
+  return { events, nextSeq, more: nextSeq < log.length }
+}
+
+/**
+ * @param {Harness} harness
+ * @param {{sessionId: string, agentPreset?: string}} created
+ */
+async function headerOfNew(harness, { sessionId, agentPreset }) {
+  const { header } = (await harness.line.wake(sessionId)).session
+  return headerOf({ ...header, agentPreset: agentPreset ?? header.agentPreset })
+}
+
+/**
+ * Returns a way to force a session to disk. Ask first: a refusal must come before the change.
+ * @param {Harness} harness
+ */
+function storer(harness) {
+  const sessions = harness.service('sessions', 'flush')
+  return async (/** @type {unknown} */ session) => {
+    try {
+      await sessions.flush(session)
+    } catch (error) {
+      throw new Refusal('not-stored', `the Harness could not write the session to disk: ${messageOf(error)}`)
+    }
+  }
+}
+
+/**
+ * @param {Harness} harness
+ * @param {{id: string, models: any[]}} group one provider's
+ */
+function modelsOf(harness, group) {
+  return Promise.all(group.models.map(async ({ id, name, reasoning }) => {
+    const info = await harness.ctx.get('llm')?.resolveModelInfo?.(group.id, id).catch(() => undefined)
+    return {
+      provider: group.id, id, name,
+      efforts: reasoning?.efforts.map((/** @type {any} */ effort) => effort.id),
+      defaultEffort: reasoning?.defaultEffort,
+      textOnly: info?.inputModalities?.includes('image') === false,
+    }
+  }))
+}
+
+/** @param {any} workspace */
+function workspaceOf({ id, path, title, sessionIds }) {
+  return { workspaceId: id, path, title, sessionCount: sessionIds.length }
+}

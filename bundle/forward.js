@@ -1,0 +1,145 @@
+// Carries one HTTP request to the sidecar and its response back, on a stream of its own.
+import { cancel, frame } from './channel.js'
+import { answerUnavailable, discardBody, retryableError } from './failure.js'
+import { guarded } from './report.js'
+
+/** @typedef {import('node:http').IncomingMessage} Request */
+/** @typedef {import('node:http').ServerResponse} Response */
+
+/** A body up to this size that Node has already received goes with the head, saving a round trip. */
+const INLINE_BYTES = 16 * 1024
+/** How long a client may take to send a whole body, and to take one piece of a response. */
+const SEND_MS = 60_000
+const TAKE_MS = 30_000
+
+const LOST = 'The sidecar stopped during the call. A turn that had started goes on.'
+
+/**
+ * @param {import('./channel.js').Channel} channel
+ * @param {{route: string, trusted: boolean}} admission
+ * @param {Request} req
+ * @param {Response} res
+ */
+export function forward(channel, admission, req, res) {
+  if (channel.usable) new Exchange(channel, admission, req, res)
+  else answerUnavailable(req, res, 'The sidecar is restarting.')
+}
+
+class Exchange {
+  #req
+  #res
+  #stream
+  /** @type {Buffer[]} the request's body, kept until the response begins */
+  #body = []
+  /** @type {unknown} the JSON-RPC id, once the response has become an event stream */
+  #streamingId
+  /** @type {NodeJS.Timeout | undefined} */
+  #sendTimer
+  /** @type {NodeJS.Timeout | undefined} */
+  #takeTimer
+
+  /**
+   * @param {import('./channel.js').Channel} channel
+   * @param {{route: string, trusted: boolean}} admission
+   * @param {Request} req
+   * @param {Response} res
+   */
+  constructor(channel, admission, req, res) {
+    this.#req = req
+    this.#res = res
+    this.#stream = channel.open('HTTP', (part) => this.#receive(part)).on('close', guarded(() => this.#lost()))
+    res.on('close', guarded(() => {
+      clearTimeout(this.#sendTimer)
+      clearTimeout(this.#takeTimer)
+      if (!res.writableEnded) cancel(this.#stream)
+    }))
+
+    const { remoteAddress = '', remotePort = 0 } = req.socket
+    const remoteAddr = `${remoteAddress.includes(':') ? `[${remoteAddress}]` : remoteAddress}:${remotePort}`
+    const head = { ...admission, method: req.method, url: req.url, headers: req.rawHeaders, remoteAddr }
+    const length = req.headers['transfer-encoding'] ? Infinity : Number(req.headers['content-length'] ?? 0)
+    if (length <= INLINE_BYTES && req.readableLength === length) {
+      const body = req.read() ?? Buffer.alloc(0)
+      this.#body.push(body)
+      this.#stream.end(frame(JSON.stringify({ ...head, body: body.toString('base64'), end: true })))
+    } else {
+      this.#stream.write(frame(JSON.stringify(head)))
+    }
+  }
+
+  /** @param {{read?: true, status?: number, headers?: Record<string, string[]>, body?: string, end?: true}} part */
+  #receive({ read, status, headers = {}, body = '', end }) {
+    const res = this.#res
+    if (res.writableEnded || res.destroyed) return
+    if (read) return this.#upload()
+    if (status) {
+      res.statusCode = status
+      for (const [name, values] of Object.entries(headers)) res.setHeader(name, values)
+      if (!end && headers['Content-Type']?.[0]?.startsWith('text/event-stream')) this.#streamingId = this.#requestId()
+      this.#body = []
+    }
+    if (end) {
+      res.end(Buffer.from(body, 'base64'))
+      discardBody(this.#req)
+      if (res.writableLength > 0) this.#awaitReader()
+    } else if (!body) {
+      res.flushHeaders()
+    } else if (!res.write(Buffer.from(body, 'base64')) && !this.#stream.isPaused()) {
+      this.#stream.pause()
+      this.#awaitReader()
+      res.once('drain', () => {
+        clearTimeout(this.#takeTimer)
+        this.#stream.resume()
+      })
+    }
+  }
+
+  #awaitReader() {
+    clearTimeout(this.#takeTimer)
+    this.#takeTimer = setTimeout(() => this.#res.destroy(), TAKE_MS).unref()
+  }
+
+  #upload() {
+    const req = this.#req
+    const stream = this.#stream
+    this.#sendTimer = setTimeout(guarded(() => this.#tooSlow()), SEND_MS).unref()
+    stream.on('drain', () => req.resume())
+    req.on('data', guarded((/** @type {Buffer} */ chunk) => {
+      if (!this.#res.headersSent) this.#body.push(chunk)
+      if (stream.writable && !stream.write(frame(`{"body":"${chunk.toString('base64')}"}`))) req.pause()
+    }))
+    req.on('end', guarded(() => {
+      clearTimeout(this.#sendTimer)
+      if (stream.writable) stream.end(frame('{"end":true}'))
+    }))
+  }
+
+  #tooSlow() {
+    const res = this.#res
+    if (res.headersSent) res.destroy()
+    else res.writeHead(408, { connection: 'close' }).end(`The request's body took over ${SEND_MS / 1000} s to arrive.\n`)
+    cancel(this.#stream)
+  }
+
+  /** Gives a call that the sidecar left unfinished an answer on which its client can retry. */
+  #lost() {
+    const res = this.#res
+    if (res.writableEnded || res.destroyed) return
+    if (!res.headersSent) {
+      answerUnavailable(this.#req, res, LOST, this.#requestId())
+    } else if (this.#streamingId !== undefined) {
+      res.end(`\n\nevent: message\ndata: ${retryableError(this.#streamingId, LOST)}\n\n`)
+      this.#awaitReader()
+    } else {
+      res.destroy()
+    }
+  }
+
+  #requestId() {
+    try {
+      return JSON.parse(Buffer.concat(this.#body).toString()).id
+    } catch {
+      return undefined
+    }
+  }
+}

@@ -1,0 +1,168 @@
+// The old line, 0.1.0-rc.7 to 0.1.1, whose API is the apiProxy service.
+import { randomUUID } from 'node:crypto'
+import { withoutSavingDefault } from './private.js'
+import { Refusal, refusalOf } from './refusal.js'
+import { guarded, messageOf } from './report.js'
+import { notPending } from './requests.js'
+
+export class ApiProxyLine {
+  name = 'apiProxy'
+  /** @type {AbortController | undefined} */
+  #listening
+  #harness
+
+  /** @param {import('./harness.js').Harness} harness */
+  constructor(harness) {
+    this.#harness = harness
+  }
+
+  /**
+   * Joins the page's own answerer, as one more window. Winning the approval waterfall instead
+   * would leave a stale card on the page, and questions have no waterfall here.
+   */
+  mount() {
+    this.unmount()
+    const { signal } = (this.#listening = new AbortController())
+    const frames = this.#harness.service(this.name).events.mux({ rpcId: randomUUID(), payload: {} }, signal)
+    this.#harness.feed.requests.clear()
+    guarded(async () => {
+      for await (const { rpcId, payload } of frames) {
+        if (payload.type !== 'session/event' && !signal.aborted) this.#onFrame(rpcId, payload)
+      }
+    })()
+  }
+
+  unmount() {
+    this.#listening?.abort()
+  }
+
+  /**
+   * @param {string} rpcId
+   * @param {any} frame
+   */
+  #onFrame(rpcId, { type, sessionId, approvalId, toolName, callId, reason, questions, questionRpcId, outcome }) {
+    const { requests } = this.#harness.feed
+    if (type === 'approval/requested') {
+      const settle = (/** @type {string} */ outcome) => this.#respond(rpcId, { ok: true, value: { sessionId, approvalId, outcome } })
+      requests.open({ sessionId, request: { key: approvalId, approvalId, toolName, callId, reason }, settle })
+    } else if (type === 'question/requested') {
+      const declined = { ok: false, error: { code: 'cancelled', message: 'declined', details: {} } }
+      requests.open({
+        sessionId,
+        request: { key: rpcId, questions },
+        settle: (_, answer) => this.#respond(rpcId, answer ? { ok: true, value: { sessionId, answer } } : declined),
+      })
+    } else if (type === 'approval/resolved' || type === 'question/resolved') {
+      requests.close(approvalId ?? questionRpcId, outcome)
+    }
+  }
+
+  /**
+   * @param {string} rpcId
+   * @param {object} result
+   */
+  async #respond(rpcId, result) {
+    const { accepted, reason } = await this.#harness.service(this.name).respond({ type: 'client-response', rpcId, result })
+    if (!accepted) throw reason === 'not-pending' ? notPending() : new Refusal(reason, 'the answer does not fit the request')
+  }
+
+  /**
+   * @param {string} domain
+   * @param {string} method
+   * @param {object} [payload]
+   * @param {string} [rpcId]
+   */
+  async #call(domain, method, payload = {}, rpcId = randomUUID()) {
+    const { result } = await this.#harness.service(this.name)[domain][method]({ rpcId, payload }, new AbortController().signal)
+    if (!result.ok) throw refusalOf(result.error)
+    return result.value
+  }
+
+  describe() {
+    return this.#call('host', 'describe')
+  }
+
+  /** @returns {Promise<any[]>} */
+  async list() {
+    return (await this.#call('sessions', 'list')).items
+  }
+
+  /**
+   * Shows a session's log to use, without waking it. A live one is shown in this very tick.
+   * @param {string} sessionId
+   * @param {AbortSignal} signal
+   * @param {(header: any, events: any[]) => object} use
+   */
+  read(sessionId, signal, use) {
+    const live = this.#harness.service('sessions').get(sessionId)
+    if (live) return use(live.header, live.events)
+    return this.#harness.service('sessionPersistence').inspect(sessionId, signal).then(
+      (/** @type {any} */ { meta, events }) => use(meta, events),
+      (/** @type {unknown} */ error) => {
+        // This line gives the error no code.
+        throw messageOf(error) === `session "${sessionId}" not found` ? new Refusal('session-not-found', messageOf(error)) : error
+      },
+    )
+  }
+
+  /**
+   * @param {string} sessionId
+   * @returns {Promise<any>} the session's agent
+   */
+  async wake(sessionId) {
+    // Asking for its models is the only call that resumes a session and changes nothing.
+    if (!this.#harness.liveAgent(sessionId)) await this.#call('sessions', 'models', { sessionId })
+    return this.#harness.liveAgent(sessionId)
+  }
+
+  /** @param {object} session */
+  create(session) {
+    return this.#call('sessions', 'create', session)
+  }
+
+  /** @param {string} sessionId */
+  fork(sessionId) {
+    return this.#call('sessions', 'fork', { sessionId })
+  }
+
+  /**
+   * @param {string} requestId
+   * @param {object} prompt
+   */
+  prompt(requestId, prompt) {
+    return this.#call('sessions', 'prompt', prompt, requestId)
+  }
+
+  /** @param {object} update */
+  updateQueue(update) {
+    return this.#call('sessions', 'updateQueue', update)
+  }
+
+  /** @param {string} sessionId */
+  cancel(sessionId) {
+    return this.#call('sessions', 'cancel', { sessionId })
+  }
+
+  /** @returns {Promise<{groups: any[], failures: any[]}>} */
+  models() {
+    return this.#call('llm', 'models')
+  }
+
+  /**
+   * @param {any} agent
+   * @param {object} choice
+   */
+  selectModel(agent, choice) {
+    const select = () => this.#call('sessions', 'selectModel', { sessionId: agent.id, ...choice })
+    return withoutSavingDefault(this.#harness.service('agentDefaultModel'), select)
+  }
+
+  agentPresets() {
+    return this.#call('agentPresets', 'list')
+  }
+
+  /** @param {any} agent */
+  permission(agent) {
+    return this.#harness.service('permissionPresets').current(agent.session.events)
+  }
+}
