@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 )
@@ -19,6 +20,10 @@ type reply struct {
 }
 
 func (r *reply) play(ctx context.Context, steps []Step) {
+	if !slices.ContainsFunc(steps, func(step Step) bool { return step.Kind == fail }) {
+		r.w.Header().Set("Content-Type", "text/event-stream")
+		r.flush()
+	}
 	finish, tokens := "stop", []int{100, 10, 0}
 	for _, step := range steps {
 		switch step.Kind {
@@ -69,10 +74,11 @@ func (r *reply) delta(delta object) {
 }
 
 func (r *reply) send(data []byte) {
-	if !r.begun {
-		r.begun = true
-		r.w.Header().Set("Content-Type", "text/event-stream")
-	}
+	r.begun = true
 	fmt.Fprintf(r.w, "data: %s\n\n", data)
+	r.flush()
+}
+
+func (r *reply) flush() {
 	_ = http.NewResponseController(r.w).Flush() // a hang-up shows in the request's context
 }

@@ -82,7 +82,9 @@ func Sleep(d time.Duration) Step { return Step{Kind: sleep, Numbers: []int{int(d
 // EchoResult says the last tool result.
 func EchoResult() Step { return Step{Kind: echo} }
 
-// Fail answers with an HTTP error, and must open its reply. The Harness retries a 500, not a 400.
+// Fail answers with an HTTP error. The Harness retries a 500, not a 400.
+// Only a Hold or a Sleep may precede it in its reply, and they then delay the response's headers too.
+// That is the way to a fault of rc.8: a turn cancelled before those headers never logs its turn/end.
 func Fail(status int, message string) Step {
 	return Step{Kind: fail, Text: message, Numbers: []int{status}}
 }

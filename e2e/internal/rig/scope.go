@@ -23,7 +23,7 @@ type T interface {
 type Object = map[string]any
 
 // Patience bounds every wait. Only a failing test spends it.
-const Patience = 3 * time.Minute
+const Patience = 90 * time.Second
 
 // Await returns once done is true, and fails the test if Patience runs out first.
 func Await(t T, what string, done func() bool) {
