@@ -1,11 +1,22 @@
 # Tools that the machine lacks are installed into the ignored .cache; see docs/development.md.
 export PATH := $(CURDIR)/.cache/bin:$(PATH)
 
-.PHONY: build setup test lint
+# TASK is the user's text: neither make nor a shell may expand it.
+override TASK := $(value TASK)
+export TASK
+MAKEOVERRIDES :=
+
+.PHONY: build run dist setup test lint
 
 build:
 	@command -v node >/dev/null || go run ./e2e/cmd/setup
 	@env node scripts/build.mjs
+
+run: build
+	@go run ./e2e/cmd/demo
+
+dist:
+	@go run ./e2e/cmd/dist $(PLATFORMS)
 
 setup:
 	@go run ./e2e/cmd/setup

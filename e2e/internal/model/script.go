@@ -156,7 +156,8 @@ func subagent(background bool, steps []Step) Step {
 // ExitPlanMode raises a plan review. The session must be in plan mode, and the plan must start with a # heading.
 func ExitPlanMode(plan string) Step { return Call("exit_plan_mode", object{"plan": plan}) }
 
-var scriptPattern = regexp.MustCompile(`\[script:([A-Za-z0-9+/=]+)\]`)
+// scriptPattern finds the last script, since the text before it may look like one.
+var scriptPattern = regexp.MustCompile(`(?s)^.*\[script:([A-Za-z0-9+/=]+)\]`)
 
 func scriptIn(text string) ([]Step, bool) {
 	match := scriptPattern.FindStringSubmatch(text)

@@ -10,7 +10,7 @@ import (
 // allowed is every file of a release but the binary. Tests run on a copy of exactly these.
 var allowed = []string{
 	"package.json", "cordis.patch.yml", "dsh.bundle", "LICENSE", "README*.md",
-	"bundle/*.js", "bundle/*/*.js", "bin/*.mjs", "selfcheck/*", "docs/*.md",
+	"bundle/*.js", "bin/*.mjs", "selfcheck/package.json", "selfcheck/cordis.patch.yml", "docs/*.md",
 }
 
 // Files returns the release's files in the checkout at root, by slash-separated relative path.

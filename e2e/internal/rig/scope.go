@@ -1,11 +1,15 @@
 package rig
 
 import (
+	"context"
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -46,9 +50,20 @@ func Must(t T, err error) {
 }
 
 // Program runs a program's body as if it were a test, then its cleanups, and returns the exit code.
+// Ctrl-C skips to the cleanups.
 func Program(body func(T)) int {
+	ctx, finish := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	s := &scope{}
-	s.run(func() { body(s) })
+	var ended atomic.Bool
+	go func() {
+		defer finish()
+		defer ended.Store(true)
+		body(s)
+	}()
+	<-ctx.Done()
+	if !ended.Load() {
+		s.Errorf("interrupted")
+	}
 	return s.close()
 }
 
@@ -123,7 +138,10 @@ func (s *scope) run(work func()) {
 }
 
 func (s *scope) close() int {
-	for _, cleanup := range slices.Backward(s.cleanups) {
+	s.mu.Lock()
+	cleanups := s.cleanups
+	s.mu.Unlock()
+	for _, cleanup := range slices.Backward(cleanups) {
 		s.run(cleanup)
 	}
 	if s.Failed() {
