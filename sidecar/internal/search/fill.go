@@ -232,8 +232,8 @@ func (s *Searcher) catchUp(ctx context.Context, next step) error {
 	for done := false; !done; {
 		batch := firstBatch(messages)
 		messages = messages[len(batch):]
-		revision := ""
-		if done = len(messages) == 0; done {
+		revision := "" // messages added after a Touch are newer than any revision we know
+		if done = len(messages) == 0; done && whole {
 			revision = next.seen.revision
 		}
 		if err := s.withIndex(func(x *index) error { return x.add(ctx, next.id, batch, nextSeq, revision) }); err != nil {

@@ -1,0 +1,211 @@
+package search
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"dsh-mcp/cordis"
+)
+
+func TestIndexAndScanAgree(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		random := rand.New(rand.NewPCG(5, 6))
+		pieces := strings.Split(`a,B,é,É,Σ,ς,İ,数,据,库,😀, ,",',%,_,*,^,:,(, OR ,NEAR,\,`+"\x00,\n,\xff,\uffff,\u0301", ",")
+		text := func(most int) (s string) {
+			for range 1 + random.IntN(most) {
+				s += pieces[random.IntN(len(pieces))]
+			}
+			return s
+		}
+		texts := func() (list []string) {
+			for range random.IntN(40) {
+				list = append(list, text(25))
+			}
+			return list
+		}
+		l := newLogs(map[string][]string{})
+		var ids []string
+		for i := range 16 {
+			ids = append(ids, fmt.Sprint("s", i))
+			l.texts[ids[i]] = texts()
+		}
+		path := indexPath(t)
+		indexed, stop := start(t, path, l)
+		scan := New(Options{Source: l.source})
+		hits := 0
+		for range 50 {
+			id := ids[random.IntN(len(ids))]
+			switch random.IntN(5) {
+			case 0:
+				l.with(func() { l.texts[id] = texts() })
+				indexed.Reconcile(l.revisions())
+			case 1:
+				l.with(func() { delete(l.texts, id) })
+				indexed.Reconcile(l.revisions())
+			case 2:
+				stop()
+				l.texts[id] = texts()
+				indexed, stop = start(t, path, l)
+			default:
+				l.with(func() { l.texts[id] = append(l.texts[id], texts()...) })
+				indexed.Touch(id)
+			}
+			if random.IntN(2) == 0 {
+				settle()
+				same(t, "state", indexed.State(), State{Indexed: true, Sessions: len(l.revisions())})
+			}
+			for range 12 {
+				random.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
+				q := Query{Text: text(3), Sessions: ids[random.IntN(4):], PerSession: random.IntN(4), Limit: random.IntN(12), SnippetChars: 40}
+				want, err := scan.Find(t.Context(), q)
+				check(t, err)
+				got, err := indexed.Find(t.Context(), q)
+				check(t, err)
+				same(t, fmt.Sprintf("result of %#v", q), got, want)
+				hits += len(got.Hits)
+			}
+		}
+		if hits < 500 {
+			t.Errorf("only %d sessions had hits, too few to show anything", hits)
+		}
+	})
+}
+
+func TestTheIndexAnswersWithoutReadingLogs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		filler := strings.Repeat("filler ", firstAllowance/6) // so that FTS5 has to be asked
+		l := newLogs(map[string][]string{"a": {filler, "修复数据库", `100% "NEAR" x*`}, "b": {"Ärger", "数量"}})
+		path := indexPath(t)
+		_, stop := start(t, path, l)
+		settle()
+		stop()
+		l.takeReads()
+		s, _ := start(t, path, l)
+		settle()
+		for query, want := range map[string][]string{
+			"数": {"a:修复数据库", "b:数量"}, "数据": {"a:修复数据库"}, "据数": nil, "äRG": {"b:Ärger"},
+			`% "near" X*`: {`a:100% "NEAR" x*`}, "_": nil, "数 OR 量": nil,
+		} {
+			same(t, query, find(t, s, query, "a", "b"), want)
+		}
+		same(t, "reads", l.takeReads(), 0)
+	})
+}
+
+func TestLimitsKeepTheBestSessionsAndTheOldestHits(t *testing.T) {
+	l := newLogs(map[string][]string{"a": {"x1", "x2"}, "b": {"y", "x3 x4", "x5", "x6"}, "c": {"x7"}})
+	result, err := New(Options{Source: l.source}).Find(t.Context(),
+		Query{Text: "x", Sessions: []string{"b", "gone", "a", "c"}, PerSession: 2, Limit: 3, SnippetChars: 40})
+	check(t, err)
+	same(t, "result", result, Result{
+		Hits: map[string][]Hit{"b": {{2, "user", "x3 x4"}, {4, "user", "x5"}}, "a": {{0, "user", "x1"}}},
+		Gone: []string{"gone"},
+	})
+}
+
+func TestTouchesAreFoundAtOnceAndIndexedLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLogs(map[string][]string{"a": {"x1", "y"}})
+		s, _ := start(t, indexPath(t), l)
+		settle()
+		l.takeReads()
+		l.with(func() { l.texts["a"] = append(l.texts["a"], "x2") })
+		for range 10 {
+			s.Touch("a")
+			time.Sleep(touchQuiet / 2)
+		}
+		same(t, "reads during the turn", l.takeReads(), 0)
+		same(t, "hits", find(t, s, "x", "a"), []string{"a:x1", "a:x2"})
+		same(t, "state", s.State(), State{Indexed: true, Waiting: 1})
+		settle()
+		same(t, "state", s.State(), State{Indexed: true, Sessions: 1})
+
+		l.with(func() { l.texts["a"] = []string{"x3"} })
+		s.Touch("a")
+		same(t, "hits in a shorter log", find(t, s, "x", "a"), []string{"a:x3"})
+		settle()
+		same(t, "indexed hits in a shorter log", find(t, s, "x", "a"), []string{"a:x3"})
+	})
+}
+
+func TestOnlySessionsAwaitingTheIndexAreCutShort(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLogs(map[string][]string{"a": {"x"}, "b": {"x"}, "c": {"x"}, "touched": {"x"}})
+		l.delay = scanTime * 2 / 3
+		q := Query{Text: "x", Sessions: []string{"a", "b", "c", "touched"}}
+		for indexed, unsearched := range map[bool]int{true: 2, false: 0} {
+			s := New(Options{Path: indexPath(t), Indexed: indexed, Source: l.source})
+			s.Touch("touched")
+			result, err := s.Find(t.Context(), q)
+			check(t, err)
+			same(t, "sessions with hits, and unsearched", []int{len(result.Hits), result.Unsearched}, []int{4 - unsearched, unsearched})
+		}
+	})
+}
+
+func TestAnUnreadableLogHidesNoOtherAndIsRetried(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLogs(map[string][]string{"a": {"x"}, "b": {"x"}})
+		l.failures["a"] = errors.New("torn log")
+		s, _ := start(t, indexPath(t), l)
+		settle()
+		q := Query{Text: "x", Sessions: []string{"a", "b"}, SnippetChars: 40}
+		result, err := s.Find(t.Context(), q)
+		check(t, err)
+		same(t, "result", result, Result{Hits: map[string][]Hit{"b": {{0, "user", "x"}}}, Unsearched: 1})
+
+		l.with(func() { l.failures["a"] = cordis.ErrUnreachable })
+		_, err = s.Find(t.Context(), q)
+		same(t, "a lost Harness is an error", errors.Is(err, cordis.ErrUnreachable), true)
+
+		l.with(func() { clear(l.failures) })
+		settle()
+		same(t, "state", s.State(), State{Indexed: true, Sessions: 2})
+	})
+}
+
+func BenchmarkTwoThousandSessions(b *testing.B) {
+	random := rand.New(rand.NewPCG(7, 8))
+	words := []string{"the", "的", "and", "数据", "test", "error"}
+	for range 5000 {
+		word := make([]byte, 3+random.IntN(6))
+		for i := range word {
+			word[i] = byte('a' + random.IntN(26))
+		}
+		words = append(words, string(word))
+	}
+	common := rand.NewZipf(random, 1.1, 2, uint64(len(words)-1))
+	x, err := openIndex(b.Context(), indexPath(b))
+	check(b, err)
+	b.Cleanup(func() { check(b, x.close(false)) })
+	s := New(Options{Indexed: true})
+	s.index = x
+	var ids []string
+	for i := range 2000 {
+		messages := make([]Message, 10)
+		for m := range messages {
+			for range 50 {
+				messages[m].Text += words[common.Uint64()] + " "
+			}
+		}
+		ids = append(ids, fmt.Sprint("session-", i))
+		check(b, x.add(b.Context(), ids[i], messages, 10, "1"))
+		s.sessions[ids[i]] = &session{revision: "1"}
+	}
+	for name, text := range map[string]string{
+		"common": "the", "one character": "的", "two characters": "数据", "middling": words[200], "rare": words[4000],
+		"absent": "no such thing", "absent character": "无", "phrase of common words": "test error test error test",
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				_, err := s.Find(b.Context(), Query{Text: text, Sessions: ids, PerSession: 2, Limit: 10, SnippetChars: 200})
+				check(b, err)
+			}
+		})
+	}
+}
