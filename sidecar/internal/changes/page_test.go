@@ -19,17 +19,17 @@ func TestPagesJoinToTheWhole(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 2000 {
 		diff, size := randomText(random, []string{"a", "é", "中", "😀", "\n", "\r\n"}, 60), random.IntN(30)
-		joined := ""
+		var pages []string
 		for cursor, last := 0, false; !last; last = cursor == 0 {
 			var page string
 			page, cursor = Page(diff, cursor, size)
-			joined += page
+			pages = append(pages, page)
 			tooLong := len(page) > size && utf8.RuneCountInString(page) > 1
 			badEnd := cursor != 0 && (page == "" || strings.Contains(page, "\n") && !strings.HasSuffix(page, "\n"))
 			if tooLong || badEnd || !utf8.ValidString(page) {
 				t.Fatalf("%q in pages of %d has the page %q", diff, size, page)
 			}
 		}
-		same(t, "joined pages", joined, diff)
+		same(t, "joined pages", strings.Join(pages, ""), diff)
 	}
 }

@@ -39,7 +39,7 @@ func readRefs(commonDir string) (refs, error) {
 	packed, _, err := readMetadata(filepath.Join(commonDir, "packed-refs"))
 	for line := range strings.Lines(string(packed)) {
 		id, name, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if found[name] == "" && !strings.HasPrefix(name, "refs/stash") && objectID.MatchString(id) {
+		if found[name] == "" && objectID.MatchString(id) {
 			found[name] = id
 		}
 	}

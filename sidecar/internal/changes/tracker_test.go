@@ -80,7 +80,8 @@ func TestDiffShowsOnlyTheRunsOwnLines(t *testing.T) {
 		}
 		only, err := r.tracker.Diff(t.Context(), r.before, r.after, []string{"b", "*"})
 		check(t, err)
-		same(t, "diff of b", only, r.diff[:strings.Index(r.diff, "diff --git a/latin")])
+		want, _, _ := strings.Cut(r.diff, "diff --git a/latin")
+		same(t, "diff of b", only, want)
 	}
 }
 

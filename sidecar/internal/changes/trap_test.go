@@ -50,7 +50,9 @@ func TestNothingThatTheRepositoryConfiguresRuns(t *testing.T) {
 	check(t, worktrees.Remove(t.Context(), worktree.Path, false))
 	same(t, "traps that we fired", fired(t, traps), "")
 
-	shell(t, dir, "git diff b || true; git diff a || true; git worktree add ../plain || true")
+	// A trap that fails can end git early, so the later ones get a turn without the filters.
+	shell(t, dir, "git diff b || true; git diff a || true; git worktree add ../plain || true; "+
+		"echo 'b diff=own' >.gitattributes; git diff b || true; git checkout -qb plain-git")
 	same(t, "traps that plain git fired", fired(t, traps),
 		"clean driver fsmonitor post-checkout post-index-change process reference-transaction smudge textconv")
 }

@@ -74,17 +74,17 @@ func (v *view) refresh(ctx context.Context, repo repository) (nested []string, e
 func isIgnoreFile(file string) bool { return path.Base(file) == ".gitignore" }
 
 func originOf(repo repository, config settings) string {
-	origin := fmt.Sprint(repo, config)
+	var stamps []string
 	files := []string{filepath.Join(repo.ownDir, "index")}
 	for _, name := range mirroredFiles {
 		files = append(files, filepath.Join(repo.commonDir, name))
 	}
 	for _, file := range files {
 		if info, err := os.Stat(file); err == nil {
-			origin += file + sizeAndTime(info)
+			stamps = append(stamps, file, sizeAndTime(info))
 		}
 	}
-	return origin
+	return fmt.Sprint(repo, config, stamps)
 }
 
 func sizeAndTime(info fs.FileInfo) string { return fmt.Sprint(info.Size(), info.ModTime().UnixNano()) }

@@ -67,7 +67,7 @@ func (l *logs) revisions() map[string]string {
 	revisions := map[string]string{}
 	l.with(func() {
 		for id, texts := range l.texts {
-			revisions[id] = fmt.Sprint(len(texts), chain(nil, []Message{{Text: fmt.Sprintf("%q", texts)}}))
+			revisions[id] = fmt.Sprintf("%q", texts)
 		}
 	})
 	return revisions

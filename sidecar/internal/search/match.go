@@ -23,14 +23,13 @@ func Contains(text, query string) bool { return strings.Contains(Fold(text), Fol
 // Snippet returns chars UTF-16 units of text around the first place where [Contains] finds query,
 // with "…" at each end that was cut.
 func Snippet(text, query string, chars int) (string, bool) {
-	folded, foldedQuery := Fold(text), Fold(query)
-	at := strings.Index(folded, foldedQuery)
-	if at < 0 {
+	before, _, found := strings.Cut(Fold(text), Fold(query))
+	if !found {
 		return "", false
 	}
 	// Folding may change a character's size in bytes, but not the number of characters.
 	start := 0
-	for range utf8.RuneCountInString(folded[:at]) {
+	for range utf8.RuneCountInString(before) {
 		_, size := utf8.DecodeRuneInString(text[start:])
 		start += size
 	}
