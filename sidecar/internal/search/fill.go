@@ -18,7 +18,7 @@ const (
 	// readTimeout keeps one log that never arrives from holding up the others.
 	readTimeout = time.Minute
 	// batchBytes is the text in one transaction, and so about what a search may have to wait for.
-	batchBytes = 64 << 10
+	batchBytes = 16 << 10
 )
 
 var errClosed = errors.New("the search index is closed")

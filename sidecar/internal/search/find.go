@@ -128,7 +128,7 @@ func (s *Searcher) consultIndex(ctx context.Context, q Query) []lead {
 	if s.index == nil {
 		return leads
 	}
-	err := lookUp(ctx, s.index, q, leads)
+	err := s.lookUp(ctx, q, leads)
 	if err == nil {
 		return leads
 	}

@@ -26,9 +26,9 @@ type lookup struct {
 	asked      bool
 }
 
-// lookUp fills in the leads' hits, as far as the query's limit needs them.
-func lookUp(ctx context.Context, x *index, q Query, leads []lead) error {
-	l := lookup{index: x, query: q, allowance: firstAllowance, first: math.MaxInt64}
+// lookUp fills in the leads' hits, as far as the query's limit needs them. It needs indexMu.
+func (s *Searcher) lookUp(ctx context.Context, q Query, leads []lead) error {
+	l := lookup{index: s.index, query: q, allowance: s.allowance, first: math.MaxInt64}
 	for i := range leads {
 		if stored := leads[i].stored; stored.count > 0 {
 			l.first, l.end = min(l.first, stored.firstID()), max(l.end, stored.endID())

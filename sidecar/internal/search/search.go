@@ -8,6 +8,7 @@
 // at a time, by a lock; another scans until it gets the lock.
 //
 // Matching ignores letter case and nothing else: accents, Unicode normal forms and spaces count.
+// Damage that SQLite does not notice, such as a flipped bit in stored text, is not noticed here.
 package search
 
 import (
@@ -76,6 +77,8 @@ func (k *session) isAt(stored entry) bool {
 type Searcher struct {
 	Options
 	wake chan struct{}
+	// allowance is firstAllowance, but for tests.
+	allowance int
 
 	// indexMu guards index and every use of it. It is taken before mu.
 	indexMu sync.Mutex
@@ -104,7 +107,10 @@ func New(options Options) *Searcher {
 			options.Logger.Warn("the search index is off but could not be removed", "error", err)
 		}
 	}
-	return &Searcher{Options: options, wake: make(chan struct{}, 1), sessions: map[string]*session{}, scanning: !options.Indexed}
+	return &Searcher{
+		Options: options, wake: make(chan struct{}, 1), allowance: firstAllowance,
+		sessions: map[string]*session{}, scanning: !options.Indexed,
+	}
 }
 
 // Reconcile names every session that exists, each with a value that changes whenever its log does,

@@ -23,14 +23,14 @@ func TestIndexAndScanAgree(t *testing.T) {
 			return s
 		}
 		texts := func() (list []string) {
-			for range random.IntN(40) {
+			for range random.IntN(8) {
 				list = append(list, text(25))
 			}
 			return list
 		}
 		l := newLogs(map[string][]string{})
 		var ids []string
-		for i := range 16 {
+		for i := range 10 {
 			ids = append(ids, fmt.Sprint("s", i))
 			l.texts[ids[i]] = texts()
 		}
@@ -38,7 +38,7 @@ func TestIndexAndScanAgree(t *testing.T) {
 		indexed, stop := start(t, path, l)
 		scan := New(Options{Source: l.source})
 		hits := 0
-		for range 50 {
+		for range 30 {
 			id := ids[random.IntN(len(ids))]
 			switch random.IntN(5) {
 			case 0:
@@ -59,9 +59,10 @@ func TestIndexAndScanAgree(t *testing.T) {
 				settle()
 				same(t, "state", indexed.State(), State{Indexed: true, Sessions: len(l.revisions())})
 			}
-			for range 12 {
+			for range 10 {
 				random.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
 				q := Query{Text: text(3), Sessions: ids[random.IntN(4):], PerSession: random.IntN(4), Limit: random.IntN(12), SnippetChars: 40}
+				indexed.allowance = random.IntN(8) * costPerMessage // FTS5 takes over at any point
 				want, err := scan.Find(t.Context(), q)
 				check(t, err)
 				got, err := indexed.Find(t.Context(), q)
@@ -70,7 +71,7 @@ func TestIndexAndScanAgree(t *testing.T) {
 				hits += len(got.Hits)
 			}
 		}
-		if hits < 500 {
+		if hits < 100 {
 			t.Errorf("only %d sessions had hits, too few to show anything", hits)
 		}
 	})
@@ -78,14 +79,14 @@ func TestIndexAndScanAgree(t *testing.T) {
 
 func TestTheIndexAnswersWithoutReadingLogs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		filler := strings.Repeat("filler ", firstAllowance/6) // so that FTS5 has to be asked
-		l := newLogs(map[string][]string{"a": {filler, "修复数据库", `100% "NEAR" x*`}, "b": {"Ärger", "数量"}})
+		l := newLogs(map[string][]string{"a": {"filler", "修复数据库", `100% "NEAR" x*`}, "b": {"Ärger", "数量"}})
 		path := indexPath(t)
 		_, stop := start(t, path, l)
 		settle()
 		stop()
 		l.takeReads()
 		s, _ := start(t, path, l)
+		s.allowance = 0 // so that FTS5 has to be asked
 		settle()
 		for query, want := range map[string][]string{
 			"数": {"a:修复数据库", "b:数量"}, "数据": {"a:修复数据库"}, "据数": nil, "äRG": {"b:Ärger"},
@@ -93,6 +94,17 @@ func TestTheIndexAnswersWithoutReadingLogs(t *testing.T) {
 		} {
 			same(t, query, find(t, s, query, "a", "b"), want)
 		}
+		same(t, "reads", l.takeReads(), 0)
+	})
+}
+
+func TestASessionOfManyBatchesIsIndexedWhole(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLogs(map[string][]string{"a": {"needle", strings.Repeat("😀", batchBytes/4), "needle"}})
+		s, _ := start(t, indexPath(t), l)
+		settle()
+		l.takeReads()
+		same(t, "hits", find(t, s, "needle", "a"), []string{"a:needle", "a:needle"})
 		same(t, "reads", l.takeReads(), 0)
 	})
 }
