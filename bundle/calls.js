@@ -1,5 +1,6 @@
 // The host calls of cordis/host.go. What differs between the Harness's lines is in their adapters.
 import { harnessVersion } from './facts.js'
+import { SessionControllerLine } from './line-session-controller.js'
 import { unarchivePrivately } from './private.js'
 import { Refusal, tolerating, unavailable } from './refusal.js'
 import { messageOf } from './report.js'
@@ -32,7 +33,7 @@ export const hostCalls = {
 
   async sessions(harness, _, signal) {
     return (await harness.line.list(signal)).map((row) => ({
-      ...headerOf({ ...row, id: row.sessionId, parentSession: row.parentSessionId }),
+      ...headerOf({ header: { ...row, id: row.sessionId, parentSession: row.parentSessionId } }),
       title: row.projections?.values?.title,
       updatedAt: row.updatedAt,
       running: row.running,
@@ -53,14 +54,14 @@ export const hostCalls = {
   },
 
   log: (harness, query, signal) =>
-    harness.line.read(query.sessionId, signal, (header, events) => {
+    harness.line.read(query.sessionId, signal, (session) => {
       const agent = harness.liveAgent(query.sessionId)
-      return { header: headerOf(header), ...pageOf(events, query), live: agent !== undefined, running: agent?.status === 'running' }
+      return { header: headerOf(session), ...pageOf(session.events, query), live: agent !== undefined, running: agent?.status === 'running' }
     }),
 
   create: async (harness, session) => headerOfNew(harness, await harness.line.create(session)),
 
-  fork: async (harness, { sessionId }, signal) => headerOfNew(harness, await harness.line.fork(sessionId, signal)),
+  fork: async (harness, { sessionId }) => headerOfNew(harness, await harness.line.fork(sessionId)),
 
   async prompt(harness, { sessionId, requestId, steer, content }) {
     // The newest Harnesses take an empty prompt to mean "retry the failed turn".
@@ -78,10 +79,16 @@ export const hostCalls = {
   },
 
   async cancel(harness, { sessionId }) {
+    const { line } = harness
     const agent = harness.liveAgent(sessionId)
-    // The session API refuses subagents, and the subagent API ignores those that run only once.
-    if (agent?.session.header.origin === 'subagent') agent.cancel({ kind: 'user' }, { keepInbox: true })
-    else await tolerating('session-not-found', () => harness.line.cancel(sessionId))
+    if (line instanceof SessionControllerLine && agent?.session.header.origin !== 'subagent') {
+      await tolerating('session-not-found', () => line.cancel(sessionId))
+    } else {
+      // The session APIs refuse subagents. The old one also loses the turn/end if the model has not
+      // begun to answer: fetch adds a stack to the abort's cause, unless it is frozen, and the log
+      // then rejects it.
+      agent?.cancel(Object.freeze({ kind: 'user' }), { keepInbox: true })
+    }
   },
 
   async models(harness) {
@@ -110,14 +117,14 @@ export const hostCalls = {
     return { default: service.defaultPreset, presets }
   },
 
-  permission: async (harness, { sessionId }, signal) => harness.line.permission(await harness.line.wake(sessionId), signal),
+  permission: async (harness, { sessionId }) => harness.line.permission(await harness.line.wake(sessionId)),
 
-  async setPermission(harness, { sessionId, preset, durable }, signal) {
+  async setPermission(harness, { sessionId, preset, durable }) {
     const store = durable ? storer(harness) : undefined
     const agent = await harness.line.wake(sessionId)
     harness.service('permissionPresets').set(agent.session, preset)
     await store?.(agent.session)
-    return harness.line.permission(agent, signal)
+    return harness.line.permission(agent)
   },
 
   commands: async (harness, { sessionId }) => harness.service('commands').list(await harness.line.wake(sessionId)),
@@ -186,8 +193,8 @@ function pageOf(log, { fromSeq = 0, fileContents = false }) {
  * @param {{sessionId: string, agentPreset?: string}} created
  */
 async function headerOfNew(harness, { sessionId, agentPreset }) {
-  const { header } = (await harness.line.wake(sessionId)).session
-  return headerOf({ ...header, agentPreset: agentPreset ?? header.agentPreset })
+  const header = headerOf((await harness.line.wake(sessionId)).session)
+  return { ...header, agentPreset: agentPreset ?? header.agentPreset }
 }
 
 /**

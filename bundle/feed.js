@@ -65,7 +65,7 @@ export class Feed {
   /** @param {any} session */
   #live(session) {
     const running = this.#harness.liveAgent(session.id)?.status === 'running'
-    return { kind: 'live', sessionId: session.id, header: headerOf(session.header), running }
+    return { kind: 'live', sessionId: session.id, header: headerOf(session), running }
   }
 
   /**

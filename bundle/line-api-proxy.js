@@ -91,13 +91,13 @@ export class ApiProxyLine {
    * Shows a session's log to use, without waking it. A live one is shown in this very tick.
    * @param {string} sessionId
    * @param {AbortSignal} signal
-   * @param {(header: any, events: any[]) => object} use
+   * @param {(session: {header: any, events: any[]}) => object} use
    */
   read(sessionId, signal, use) {
     const live = this.#harness.service('sessions').get(sessionId)
-    if (live) return use(live.header, live.events)
+    if (live) return use(live)
     return this.#harness.service('sessionPersistence').inspect(sessionId, signal).then(
-      (/** @type {any} */ { meta, events }) => use(meta, events),
+      (/** @type {any} */ { meta, events }) => use({ header: meta, events }),
       (/** @type {unknown} */ error) => {
         // This line gives the error no code.
         throw messageOf(error) === `session "${sessionId}" not found` ? new Refusal('session-not-found', messageOf(error)) : error
@@ -136,11 +136,6 @@ export class ApiProxyLine {
   /** @param {object} update */
   updateQueue(update) {
     return this.#call('sessions', 'updateQueue', update)
-  }
-
-  /** @param {string} sessionId */
-  cancel(sessionId) {
-    return this.#call('sessions', 'cancel', { sessionId })
   }
 
   /** @returns {Promise<{groups: any[], failures: any[]}>} */

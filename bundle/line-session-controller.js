@@ -45,10 +45,10 @@ export class SessionControllerLine {
    * Shows a session's log to use, without waking it.
    * @param {string} sessionId
    * @param {AbortSignal} signal
-   * @param {(header: any, events: any[]) => object} use
+   * @param {(session: {header: any, events: any[]}) => object} use
    */
   read(sessionId, signal, use) {
-    return this.#observe(sessionId, { signal, projectionMode: 'none' }, ({ header, events }) => use(header, events))
+    return this.#observe(sessionId, { signal, projectionMode: 'none' }, use)
   }
 
   /**
@@ -72,9 +72,11 @@ export class SessionControllerLine {
    */
   async wake(sessionId) {
     // resolveAgent refuses a subagent's session even when it is live.
-    const { agent = undefined, error = undefined } = this.#harness.liveAgent(sessionId) ? {} : await this.#controller.resolveAgent(sessionId)
+    const live = this.#harness.liveAgent(sessionId)
+    if (live) return live
+    const { agent, error } = await this.#controller.resolveAgent(sessionId)
     if (error) throw refusalOf(error)
-    return agent ?? this.#harness.liveAgent(sessionId)
+    return agent
   }
 
   /** @param {object} session */
@@ -82,12 +84,9 @@ export class SessionControllerLine {
     return this.#controller.create(session)
   }
 
-  /**
-   * @param {string} sessionId
-   * @param {AbortSignal} signal
-   */
-  fork(sessionId, signal) {
-    return this.#harness.service(this.name, 'fork').fork({ sessionId }, signal)
+  /** @param {string} sessionId */
+  fork(sessionId) {
+    return this.#harness.service(this.name, 'fork').fork({ sessionId }, new AbortController().signal)
   }
 
   /**
@@ -143,9 +142,9 @@ export class SessionControllerLine {
   /**
    * Reads the projection, since what permissionPresets.current takes changed within this line.
    * @param {any} agent
-   * @param {AbortSignal} signal
    */
-  async permission(agent, signal) {
+  async permission(agent) {
+    const { signal } = new AbortController()
     const preset = await this.#observe(agent.id, { signal, projectionMode: 'all' }, ({ projections }) => projections?.values?.permissions?.currentValue)
     if (preset === undefined) throw unavailable('permissionPresets service')
     return preset

@@ -80,9 +80,10 @@ export function trimEvent(event, fileContents) {
 
 /**
  * The fields of cordis.Header.
- * @param {any} header
+ * @param {{header: any, inheritedEventCount?: number}} session newer ones keep the seed's length beside the header
  */
-export function headerOf({ id, createdAt, cwd, agentPreset, parentSession, origin, seedLength }) {
+export function headerOf({ header, inheritedEventCount }) {
+  const { id, createdAt, cwd, agentPreset, parentSession, origin, seedLength = inheritedEventCount } = header
   return { id, createdAt, cwd, agentPreset, parentId: parentSession, subagent: origin === 'subagent', seedLength }
 }
 
