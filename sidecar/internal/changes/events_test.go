@@ -127,6 +127,7 @@ func TestUnifiedDiffsApply(t *testing.T) {
 func FuzzUndoEdit(f *testing.F) {
 	f.Add("a\nb\n", "b", "c", "a\nb", "a\nc")
 	f.Add("aa\n", "aa", "", "aa", "")
+	f.Add("01", "00", "1", "", "")
 	f.Fuzz(func(t *testing.T, text, old, replacement, oldLines, newLines string) {
 		if strings.Contains(text+old+replacement+oldLines, "\r") {
 			t.Skip("the Harness's own line-end handling is not modelled here")

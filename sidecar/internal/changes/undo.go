@@ -96,7 +96,7 @@ func undoReplacement(text, old, replacement string) (string, bool) {
 		return "", false
 	}
 	before := text[:at] + old + text[at+len(replacement):]
-	return before, strings.Count(before, old) == 1
+	return before, strings.Index(before, old) == at && strings.Count(before, old) == 1
 }
 
 func onlyIndex(text, part string) (int, bool) {
