@@ -89,7 +89,9 @@ func (c *Call) asks(questions []cordis.Question) bool {
 		return questions[0].Intent != nil
 	}
 	return c.Name == askTool && slices.EqualFunc(c.Input.Questions, questions,
-		func(a askedQuestion, b cordis.Question) bool { return a.ID == b.ID && a.Question.Question == b.Question })
+		func(a askedQuestion, b cordis.Question) bool {
+			return a.ID == b.ID && a.Question.Question == b.Question
+		})
 }
 
 func (d *Decisions) askApproval(event *cordis.Event) {

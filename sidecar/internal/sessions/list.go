@@ -169,3 +169,16 @@ func (r *Registry) Title(ctx context.Context, row *Row) string {
 	current, _ := r.Row(row.ID)
 	return current.Title
 }
+
+// BusyDirectories returns the working directories of the sessions that are running.
+func (r *Registry) BusyDirectories() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var dirs []string
+	for _, member := range r.roster.members {
+		if member.Running {
+			dirs = append(dirs, member.Cwd)
+		}
+	}
+	return dirs
+}

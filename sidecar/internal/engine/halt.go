@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"context"
+
+	"dsh-mcp/sidecar/internal/fold"
+	"dsh-mcp/sidecar/internal/store"
+)
+
+// The limits that [store.Run.StoppedBy] names.
+const (
+	limitTime   = "maxTurnMs"
+	limitTokens = "maxTokens"
+)
+
+// enforce stops a run that is over its budget or was asked to stop, and returns when its time
+// will run out.
+func (s *supervisor) enforce(ctx context.Context, run *store.Run, seen *sight) (wakeAt int64, err error) {
+	if run.CancelRequested || run.StoppedBy != "" {
+		return 0, s.stop(ctx, &s.halt, run, seen)
+	}
+	turns := seen.scope(run)
+	if len(turns) == 0 {
+		return 0, nil
+	}
+	exceeded := ""
+	if run.Budget.MaxTurnMs > 0 {
+		// A steer is charged from when it came, not from the start of the turn that it joined.
+		if wakeAt = max(turns[0].StartedAt, run.StartedAt) + run.Budget.MaxTurnMs; wakeAt <= nowMs() {
+			exceeded = limitTime
+		}
+	}
+	if run.Budget.MaxTokens > 0 {
+		subagents, err := s.subagentTurns(ctx, run.SessionID, turns, nowMs())
+		if err != nil {
+			return 0, err
+		}
+		if spent := fold.DigestOf(turns, subagents, 0); spent.Tokens() > run.Budget.MaxTokens {
+			exceeded = limitTokens
+		}
+	}
+	if exceeded != "" {
+		s.note(ctx, s.follower, func(_ *store.Tx, run *store.Run) error {
+			run.StoppedBy = exceeded
+			return nil
+		})
+	}
+	return wakeAt, nil
+}
+
+// halter remembers the last turn that was told to stop. A second cancel could hit a later turn.
+type halter struct{ turn int }
+
+// stop withdraws the run's waiting prompts and cancels its work. It is repeated at every change
+// until the run has ended, since a stopped subagent reports back and so starts another turn.
+func (e *Engine) stop(ctx context.Context, halt *halter, run *store.Run, seen *sight) error {
+	for _, prompt := range seen.waiting {
+		if err := e.host.Withdraw(ctx, run.SessionID, prompt.MessageID); err != nil {
+			return err
+		}
+	}
+	last := lastOf(seen.scope(run))
+	if last == nil || seen.superseded {
+		return nil
+	}
+	turn := 0
+	if isOpen(last) {
+		turn = last.Number
+	}
+	return e.cancelTurn(ctx, halt, run.SessionID, turn)
+}
+
+// cancelTurn cancels a session's subagents and, unless its number is 0, its open turn.
+func (e *Engine) cancelTurn(ctx context.Context, halt *halter, sessionID string, turn int) error {
+	if turn != 0 && turn != halt.turn {
+		if err := e.host.Cancel(ctx, sessionID); err != nil {
+			return err
+		}
+		halt.turn = turn
+	}
+	for _, id := range e.sessions.RunningSubagents(sessionID) {
+		if err := e.host.Cancel(ctx, id); unlessRefused(err) != nil {
+			return err
+		}
+	}
+	return nil
+}

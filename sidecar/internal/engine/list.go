@@ -1,0 +1,170 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/search"
+	"dsh-mcp/sidecar/internal/sessions"
+	"dsh-mcp/sidecar/internal/store"
+)
+
+// Filter selects sessions. Owner, a caller's id, overrides Mine.
+type Filter struct {
+	Mine            bool
+	Owner           string
+	IncludeArchived bool
+}
+
+// Listed is a session as a list shows it.
+type Listed struct {
+	sessions.Row
+	Owner    *store.Owner
+	Archived bool
+}
+
+// view is the sessions that one caller asked for and may see, newest first.
+type view struct {
+	rows    []*sessions.Row
+	ownerID string
+	owners  store.Owners
+	// archived is nil where the Harness has no archive.
+	archived      map[string]bool
+	archivedTotal int
+}
+
+// survey is the one way to the session list, so that no listing can miss the ownership rule.
+func (e *Engine) survey(ctx context.Context, caller access.Caller, filter Filter, keep func(*sessions.Row) bool) (*view, error) {
+	ownerID, err := e.ownerFilter(caller, filter)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := e.sessions.Rows(ctx)
+	if err != nil {
+		return nil, err
+	}
+	v := &view{ownerID: ownerID, rows: make([]*sessions.Row, 0, len(rows))}
+	if v.owners, err = e.store.Owners(ctx); err != nil {
+		return nil, err
+	}
+	archived, err := e.host.Archived(ctx)
+	if unlessRefused(err) != nil {
+		return nil, err
+	}
+	if err == nil {
+		v.archived = setOf(archived)
+	}
+	for i := range rows {
+		row := &rows[i]
+		wanted := true
+		if ownerID != "" {
+			owner := v.owners.Of(row.RootID)
+			wanted = owner != nil && owner.ID == ownerID
+		}
+		if v.archived[row.ID] {
+			if wanted || !e.confined(caller) {
+				v.archivedTotal++
+			}
+			wanted = wanted && filter.IncludeArchived
+		}
+		if wanted && (keep == nil || keep(row)) {
+			v.rows = append(v.rows, row)
+		}
+	}
+	return v, nil
+}
+
+func (v *view) listed(row *sessions.Row) Listed {
+	return Listed{Row: *row, Owner: v.owners.Of(row.RootID), Archived: v.archived[row.ID]}
+}
+
+// titled is listed, with the title read from the log where the Harness's list had none.
+func (e *Engine) titled(ctx context.Context, v *view, row *sessions.Row) Listed {
+	listed := v.listed(row)
+	listed.Title = e.sessions.Title(ctx, row)
+	return listed
+}
+
+// The fields of a session that a query can match, in the order tried.
+const (
+	WhereTitle     = "title"
+	WhereCwd       = "cwd"
+	WhereOwner     = "owner"
+	WhereSessionID = "sessionId"
+	WhereMessage   = "message"
+)
+
+// matchRow returns the first field that holds the query, and that field's text.
+func (e *Engine) matchRow(ctx context.Context, v *view, row *sessions.Row, query string) (where, text string) {
+	owner := ""
+	if record := v.owners.Of(row.RootID); record != nil {
+		owner = record.Name
+	}
+	for _, field := range [...][2]string{
+		{WhereTitle, e.sessions.Title(ctx, row)}, {WhereCwd, row.Cwd}, {WhereOwner, owner}, {WhereSessionID, row.ID},
+	} {
+		if search.Contains(field[1], query) {
+			return field[0], field[1]
+		}
+	}
+	return "", ""
+}
+
+// ListRequest asks for a page of sessions.
+type ListRequest struct {
+	Filter
+	Query         string
+	Running       *bool
+	Offset, Limit int
+}
+
+// Listing is a page of sessions.
+type Listing struct {
+	Sessions []Listed
+	// Total counts the sessions that pass the filters.
+	Total int
+	// OwnerID is the owner that the list is limited to, if any.
+	OwnerID string
+	// HasArchive says whether ArchivedTotal and each session's Archived mean anything.
+	HasArchive    bool
+	ArchivedTotal int
+}
+
+// List returns a page of the sessions that the caller may see, newest first.
+func (e *Engine) List(ctx context.Context, caller access.Caller, request ListRequest) (Listing, error) {
+	v, err := e.survey(ctx, caller, request.Filter, func(row *sessions.Row) bool {
+		return request.Running == nil || row.Running == *request.Running
+	})
+	if err != nil {
+		return Listing{}, err
+	}
+	if request.Query != "" {
+		v.rows = slices.DeleteFunc(v.rows, func(row *sessions.Row) bool {
+			where, _ := e.matchRow(ctx, v, row, request.Query)
+			return where == ""
+		})
+	}
+	listing := Listing{Total: len(v.rows), OwnerID: v.ownerID, HasArchive: v.archived != nil, ArchivedTotal: v.archivedTotal}
+	page := v.rows[min(request.Offset, len(v.rows)):]
+	for _, row := range page[:min(request.Limit, len(page))] {
+		listing.Sessions = append(listing.Sessions, e.titled(ctx, v, row))
+	}
+	return listing, ctx.Err()
+}
+
+// AwaitListChange returns the session list's version once it differs from since, or at until.
+func (e *Engine) AwaitListChange(ctx context.Context, since uint64, until time.Time) uint64 {
+	patience, cancel := e.patience(ctx, until)
+	defer cancel()
+	version, changed := e.sessions.ListChanged()
+	if version == since {
+		select {
+		case <-changed:
+		case <-patience.Done():
+		}
+		version, _ = e.sessions.ListChanged()
+	}
+	return version
+}

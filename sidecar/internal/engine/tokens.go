@@ -1,0 +1,74 @@
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+
+	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/store"
+)
+
+// hashToken needs no salt or stretching: a token is random, not a password. Looking up its hash
+// also tells a guesser nothing by its timing.
+func hashToken(token string) string {
+	sum := sha256.Sum256([]byte(token))
+	return hex.EncodeToString(sum[:])
+}
+
+// CreateToken makes a client token and returns its secret, of which only a hash is kept.
+func (e *Engine) CreateToken(ctx context.Context, name, maxPermission string, roots []string) (string, error) {
+	caller := access.Named(name, "", access.SourceToken)
+	if caller.ID == access.SelfcheckID || caller.ID == access.Named("", "", "").ID {
+		return "", fault.New(fault.Invalid, "%q cannot name a token; choose a name such as \"ci\"", name)
+	}
+	token := &store.Token{Name: caller.Name, CreatedAt: nowMs()}
+	if maxPermission != "" {
+		catalog, err := e.host.PermissionPresets(ctx)
+		if err == nil {
+			token.Limits.MaxPermission, err = presetNamed(catalog, maxPermission)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	for _, root := range roots {
+		dir, err := access.Directory("root", root)
+		if err != nil {
+			return "", err
+		}
+		token.Limits.Roots = append(token.Limits.Roots, dir)
+	}
+	secret := "dshc_" + rand.Text() + rand.Text()
+	return secret, e.store.WriteDurably(ctx, func(t *store.Tx) error {
+		added, err := t.AddToken(caller.ID, hashToken(secret), token)
+		if err == nil && !added {
+			err = fault.New(fault.WrongState, "there is a token named %q already; revoke it first, or choose another name", name)
+		}
+		return err
+	})
+}
+
+// Tokens lists the client tokens.
+func (e *Engine) Tokens(ctx context.Context) ([]store.Token, error) { return e.store.Tokens(ctx) }
+
+// RevokeToken ends a client token. Its sessions stay its name's.
+func (e *Engine) RevokeToken(ctx context.Context, name string) error {
+	return e.store.WriteDurably(ctx, func(t *store.Tx) error {
+		deleted, err := t.DeleteToken(access.Named(name, "", "").ID)
+		if err == nil && !deleted {
+			err = fault.New(fault.NotFound, "there is no token named %q; `dsh-mcp token list` shows them", name)
+		}
+		return err
+	})
+}
+
+// TokenHolder returns the caller that a client token stands for.
+func (e *Engine) TokenHolder(ctx context.Context, secret string) (access.Caller, bool) {
+	token, found, err := e.store.Token(ctx, hashToken(secret))
+	caller := access.Named(token.Name, "", access.SourceToken)
+	caller.Limits = &token.Limits
+	return caller, found && err == nil
+}
