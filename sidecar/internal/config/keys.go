@@ -49,7 +49,7 @@ const (
 func Keys() []Key { return new(Config).keys() }
 
 // StandaloneKeys returns the settings that only standalone mode reads. They have no Name.
-func StandaloneKeys() []Key { return new(Relay).standaloneKeys() }
+func StandaloneKeys() []Key { return new(Config).standaloneKeys() }
 
 // Lookup returns the key with that name, or an error that gives the nearest.
 func Lookup(name string) (Key, error) {
@@ -211,13 +211,16 @@ func (r *Relay) keys() []Key {
 	}
 }
 
-func (r *Relay) standaloneKeys() []Key {
+func (c *Config) standaloneKeys() []Key {
+	r := &c.Relay
 	return []Key{
 		{Env: "DSH_RELAY_HOST_URL", Default: "http://127.0.0.1:3080", kind: webAddress(&r.HostURL), closes: relayRoute,
 			Doc: "The Harness's web address, on loopback."},
 		{Env: "DSH_RELAY_STATE_FILE", kind: filePath(&r.StateFile), closes: relayRoute,
-			Doc: "Relay's state file, imported once; the store goes beside it. Unset, it is `dsh-relay/state.json` in `LOCALAPPDATA` or the user's directory."},
+			Doc: "Relay's state file, imported once; the store goes in a directory beside it, with `.d` added to the name. Unset, it is `dsh-relay/state.json` in `LOCALAPPDATA` or the user's directory."},
 		{Env: "DSH_RELAY_CLIENT_PRINCIPAL_ID", Default: "local-user", kind: principal(&r.Principal), closes: relayRoute,
 			Doc: "The caller's name."},
+		{Env: "DSH_RELAY_ANSWER_USER_REQUESTS", Default: "false", kind: flag(&c.AnswerUserRequests), closes: relayRoute,
+			Doc: "As `answerUserRequests` in the row."},
 	}
 }

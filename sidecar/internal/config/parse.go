@@ -23,7 +23,7 @@ func Parse(row json.RawMessage, env map[string]string) (Config, []Problem) {
 // ParseStandalone is [Parse] for standalone mode, which has variables of its own and no row.
 func ParseStandalone(env map[string]string) (Config, []Problem) {
 	p := new(parser)
-	p.parse(append(p.config.keys(), p.config.Relay.standaloneKeys()...), nil, env)
+	p.parse(append(p.config.keys(), p.config.standaloneKeys()...), nil, env)
 	return p.config, p.problems
 }
 

@@ -4,7 +4,6 @@ package edge
 
 import (
 	"bytes"
-	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -12,19 +11,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"dsh-mcp/sidecar/internal/access"
 	"dsh-mcp/sidecar/internal/toolkit"
-)
-
-// A sender gets readTimeout for its body, and a second more for each bytesPerSecond declared.
-const (
-	readTimeout    = 30 * time.Second
-	bytesPerSecond = 1 << 20
 )
 
 // refusal is a request's rejection, for a dialect to word.
@@ -119,19 +110,14 @@ func (g *gate) read(w http.ResponseWriter, r *http.Request) (*toolkit.Message, *
 	var body bytes.Buffer
 	var err error = &http.MaxBytesError{}
 	if r.ContentLength <= g.body.value {
-		control := http.NewResponseController(w)
-		_ = control.SetReadDeadline(time.Now().Add(readTimeout + time.Duration(r.ContentLength/bytesPerSecond)*time.Second))
-		if _, err = body.ReadFrom(http.MaxBytesReader(w, r.Body, g.body.value)); err == nil {
-			_ = control.SetReadDeadline(time.Time{})
-		}
+		// The shim times a slow sender out.
+		_, err = body.ReadFrom(http.MaxBytesReader(w, r.Body, g.body.value))
 	}
 	why := &refusal{status: http.StatusBadRequest, code: "INVALID_REQUEST", rpcCode: -32700}
 	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
 	case tooLarge:
 		why.status, why.code = http.StatusRequestEntityTooLarge, "BODY_TOO_LARGE"
 		why.message = fmt.Sprintf("the request is larger than %d bytes; send less, or raise %s", g.body.value, g.body.key)
-	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, context.DeadlineExceeded):
-		why.status, why.message = http.StatusRequestTimeout, fmt.Sprintf("the body did not arrive within the limit of %v", readTimeout)
 	case err != nil:
 		why.message = "the body was cut short: " + err.Error()
 	default:

@@ -8,9 +8,6 @@ import (
 	"time"
 )
 
-// writeTimeout is how long a client may take to read one part of a reply.
-const writeTimeout = time.Minute
-
 // reply is an HTTP response that stays undecided between JSON and an event stream until
 // something has to be sent.
 type reply struct {
@@ -53,9 +50,7 @@ func (r *reply) send(part []byte) {
 		r.begin(http.StatusOK, r.mayStream)
 	}
 	r.write(part)
-	control := http.NewResponseController(r.w)
-	_ = control.Flush()
-	_ = control.SetWriteDeadline(time.Time{})
+	_ = http.NewResponseController(r.w).Flush()
 	r.keepAlive.Reset(heartbeat)
 }
 
@@ -93,8 +88,6 @@ func (r *reply) begin(status int, stream bool) {
 	r.w.WriteHeader(status)
 }
 
-// write drops errors: a lost client also ends the request's context, which ends the call.
-func (r *reply) write(part []byte) {
-	_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(writeTimeout))
-	_, _ = r.w.Write(part)
-}
+// write drops errors: a lost client, or one so slow that the shim hangs up on it, also ends the
+// request's context, which ends the call.
+func (r *reply) write(part []byte) { _, _ = r.w.Write(part) }
