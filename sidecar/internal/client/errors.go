@@ -80,17 +80,21 @@ type Refusal struct {
 	Code    int             `json:"code"`
 	Message string          `json:"message"`
 	Data    json.RawMessage `json:"data,omitempty"`
-	// Status is the HTTP status that it came with.
-	Status int `json:"-"`
+	// read is set if the refusal bore the request's id, so that the request was read.
+	read bool
 }
 
 func (e *Refusal) Error() string { return e.Message }
 
 // Kind returns the name that the endpoint gave the refusal, such as RATE_LIMIT, if any.
-func (e *Refusal) Kind() string {
-	var data struct{ Code string }
-	_ = json.Unmarshal(e.Data, &data) // Other data names no kind.
-	return data.Code
+func (e *Refusal) Kind() string { return e.details().Code }
+
+func (e *Refusal) details() (data struct {
+	Code      string
+	Retryable bool
+}) {
+	_ = json.Unmarshal(e.Data, &data) // Other data says neither.
+	return data
 }
 
 // KindMisconfigured is the refusal of a route that stays closed until its settings are corrected.

@@ -168,11 +168,7 @@ func linkFailure(target Target, response *http.Response) error {
 		return linkErrorf(BadToken, absentPatience, "%s refused the published token (401)", target.URL).
 			advise("restart the Harness, or run `dsh-mcp doctor`")
 	case status == http.StatusServiceUnavailable:
-		refusal := readRefusal(response)
-		if refusal.Kind() == KindMisconfigured {
-			return refusal
-		}
-		return linkErrorf(Restarting, restartPatience, "%s", refusal.Message)
+		return unavailable(readRefusal(response))
 	case status == http.StatusBadGateway, status == http.StatusGatewayTimeout:
 		return lost(readRefusal(response))
 	case mediaType(response) == "application/json":
@@ -182,6 +178,19 @@ func linkFailure(target Target, response *http.Response) error {
 			advise("run `dsh-mcp doctor`")
 	default:
 		return nil
+	}
+}
+
+// unavailable tells a request that was turned away from one that the sidecar died on. The shim
+// answers both with 503, but knows the id of only the second.
+func unavailable(refusal *Refusal) error {
+	switch {
+	case refusal.Kind() == KindMisconfigured:
+		return refusal
+	case refusal.read:
+		return lost(refusal)
+	default:
+		return linkErrorf(Restarting, restartPatience, "%s", refusal.Message)
 	}
 }
 
@@ -206,9 +215,15 @@ func readResponse(response *http.Response, notify func([]byte)) ([]byte, error) 
 			return nil, lost(err)
 		}
 		message := []byte(event.Data)
-		var envelope struct{ Method string }
+		var envelope struct {
+			Method string
+			Error  *Refusal
+		}
 		switch {
 		case json.Unmarshal(message, &envelope) != nil:
+		case envelope.Error != nil && envelope.Error.details().Retryable:
+			// The shim ends the stream of a sidecar that died.
+			return nil, lost(envelope.Error)
 		case envelope.Method == "":
 			return message, nil
 		case notify != nil:
@@ -221,12 +236,15 @@ func readResponse(response *http.Response, notify func([]byte)) ([]byte, error) 
 func readRefusal(response *http.Response) *Refusal {
 	// Whatever part of the body arrives will do.
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusalBytes))
-	var message struct{ Error *Refusal }
+	var message struct {
+		ID    any
+		Error *Refusal
+	}
 	if json.Unmarshal(body, &message) != nil || message.Error == nil {
 		text := cmp.Or(strings.TrimSpace(string(body)), http.StatusText(response.StatusCode))
 		message.Error = &Refusal{Code: CodeServerError, Message: fmt.Sprintf("%s (HTTP %d)", text, response.StatusCode)}
 	}
-	message.Error.Status = response.StatusCode
+	message.Error.read = message.ID != nil
 	return message.Error
 }
 

@@ -17,6 +17,8 @@ import (
 
 const okResponse = `{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"{\"n\":1}"}]}}`
 
+const retryable = `"error":{"code":-32000,"message":"try again","data":{"retryable":true}}}`
+
 // scripted serves one step a request, and counts the requests.
 func scripted(t *testing.T, steps ...http.HandlerFunc) (*Client, *atomic.Int32) {
 	t.Helper()
@@ -43,7 +45,7 @@ var succeeding = replying(http.StatusOK, "application/json", okResponse)
 
 func TestARequestThatWasNotAdmittedIsSentAgain(t *testing.T) {
 	for name, first := range map[string]http.HandlerFunc{
-		"sidecar restarting": replying(http.StatusServiceUnavailable, "text/plain", "restarting"),
+		"sidecar restarting": replying(http.StatusServiceUnavailable, "application/json", `{"id":null,`+retryable),
 		"stale token":        replying(http.StatusUnauthorized, "text/plain", "no"),
 		"route not mounted":  replying(http.StatusMethodNotAllowed, "text/plain", ""),
 		"the Harness's page": replying(http.StatusOK, "text/html", "<html>"),
@@ -60,10 +62,12 @@ func TestARequestThatWasNotAdmittedIsSentAgain(t *testing.T) {
 
 func TestOnlyARepeatableCallIsSentAgainAfterItMayHaveRun(t *testing.T) {
 	for name, first := range map[string]http.HandlerFunc{
-		"hang-up":       hangingUp,
-		"bad gateway":   replying(http.StatusBadGateway, "text/plain", "the sidecar died"),
-		"broken stream": replying(http.StatusOK, "text/event-stream", ": keep-alive\n\ndata: {\"id\":1,"),
-		"only padding":  replying(http.StatusOK, "application/json", "  "),
+		"hang-up":          hangingUp,
+		"bad gateway":      replying(http.StatusBadGateway, "text/plain", "the sidecar died"),
+		"broken stream":    replying(http.StatusOK, "text/event-stream", ": keep-alive\n\ndata: {\"id\":1,"),
+		"sidecar died":     replying(http.StatusServiceUnavailable, "application/json", `{"id":1,`+retryable),
+		"died in a stream": replying(http.StatusOK, "text/event-stream", `data: {"id":1,`+retryable+"\n\n"),
+		"only padding":     replying(http.StatusOK, "application/json", "  "),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
