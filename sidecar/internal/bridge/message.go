@@ -15,11 +15,14 @@ type message struct {
 	ID     json.RawMessage `json:"id"`
 	Method string          `json:"method"`
 	Params struct {
-		Name       string          `json:"name"`
-		URI        string          `json:"uri"`
-		RequestID  json.RawMessage `json:"requestId"`
-		ClientInfo clientInfo      `json:"clientInfo"`
-		Meta       struct {
+		Name          string          `json:"name"`
+		URI           string          `json:"uri"`
+		RequestID     json.RawMessage `json:"requestId"`
+		ClientInfo    clientInfo      `json:"clientInfo"`
+		Notifications struct {
+			ToolsListChanged bool `json:"toolsListChanged"`
+		} `json:"notifications"`
+		Meta struct {
 			ProtocolVersion string     `json:"io.modelcontextprotocol/protocolVersion"`
 			ClientInfo      clientInfo `json:"io.modelcontextprotocol/clientInfo"`
 		} `json:"_meta"`

@@ -40,7 +40,11 @@ type LinkError struct {
 	Problem, Advice string
 	// Patience is how long it is worth trying again.
 	Patience time.Duration
+	// Err, if set, is a locator's own account of the failure.
+	Err error
 }
+
+func (e *LinkError) Unwrap() error { return e.Err }
 
 func (e *LinkError) Error() string {
 	if e.Advice == "" {

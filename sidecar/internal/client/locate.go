@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"sync/atomic"
 	"unicode"
 
 	dshmcp "dsh-mcp"
@@ -27,8 +26,7 @@ type Locator struct {
 	// Selfcheck picks the token of the Harness's own models, whatever Token is.
 	Selfcheck bool
 
-	// lastHarness is the process that was last seen to serve the endpoint.
-	lastHarness atomic.Int64
+	harness Sighting
 }
 
 // Locate returns the endpoint as it is now.
@@ -70,13 +68,10 @@ func (t Target) check() error {
 func (l *Locator) Find() (file endpoint.File, path string, err error) {
 	file, path, err = l.find()
 	if err == nil {
-		l.lastHarness.Store(int64(file.PID))
+		l.harness.Saw(file.PID)
 	}
-	// A Harness that lives on without its file is reloading the row.
 	if failure, ok := errors.AsType[*LinkError](err); ok {
-		if last := int(l.lastHarness.Load()); last > 0 && !process.Gone(last) {
-			failure.Patience = restartPatience
-		}
+		failure.Patience = l.harness.Patience(failure.Patience)
 	}
 	return file, path, err
 }
@@ -98,7 +93,7 @@ func (l *Locator) find() (endpoint.File, string, error) {
 	for _, profile := range profiles {
 		if own, ownPath, err := readLive(endpoint.ProfilePath(l.Home, profile)); err == nil {
 			// Keeping to one Harness matters more than following the newest.
-			if int64(own.PID) == l.lastHarness.Load() {
+			if own.PID == l.harness.last() {
 				return own, ownPath, nil
 			}
 			running = append(running, profile)

@@ -1,0 +1,148 @@
+//go:build unix
+
+package cli_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"dsh-mcp/e2e/internal/model"
+	"dsh-mcp/e2e/internal/rig"
+)
+
+func TestSessionsAndSearch(t *testing.T) {
+	t.Parallel()
+	h := shared(t)
+	session := expectJSON(t, h, 0, "run", "--client", "lister", model.Script(model.Say("the PELICAN has landed"))).Get("sessionId").Str
+	expect(t, h, 0, "run", "--client", "lister", "another")
+
+	wantIn(t, expect(t, h, 0, "sessions", session).Stdout, "SESSION", session, "idle", "lister")
+	wantIn(t, expect(t, h, 0, "sessions", "--owner", "lister", "-n", "1").Stderr, "1 of 2; add --cursor 1")
+	wantEqual(t, expectJSON(t, h, 0, "sessions", "--client", "lister", "--mine", "--cursor", "1").Get("sessions.#.sessionId").Raw, `["`+session+`"]`)
+
+	wantIn(t, expect(t, h, 0, "search", "pelican", "has").Stdout, session, "assistant: the PELICAN has landed")
+	wantEqual(t, expect(t, h, 0, "search", "--scope", "title", "pelican").Stdout, "")
+	wantIn(t, expect(t, h, 0, "__complete", "wait", "").Stdout, "session-")
+}
+
+func TestSessionsWatch(t *testing.T) {
+	t.Parallel()
+	h := shared(t)
+	watch := start(t, h.Command(t, "sessions", "--watch", "--json", "--owner", "watched"))
+	shows := func(running string) {
+		rig.Await(t, "a list with running "+running, func() bool {
+			lines := strings.Split(watch.stdout.String(), "\n")
+			return len(lines) > 1 && gjson.Get(lines[len(lines)-2], "sessions.#.running").Raw == running
+		})
+	}
+	shows("[]")
+	gate := h.Gate(t)
+	expect(t, h, 0, "run", "-d", "--client", "watched", model.Script(gate.Hold()))
+	shows("[true]")
+	gate.Release()
+	shows("[false]")
+	rig.Must(t, watch.cmd.Process.Signal(os.Interrupt))
+	watch.wantExit(t, 0)
+}
+
+func TestAWorktreesChangesApplyAndArePruned(t *testing.T) {
+	t.Parallel()
+	h, repo := shared(t), rig.TempDir(t)
+	git := func(stdin string, args ...string) {
+		cmd := h.Exec("git", append([]string{"-C", repo, "-c", "user.name=t", "-c", "user.email=t@example.invalid"}, args...)...)
+		cmd.Stdin = strings.NewReader(stdin)
+		expectOf(t, cmd, 0)
+	}
+	rig.WriteFile(t, filepath.Join(repo, "a.txt"), "one\r\n")
+	git("", "init", "-q")
+	git("", "add", ".")
+	git("", "commit", "-qm", "start")
+
+	// The diff is many pages long, and has bytes that a terminal would be spared.
+	result := expectJSON(t, h, 0, "run", "-C", repo, "--worktree", model.Script(model.Bash(`printf 'two\033\r\n' >> a.txt; seq 40000 > long.txt`)))
+	session, tree := result.Get("sessionId").Str, result.Get("worktree.path").Str
+	wantEqual(t, rig.ReadFile(t, filepath.Join(repo, "a.txt")), "one\r\n")
+	wantEqual(t, expect(t, h, 0, "changes", session, "--files").Stdout, "modified a.txt\nadded    long.txt\n")
+	diff := expect(t, h, 0, "changes", session).Stdout
+	wantEqual(t, expectJSON(t, h, 0, "changes", session).Get("diff").Str == diff, true)
+	git(diff, "apply")
+	wantEqual(t, rig.ReadFile(t, filepath.Join(repo, "a.txt")), "one\r\ntwo\x1b\r\n")
+	wantEqual(t, strings.Count(rig.ReadFile(t, filepath.Join(repo, "long.txt")), "\n"), 40000)
+
+	wantIn(t, expect(t, h, 0, "worktree", "list").Stdout, tree, session, "uncommitted changes")
+	wantIn(t, expect(t, h, 0, "worktree", "prune").Stdout, "kept    "+tree)
+	wantIn(t, expect(t, h, 0, "worktree", "prune", "--force").Stdout, "removed "+tree)
+	if _, err := os.Stat(tree); !os.IsNotExist(err) {
+		t.Errorf("after a forced prune: %v", err)
+	}
+}
+
+func TestClientTokens(t *testing.T) {
+	t.Parallel()
+	h, root := shared(t), rig.TempDir(t)
+	create := h.Command(t, "token", "create", "reviewer", "--max-permission", "read-only", "--root", ".")
+	create.Dir = root
+	token, alone := strings.CutSuffix(expectOf(t, create, 0).Stdout, "\n")
+	wantEqual(t, alone && !strings.ContainsAny(token, " \n"), true)
+	asReviewer := func(code int, args ...string) rig.Exit {
+		cmd := h.Command(t, args...)
+		cmd.Dir, cmd.Env = root, append(cmd.Env, "DSH_MCP_TOKEN="+token)
+		return expectOf(t, cmd, code)
+	}
+
+	listed := expect(t, h, 0, "token", "list").Stdout
+	wantIn(t, listed, "reviewer", "read-only", root)
+	wantEqual(t, strings.Contains(listed, token), false)
+	asReviewer(0, "run", "look")
+	wantEqual(t, gjson.Get(asReviewer(0, "sessions", "--json").Stdout, "sessions.#.owner.name").Raw, `["reviewer"]`)
+	wantIn(t, asReviewer(1, "run", "-p", "workspace-write", "x").Stderr, "read-only")
+	wantIn(t, asReviewer(3, "token", "create", "wider").Stderr, "main token")
+
+	expect(t, h, 0, "token", "revoke", "reviewer")
+	wantIn(t, asReviewer(3, "sessions").Stderr, "revoked")
+	wantIn(t, expect(t, h, 1, "token", "revoke", "reviewer").Stderr, "reviewer")
+}
+
+func TestVersionAndCompletion(t *testing.T) {
+	t.Parallel()
+	h := shared(t)
+	wantEqual(t, expect(t, h, 0, "version").Stdout, "dsh-mcp "+h.Endpoint(t).Get("version").Str+"\n")
+	script := expect(t, h, 0, "completion", "bash").Stdout
+	bash := h.Exec("bash")
+	bash.Stdin = strings.NewReader(script + "\ncomplete -p dsh-mcp")
+	wantIn(t, expectOf(t, bash, 0).Stdout, "dsh-mcp")
+}
+
+// verdicts runs the doctor, and returns the checks that neither pass nor are skipped.
+func verdicts(t *testing.T, h *rig.Harness, code int, env ...string) string {
+	t.Helper()
+	cmd := h.Command(t, "doctor", "--json")
+	cmd.Env = append(cmd.Env, env...)
+	var found []string
+	for _, check := range gjson.Get(expectOf(t, cmd, code).Stdout, "checks").Array() {
+		status := check.Get("status").Str
+		if status == "fail" && check.Get("remedy").Str == "" {
+			t.Errorf("no remedy: %s", check)
+		}
+		if status == "fail" || status == "hint" {
+			found = append(found, check.Get("check").Str+":"+status)
+		}
+	}
+	return strings.Join(found, " ")
+}
+
+func TestDoctor(t *testing.T) {
+	t.Parallel()
+	h := shared(t)
+	wantIn(t, expect(t, h, 0, "doctor").Stdout, "ok    bundle", "ok    call", "ok    store", "hint  client")
+	wantEqual(t, verdicts(t, h, 1, "DSH_MCP_TOKEN=wrong"), "token:fail client:hint")
+	wantEqual(t, verdicts(t, h, 1, "DSH_HOME="+t.TempDir()), "bundle:fail endpoint:fail client:hint")
+
+	user := t.TempDir()
+	rig.WriteFile(t, filepath.Join(user, ".cursor", "mcp.json"), `{"mcpServers":{"dsh":{"command":"`+user+`/gone/dsh-mcp","args":["stdio"]}}}`)
+	wantEqual(t, verdicts(t, h, 1, "HOME="+user, "DSH_HOME="+h.Home), "client:fail")
+}

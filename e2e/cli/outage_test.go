@@ -1,0 +1,123 @@
+//go:build unix
+
+package cli_test
+
+import (
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"dsh-mcp/e2e/internal/model"
+	"dsh-mcp/e2e/internal/rig"
+)
+
+// TestThroughOutages keeps one bridge and one proxy open while a Harness of its own comes and
+// goes. Its steps are in order, to share the boots.
+func TestThroughOutages(t *testing.T) {
+	t.Parallel()
+	h := rig.New(t, rig.Options{})
+	b, proxy := startBridge(t, h), startBridge(t, h, "--relay")
+	status := func(t *testing.T) string { return b.call(t, "dsh_status", nil).Raw }
+	proxyLists := func(t *testing.T, announced int, all bool) {
+		rig.Await(t, "the proxy's announcement", func() bool { return len(proxy.messages(listChanged)) > announced })
+		rig.Await(t, "the proxy's new list", func() bool { return (proxy.tools(t).Get("#.name").Raw != `["doctor"]`) == all })
+	}
+	step := func(name string, body func(t *testing.T)) {
+		if !t.Run(name, body) {
+			t.FailNow()
+		}
+	}
+
+	var offlineTools string
+	step("before the first boot", func(t *testing.T) {
+		wantEqual(t, b.greet(t, "patient").Get("serverInfo.name").Str, "dsh-mcp-server")
+		offlineTools = b.tools(t).Raw
+		wantIn(t, offlineTools, `"dsh_run_prompt"`)
+		wantIn(t, status(t), "-32000", "not running")
+
+		proxy.greet(t, "patient")
+		wantEqual(t, proxy.tools(t).Get("#.name").Raw, `["doctor"]`)
+		wantEqual(t, proxy.call(t, "doctor", nil).Get("result.structuredContent.[ok,errorCode]").Raw, `[false,"STATUS_MISSING"]`)
+		wantEqual(t, proxy.call(t, "list_runs", nil).Get("result.[isError,structuredContent.code,structuredContent.reasonCode]").Raw,
+			`[true,"RELAY_ROUTE_UNAVAILABLE","STATUS_MISSING"]`)
+
+		wantIn(t, expectJSON(t, h, 3, "run", "x").Get("error").Str, "start the Harness")
+		wantEqual(t, verdicts(t, h, 1), "endpoint:fail client:hint")
+	})
+
+	h.Boot(t)
+	step("once it is up", func(t *testing.T) {
+		proxyLists(t, 0, true)
+		wantEqual(t, b.caller(t), "patient 1.2")
+		wantEqual(t, b.tools(t).Raw, offlineTools)
+	})
+
+	step("only the page can answer", func(t *testing.T) {
+		page, task := h.Page(t), model.Script(model.Escalate("true", "to test"), model.Say("granted"))
+		wantIn(t, expect(t, h, 4, "run", task).Stderr, "Harness's page")
+		run := startOnTerminal(t, h.Command(t, "run", task))
+		run.stdout.await(t, "Harness's page")
+		page.Decide(t, page.AwaitCard(t, sessionPattern.FindString(run.stdout.String())), true)
+		run.wantExit(t, 0)
+	})
+
+	step("a sidecar restart and a config reload", func(t *testing.T) {
+		typed, bridged := h.Gate(t), h.Gate(t)
+		run := start(t, h.Command(t, "run", model.Script(typed.Hold(), model.Say("rode it out"))))
+		unkeyed := b.beginCall(t, "dsh_run_prompt", rig.Object{"prompt": model.Script(bridged.Hold())})
+		session := typed.Await(t)
+		bridged.Await(t)
+		run.stderr.await(t, session)
+
+		killSidecar(t, h)
+		wantIn(t, b.response(t, unkeyed).Get("error.message").Str, "may have been carried out")
+		oldToken := h.Endpoint(t).Get("token").Str
+		wantEqual(t, h.Reconfigure(t, rig.Object{"instructions": "Be brief.", "maxConcurentTurns": 3}).Get("token").Str != oldToken, true)
+		typed.Release()
+		run.wantExit(t, 0)
+		wantEqual(t, run.stdout.String(), "rode it out\n")
+		wantEqual(t, len(typed.Arrived())+len(bridged.Arrived()), 2)
+		wantIn(t, status(t), "dshVersion")
+		wantEqual(t, startBridge(t, h).greet(t, "late").Get("instructions").Str, "Be brief.")
+	})
+
+	step("the doctor sees a loose file and a misspelt key", func(t *testing.T) {
+		rig.Must(t, os.Chmod(h.EndpointFile(), 0o644))
+		wantEqual(t, verdicts(t, h, 1), "endpoint:fail config:hint client:hint")
+	})
+
+	h.Kill(t)
+	var strangerAsked atomic.Int32
+	stranger := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { strangerAsked.Add(1) }))
+	rig.Must(t, stranger.Listener.Close())
+	var err error
+	stranger.Listener, err = new(net.ListenConfig).Listen(t.Context(), "tcp", strings.TrimPrefix(h.URL, "http://"))
+	rig.Must(t, err)
+	stranger.Start()
+	defer stranger.Close()
+
+	step("a stranger on a dead Harness's port gets no token", func(t *testing.T) {
+		wantIn(t, status(t), "not running")
+		wantEqual(t, b.tools(t).Raw, offlineTools)
+		wantIn(t, proxy.call(t, "list_runs", nil).Raw, "RELAY_ROUTE_UNAVAILABLE")
+		wantIn(t, expect(t, h, 3, "sessions").Stderr, "not running")
+		wantEqual(t, strangerAsked.Load(), 0)
+	})
+
+	announced := len(proxy.messages(listChanged))
+	h.Boot(t)
+	step("a new port and token", func(t *testing.T) {
+		wantIn(t, status(t), h.URL)
+		proxyLists(t, announced, true)
+		wantEqual(t, proxy.call(t, "list_runs", nil).Get("result.structuredContent.runs").IsArray(), true)
+	})
+
+	step("the doctor sees a closed route", func(t *testing.T) {
+		h.Reconfigure(t, rig.Object{"token": 7})
+		wantIn(t, verdicts(t, h, 1), "config:fail")
+	})
+}
