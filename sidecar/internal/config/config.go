@@ -106,6 +106,11 @@ func (c *Config) BaseURL(bindHost string, port int) string {
 	if web, err := url.Parse(c.webURL); err == nil && web.Port() == strconv.Itoa(port) && IsLoopback(web.Hostname()) {
 		return web.Scheme + "://" + web.Host
 	}
+	return ListenerURL(bindHost, port)
+}
+
+// ListenerURL returns the loopback address of a Harness that listens on bindHost and port.
+func ListenerURL(bindHost string, port int) string {
 	if !IsLoopback(bindHost) {
 		bindHost = "127.0.0.1"
 	}

@@ -16,14 +16,14 @@ import (
 // value gives way to the default, and a wrong value that guards a route closes that route.
 func Parse(row json.RawMessage, env map[string]string) (Config, []Problem) {
 	p := &parser{config: Config{webURL: strings.TrimSpace(env["DSH_WEB_URL"])}}
-	p.parse(p.config.keys(), row, env)
+	p.parse(p.config.keys(), row, func(name string) string { return env[name] })
 	return p.config, p.problems
 }
 
 // ParseStandalone is [Parse] for standalone mode, which has variables of its own and no row.
-func ParseStandalone(env map[string]string) (Config, []Problem) {
+func ParseStandalone(getenv func(string) string) (Config, []Problem) {
 	p := new(parser)
-	p.parse(append(p.config.keys(), p.config.standaloneKeys()...), nil, env)
+	p.parse(append(p.config.keys(), p.config.standaloneKeys()...), nil, getenv)
 	return p.config, p.problems
 }
 
@@ -32,14 +32,14 @@ type parser struct {
 	problems []Problem
 }
 
-func (p *parser) parse(keys []Key, row json.RawMessage, env map[string]string) {
+func (p *parser) parse(keys []Key, row json.RawMessage, getenv func(string) string) {
 	values := p.flatten(row)
 	for _, key := range keys {
 		if key.Default != "" {
 			_, _ = key.kind.set(key.Default) // A test holds each default to its kind.
 		}
 		value, inRow := values[key.Name]
-		if typed := env[key.Env]; value == nil && strings.TrimSpace(typed) != "" {
+		if typed := getenv(key.Env); value == nil && strings.TrimSpace(typed) != "" {
 			p.set(key, key.Env, typed)
 		} else if inRow && key.Name != "" {
 			p.set(key, key.Name, value)

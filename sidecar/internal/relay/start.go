@@ -1,0 +1,141 @@
+package relay
+
+import (
+	"cmp"
+	"context"
+
+	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/store"
+	"dsh-mcp/sidecar/internal/toolkit"
+)
+
+const (
+	freshSession = "fresh"
+	latestIdle   = "latest-idle"
+)
+
+type startInput struct {
+	promptInput
+	// RunID is a reply's parent.
+	RunID                             string
+	Workspace, SessionID, SessionMode string
+	Provider, Model, ReasoningEffort  string
+	AgentPreset, PermissionPreset     string
+	ConfirmedDangerousPermission      bool
+	IdempotencyKey                    string
+	OpenBrowser                       bool
+}
+
+func (in *startInput) check() error {
+	switch {
+	case (in.Provider == "") != (in.Model == ""), in.ReasoningEffort != "" && in.Model == "":
+		return fault.New(fault.Invalid, "give provider and model together, and reasoningEffort only with both; list_capabilities has the choices")
+	// Models fill in a default that they do not mean, so fresh beside a session's id is no conflict.
+	case in.SessionID != "" && in.SessionMode == latestIdle:
+		return fault.New(fault.Invalid, "give sessionId or sessionMode, not both")
+	case in.PermissionPreset == fullAccess && !in.ConfirmedDangerousPermission:
+		return fault.New(codeNeedsConsent, "%s lifts the sandbox; ask the user, then set confirmedDangerousPermission to true, "+
+			"or choose a narrower permissionPreset", fullAccess)
+	default:
+		return nil
+	}
+}
+
+func (t *tools) startRun(ctx context.Context, call *toolkit.Call, in startInput) (*runView, error) {
+	in.PermissionPreset = cmp.Or(in.PermissionPreset, readOnly)
+	if err := in.check(); err != nil {
+		return nil, err
+	}
+	content, err := t.contentOf(in.promptInput)
+	if err != nil {
+		return nil, err
+	}
+	workspace, err := t.Engine.AllowedWorkspace(ctx, in.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	request := &engine.StartRequest{
+		Caller: call.Caller, Content: content, Deadline: call.Arrived.Add(t.Settings.RPCTimeout),
+		Workspace: &workspace, SessionID: in.SessionID, ReuseIdle: in.SessionMode == latestIdle, ParentID: in.RunID,
+		AgentPreset: in.AgentPreset, PermissionPreset: in.PermissionPreset, Exclusive: true,
+		Key: keyOf(call, in.IdempotencyKey, object{
+			"workspace": in.Workspace, "sessionId": nullable(in.SessionID), "sessionMode": cmp.Or(in.SessionMode, freshSession),
+			"provider": nullable(in.Provider), "model": nullable(in.Model), "reasoningEffort": nullable(in.ReasoningEffort),
+			"agentPreset": nullable(in.AgentPreset), "permissionPreset": in.PermissionPreset, "parentRunId": nullable(in.RunID),
+		}, content),
+		Service: func(ctx context.Context, workspace cordis.Workspace) (string, error) {
+			service, err := t.Engine.Attach(ctx, workspace)
+			return service.ID, err
+		},
+	}
+	if in.Model != "" {
+		request.Model = &cordis.ModelChoice{Provider: in.Provider, Model: in.Model, ReasoningEffort: in.ReasoningEffort}
+	}
+	started, err := t.Engine.Start(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	text, _ := engine.TextOf(content)
+	t.tasks.remember(started.Run.ID, text)
+
+	// From here on the run exists, so no failure may hide its id.
+	report, err := t.Engine.Run(ctx, call.Caller, started.Run.ID)
+	if err == nil && report.Active() && started.Run.Admission == store.Rejected {
+		report, err = t.Engine.WaitRun(ctx, call.Caller, started.Run.ID, engine.Wait{Until: request.Deadline})
+	}
+	if err != nil {
+		report = engine.Report{SessionID: started.Run.SessionID, Run: &started.Run, ProgressAt: started.Run.StartedAt}
+	}
+	view := t.viewRun(&report)
+	if in.OpenBrowser && !started.Replayed {
+		view.open()
+	}
+	return view, nil
+}
+
+func (t *tools) replyRun(ctx context.Context, call *toolkit.Call, in startInput) (*runView, error) {
+	parent, err := t.Engine.Run(ctx, call.Caller, in.RunID)
+	if err != nil {
+		return nil, err
+	}
+	if parent.Active() {
+		refusal := fault.New(fault.WrongState, "run %s has not ended; wait for it, or use steer_run", in.RunID)
+		refusal.RunID, refusal.SessionID = in.RunID, parent.SessionID
+		return nil, refusal
+	}
+	in.Workspace, in.SessionID = parent.Run.Cwd, parent.SessionID
+	in.PermissionPreset = cmp.Or(in.PermissionPreset, parent.Run.PermissionPreset)
+	return t.startRun(ctx, call, in)
+}
+
+type steerInput struct {
+	promptInput
+	runInput
+}
+
+type steerOutput struct {
+	Accepted    bool     `json:"accepted"`
+	MessageID   *string  `json:"messageId"`
+	Durable     bool     `json:"durable"`
+	Replayed    bool     `json:"replayed,omitempty"`
+	OperationID string   `json:"operationId"`
+	Run         *runView `json:"run"`
+}
+
+func (t *tools) steerRun(ctx context.Context, call *toolkit.Call, in steerInput) (*steerOutput, error) {
+	content, err := t.contentOf(in.promptInput)
+	if err != nil {
+		return nil, err
+	}
+	steered, err := t.Engine.Steer(ctx, call.Caller, in.RunID, keyOf(call, in.IdempotencyKey, object{"runId": in.RunID}, content), content)
+	if err != nil {
+		return nil, err
+	}
+	run, err := t.getRun(ctx, call, in.runInput)
+	return &steerOutput{
+		Accepted: true, MessageID: nullable(steered.Operation.MessageID), Durable: steered.Operation.Settled(),
+		Replayed: steered.Replayed, OperationID: steered.Operation.ID, Run: run,
+	}, err
+}

@@ -1,0 +1,199 @@
+package relay
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/store"
+)
+
+const newestStateVersion = 3
+
+// stateFile is Relay's state.json. Version 1 has only services and runs.
+type stateFile struct {
+	SchemaVersion int
+	Services      []serviceView
+	Runs          []struct {
+		Snapshot    runView
+		PromptRPCID string
+	}
+	Operations       []operationView
+	PermissionLeases []struct {
+		SessionID, OwnerOperationID, State, CreatedAt string
+		PreviousPermission, GrantedPermission         string
+	}
+}
+
+// importState takes in each file that is new or has changed, and only ever reads it. The error
+// names those that were skipped.
+func importState(ctx context.Context, e *engine.Engine, paths []string) error {
+	var legacy engine.Legacy
+	var skipped []error
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err == nil {
+			source := fmt.Sprintf("Relay's state %s %d %d", path, info.Size(), info.ModTime().UnixMilli())
+			if e.Imported(ctx, source) {
+				continue
+			}
+			var state *stateFile
+			if state, err = readState(path); err == nil {
+				state.addTo(&legacy)
+				legacy.Sources = append(legacy.Sources, source)
+			}
+		}
+		if err != nil {
+			skipped = append(skipped, fmt.Errorf("%s was not imported and is left as it is; repair or remove it: %w", path, err))
+		}
+	}
+	if len(legacy.Sources) > 0 {
+		if err := e.Import(ctx, &legacy); err != nil {
+			skipped = append(skipped, fmt.Errorf("the next start will try again to import Relay's state: %w", err))
+		}
+	}
+	return errors.Join(skipped...)
+}
+
+func readState(path string) (*stateFile, error) {
+	data, err := os.ReadFile(path) //nolint:gosec // The user's own settings name the file.
+	if err != nil {
+		return nil, err
+	}
+	return parseState(data)
+}
+
+func parseState(data []byte) (*stateFile, error) {
+	state := new(stateFile)
+	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), state); err != nil {
+		return nil, fmt.Errorf("it is damaged (%w)", err)
+	}
+	if state.SchemaVersion < 1 || state.SchemaVersion > newestStateVersion {
+		return nil, fmt.Errorf("it has schemaVersion %d, and only 1 to %d are known", state.SchemaVersion, newestStateVersion)
+	}
+	for i := range state.Runs {
+		if run := &state.Runs[i].Snapshot; run.RunID == "" || run.SessionID == "" || epochMs(run.StartedAt) == 0 {
+			return nil, fmt.Errorf("it is damaged (run %d lacks an id, a session or a start time)", i+1)
+		}
+	}
+	return state, nil
+}
+
+func (s *stateFile) addTo(legacy *engine.Legacy) {
+	for i := range s.Services {
+		old := &s.Services[i]
+		service := store.Service{
+			ID: old.ServiceID, WorkspaceID: old.WorkspaceID, Path: old.Workspace, BrowserOpened: old.BrowserOpened,
+			BrowserError: valueOf(old.BrowserError), AttachedAt: epochMs(old.AttachedAt),
+		}
+		if old.Status != running {
+			service.StoppedAt = cmp.Or(epochMs(valueOf(old.StoppedAt)), service.AttachedAt, 1)
+		}
+		legacy.Services = append(legacy.Services, service)
+	}
+
+	runs := map[string]*store.Run{}
+	byOperation := map[string]*store.Run{}
+	for i := range s.Runs {
+		run := s.Runs[i].Snapshot.stored(s.Runs[i].PromptRPCID)
+		runs[run.ID], byOperation[run.OperationID] = run, run
+		legacy.Runs = append(legacy.Runs, run)
+	}
+	runIDs := map[string]string{}
+	for i := range s.Operations {
+		operation := s.Operations[i].stored()
+		runIDs[operation.ID] = operation.RunID
+		legacy.Operations = append(legacy.Operations, operation)
+		if run := runs[operation.RunID]; run != nil && run.Outcome == nil && len(run.Prompts) > 0 &&
+			operation.Kind == store.Steer && operation.State != store.Refused {
+			run.Prompts = append(run.Prompts, store.Sent{RequestID: operation.RequestID})
+		}
+	}
+
+	for _, lease := range s.PermissionLeases {
+		run := cmp.Or(byOperation[lease.OwnerOperationID], runs[runIDs[lease.OwnerOperationID]])
+		// Relay also leased new sessions, and so widened a read-only one when its run ended.
+		widens := access.Width(lease.PreviousPermission) > access.Width(lease.GrantedPermission)
+		if lease.State == "released" || (run != nil && !run.SessionReused && widens) {
+			continue
+		}
+		if run == nil {
+			// Relay stopped between the lease and the run. A run with no prompt just gives it back.
+			run = &store.Run{
+				ID: cmp.Or(runIDs[lease.OwnerOperationID], lease.OwnerOperationID), OperationID: lease.OwnerOperationID,
+				SessionID: lease.SessionID, StartedAt: epochMs(lease.CreatedAt), Admission: store.Pending,
+			}
+			legacy.Runs = append(legacy.Runs, run)
+		}
+		run.Lease = &store.Lease{Previous: lease.PreviousPermission, Granted: lease.GrantedPermission}
+	}
+}
+
+// stored keeps the outcome of a run that Relay saw end. Any other is left to the Harness's log.
+func (v *runView) stored(requestID string) *store.Run {
+	run := &store.Run{
+		ID: v.RunID, SessionID: v.SessionID, OperationID: v.OperationID, Key: v.IdempotencyKey,
+		ParentID: valueOf(v.ParentRunID), ServiceID: valueOf(v.ServiceID), StartedAt: epochMs(v.StartedAt),
+		Cwd: v.Workspace, SessionReused: v.SessionReused, AgentPreset: valueOf(v.AgentPreset), PermissionPreset: valueOf(v.PermissionPreset),
+		Model: v.ModelSelection, ImageCount: v.TaskImageCount, Warnings: v.Warnings,
+		Admission: cmp.Or(v.PromptAdmission, store.Accepted), CancelRequested: v.CancelRequested,
+	}
+	if v.TaskPersisted {
+		run.Task = v.Task
+	}
+	if requestID != "" {
+		run.Prompts = []store.Sent{{RequestID: requestID}}
+	}
+	for verdict, status := range statusOfVerdict {
+		if status != v.Status {
+			continue
+		}
+		run.Outcome = &store.Outcome{
+			Verdict: verdict, MessageID: valueOf(v.PromptMessageID), LastSeq: v.LastEventSeq,
+			FinishedAt: cmp.Or(epochMs(valueOf(v.FinishedAt)), run.StartedAt),
+		}
+		if v.AssistantText != "" {
+			run.Outcome.Answers = []string{v.AssistantText}
+		}
+		if v.Error != nil {
+			run.Outcome.Error = &fault.Error{Message: *v.Error}
+		}
+	}
+	return run
+}
+
+func (v *operationView) stored() *store.Operation {
+	return &store.Operation{
+		ID: v.OperationID, Kind: v.Kind, RunID: v.RunID, Scope: v.ClientPrincipalID, Key: v.IdempotencyKey, Hash: v.RequestFingerprint,
+		RequestID: v.RPCID, MessageID: valueOf(v.MessageID), State: v.State, Error: valueOf(v.Error),
+		CreatedAt: epochMs(v.CreatedAt), UpdatedAt: epochMs(v.UpdatedAt),
+	}
+}
+
+func valueOf(text *string) string {
+	if text == nil {
+		return ""
+	}
+	return *text
+}
+
+// epochMs gives zero for what is not a time.
+func epochMs(text string) int64 {
+	at, err := time.Parse(time.RFC3339Nano, text)
+	if err != nil {
+		return 0
+	}
+	return at.UnixMilli()
+}

@@ -1,0 +1,69 @@
+package sidecar
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/config"
+	"dsh-mcp/sidecar/internal/edge"
+	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/relay"
+	"dsh-mcp/sidecar/internal/relay/relayfiles"
+)
+
+// serveRelay serves Relay's route and publishes its files, unless Relay itself is there to do so.
+// No failure here touches the product's own route. It returns the function that withdraws the files.
+func serveRelay(ctx context.Context, a *cordis.Activation, settings config.Relay, runs *engine.Engine, feed *relay.Feed) (withdraw func()) {
+	if rows, _ := a.Rows(ctx); slices.Contains(rows, relayfiles.PackageName) {
+		a.Logger.Warn(relayfiles.PackageName + " is installed too, so its route and files are left to it; " +
+			"remove that bundle to switch over, or set relay: false")
+		return func() {}
+	}
+	// The route is claimed before any file is touched, and requests wait for its handler.
+	var handler http.Handler
+	ready := make(chan struct{})
+	err := a.Route(ctx, settings.Route, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		<-ready
+		handler.ServeHTTP(w, r)
+	}))
+	if err != nil {
+		a.Logger.Warn("Relay's route is not served; change relay.route, or set relay: false", "error", err)
+		return func() {}
+	}
+
+	files := &relayfiles.Publisher{
+		Settings: &settings, Home: a.Home, Profile: a.Profile, WebURL: config.ListenerURL(a.BindHost, a.Port),
+		Port: a.Port, HarnessPID: a.HarnessPID, StartedAt: time.UnixMilli(a.StartedAt),
+	}
+	options, set := edge.RelayOptions{Config: &settings, Port: a.Port, Seen: runs.Seen}, relay.Offline()
+	if settings.Closed == "" {
+		if options.Token, err = files.Token(edge.NewToken()); err != nil {
+			settings.Closed = "the token file cannot be used; repair or remove it, then restart the Harness: " + err.Error()
+			a.Logger.Warn("Relay's route is closed: " + settings.Closed)
+		}
+	}
+	if settings.Closed == "" {
+		set = relay.Open(ctx, relay.Options{
+			Engine: runs, Settings: &settings, Feed: feed, WebURL: files.WebURL, StateFiles: files.StateFiles(), Logger: a.Logger,
+		})
+	}
+	handler = edge.Relay(ctx, set, options)
+	close(ready)
+
+	if settings.Closed == "" {
+		err = files.Ready()
+	} else {
+		err = files.Fail(relayfiles.Failure{Code: "MISCONFIGURED", Message: settings.Closed, Remediation: "Correct it; dsh-mcp doctor shows each problem."})
+	}
+	if err != nil {
+		a.Logger.Warn("Relay's descriptor was not written, so its proxy cannot connect", "error", err)
+	}
+	return func() {
+		if err := files.Stop(); err != nil {
+			a.Logger.Warn("Relay's descriptor was not removed", "error", err)
+		}
+	}
+}

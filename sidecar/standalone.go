@@ -1,0 +1,54 @@
+package sidecar
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/hashicorp/go-hclog"
+
+	"dsh-mcp/cordis/webapi"
+	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/config"
+	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/relay"
+	"dsh-mcp/sidecar/internal/relay/relayfiles"
+)
+
+// Standalone serves Relay's tools on stdio with no bundle, through the Harness's web API, until
+// stdin or ctx ends. It takes its settings from the DSH_RELAY_* variables and logs to stderr.
+func Standalone(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
+	logger := hclog.New(&hclog.LoggerOptions{Name: "dsh-mcp", Level: hclog.Warn, DisableTime: true})
+	settings, problems := config.ParseStandalone(os.Getenv)
+	if settings.Relay.Closed != "" {
+		return errors.New(settings.Relay.Closed)
+	}
+	for _, problem := range problems {
+		logger.Warn(problem.Message)
+	}
+	stateFile := cmp.Or(settings.Relay.StateFile, relayfiles.StandaloneStatePath())
+	if stateFile == "" {
+		return errors.New("there is no home directory to keep runs in; set DSH_RELAY_STATE_FILE")
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	host, err := webapi.Dial(ctx, settings.Relay.HostURL)
+	if err != nil {
+		return err
+	}
+	// None of Relay's tools searches.
+	settings.SearchIndex = false
+	feed := relay.NewFeed()
+	runs, err := engine.Open(ctx, engine.Options{Host: host, Config: &settings, Dir: stateFile + ".d", Logger: logger, Observer: feed})
+	if err != nil {
+		return err
+	}
+	defer runs.Close()
+	set := relay.Open(ctx, relay.Options{
+		Engine: runs, Settings: &settings.Relay, Feed: feed, WebURL: settings.Relay.HostURL, StateFiles: []string{stateFile}, Logger: logger,
+	})
+	return set.ServeStdio(ctx, stdin, stdout, access.Named(settings.Relay.Principal, "", access.SourceHeader), settings.Relay.MaxBodyBytes)
+}
