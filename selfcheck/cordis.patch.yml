@@ -3,9 +3,11 @@
 - insert:
     - id: mcp-dsh-selfcheck
       name: '@deepseek-ai/dsh-mcp-client'
+      # The loader evaluates this many times; the symbol makes it speak once.
       disabled: !!js |
         !process.getBuiltinModule('fs').existsSync(new URL('node_modules/@local/dsh-mcp-server', ctx.baseUrl))
-          && (console.error('[dsh-mcp] The selfcheck is off: it needs the bundle @local/dsh-mcp-server in the same profile.'), true)
+          && (globalThis[Symbol.for('dsh-mcp-selfcheck.off')] ??=
+            !console.error('[dsh-mcp] The selfcheck is off: it needs the bundle @local/dsh-mcp-server in the same profile.'))
       config:
         serverName: dsh
         transport: stdio

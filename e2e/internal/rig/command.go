@@ -39,7 +39,7 @@ func Finish(t T, cmd *exec.Cmd) Exit {
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cmd.WaitDelay = 10 * time.Second
 	Must(t, cmd.Start())
-	overdue := time.AfterFunc(6*Patience, func() { _ = cmd.Process.Kill() }) // some commands build the binary
+	overdue := time.AfterFunc(BuildPatience, func() { _ = cmd.Process.Kill() })
 	err := cmd.Wait()
 	if !overdue.Stop() {
 		t.Fatalf("%s did not end\n%s%s", cmd, &stdout, &stderr)

@@ -26,13 +26,24 @@ type T interface {
 // Object is a JSON object.
 type Object = map[string]any
 
-// Patience bounds every wait. Only a failing test spends it.
-const Patience = 90 * time.Second
+// Only a failing test spends these.
+const (
+	// Patience bounds every wait.
+	Patience = 90 * time.Second
+	// BuildPatience bounds what may have to build the binary with a cold cache.
+	BuildPatience = 10 * time.Minute
+)
 
 // Await returns once done is true, and fails the test if Patience runs out first.
 func Await(t T, what string, done func() bool) {
 	t.Helper()
-	deadline := time.Now().Add(Patience)
+	AwaitWithin(t, Patience, what, done)
+}
+
+// AwaitWithin is Await with another limit.
+func AwaitWithin(t T, limit time.Duration, what string, done func() bool) {
+	t.Helper()
+	deadline := time.Now().Add(limit)
 	for pause := 2 * time.Millisecond; !done(); pause = min(2*pause, 100*time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)

@@ -1,0 +1,84 @@
+// Package install_test installs the bundle in each way that users do, outside the checkout.
+package install_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"dsh-mcp/e2e/internal/model"
+	"dsh-mcp/e2e/internal/rig"
+)
+
+func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
+
+// pathWithoutGo returns a PATH with the Harness's tools and a few of the system's, and the directory of the latter.
+func pathWithoutGo(t rig.T) (path, dir string) {
+	t.Helper()
+	dir = rig.TempDir(t)
+	for _, name := range []string{"sh", "bash", "env", "git", "cat", "sed", "dirname", "basename", "uname"} {
+		program, err := exec.LookPath(name)
+		rig.Must(t, err)
+		rig.Must(t, os.Symlink(program, filepath.Join(dir, name)))
+	}
+	return rig.Tools(t).Bin() + string(os.PathListSeparator) + dir, dir
+}
+
+// goEnv lets Go, run with a scratch HOME, use this machine's caches and settings.
+func goEnv(t *testing.T) map[string]string {
+	t.Helper()
+	env := map[string]string{}
+	for _, name := range []string{"GOCACHE", "GOMODCACHE", "GOPROXY", "GOENV"} {
+		env[name] = strings.TrimSpace(run(t, "", "go", "env", name))
+	}
+	return env
+}
+
+func run(t *testing.T, dir, program string, args ...string) string {
+	t.Helper()
+	cmd := exec.Command(program, args...)
+	cmd.Dir = dir
+	return succeed(t, cmd).Stdout
+}
+
+func succeed(t *testing.T, cmd *exec.Cmd) rig.Exit {
+	t.Helper()
+	exit := rig.Finish(t, cmd)
+	if exit.Code != 0 {
+		t.Fatalf("%s: %+v", cmd, exit)
+	}
+	return exit
+}
+
+func wantText(t *testing.T, got string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(got, part) {
+			t.Errorf("no %q in:\n%s", part, got)
+		}
+	}
+}
+
+// installed is the bundle's directory in the Harness's profile.
+func installed(h *rig.Harness, elements ...string) string {
+	return filepath.Join(h.ProfileDir, "node_modules", "@local", "dsh-mcp-server", filepath.Join(elements...))
+}
+
+func delegate(t *testing.T, h *rig.Harness) {
+	t.Helper()
+	result := h.MCP(t).Call(t, "dsh_run_prompt", rig.Object{"prompt": model.Script(model.Say("installed")), "cwd": h.Cwd})
+	if result.Get("status").Str != "completed" || result.Get("text").Str != "installed" {
+		t.Fatalf("delegated task: %s", result.Raw)
+	}
+}
+
+// converse runs a script in a session of the Harness's page and returns its answer.
+func converse(t *testing.T, h *rig.Harness, steps ...model.Step) string {
+	t.Helper()
+	page := h.Page(t)
+	session := page.NewSession(t, h.Cwd)
+	page.Prompt(t, session, model.Script(steps...))
+	return page.AwaitTurn(t, session, 1).Text
+}

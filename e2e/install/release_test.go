@@ -1,0 +1,74 @@
+package install_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"dsh-mcp/e2e/internal/model"
+	"dsh-mcp/e2e/internal/pack"
+	"dsh-mcp/e2e/internal/rig"
+)
+
+const thisPlatform = runtime.GOOS + "-" + runtime.GOARCH
+
+func releaseName(t *testing.T) string {
+	t.Helper()
+	return fmt.Sprintf("dsh-mcp-%s-%s.tgz", manifest(t, ".").Get("version").Str, thisPlatform)
+}
+
+func TestAReleaseFromInstallToRemovalWithoutGo(t *testing.T) {
+	t.Parallel()
+	dist := t.TempDir()
+	tarball, err := pack.Release(rig.Tools(t).Root, thisPlatform, dist)
+	rig.Must(t, err)
+	rig.Must(t, pack.WriteChecksums(dist))
+	wantText(t, rig.ReadFile(t, filepath.Join(dist, "SHA256SUMS")), fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(rig.ReadFile(t, tarball))), releaseName(t)))
+	for entry := range strings.Lines(run(t, dist, "tar", "-tvf", tarball)) {
+		if !strings.HasPrefix(entry, "-") || strings.HasSuffix(entry, ".go\n") {
+			t.Errorf("the package should not hold %s", entry)
+		}
+	}
+
+	path, _ := pathWithoutGo(t)
+	h := rig.New(t, rig.Options{Bundles: []string{tarball}, Env: map[string]string{"PATH": path}})
+	h.Plugin(t, "add", installed(h, "selfcheck"))
+	h.Boot(t)
+	delegate(t, h)
+
+	t.Run("the commands are linked", func(t *testing.T) {
+		wantText(t, h.Plugin(t, "exec", "dsh-mcp", "version"), manifest(t, ".").Get("version").Str)
+	})
+
+	t.Run("the endpoint file's launcher is a bridge", func(t *testing.T) {
+		cmd := h.Exec(rig.Tools(t).Program("node"), h.Endpoint(t).Get("stdioBridge").Str)
+		cmd.Env = []string{"HOME=" + h.UserHome, "PATH=" + path}
+		cmd.Stdin = strings.NewReader(rig.Request("tools/call", rig.Object{"name": "dsh_list_sessions"}) + "\n")
+		wantText(t, gjson.Get(succeed(t, cmd).Stdout, "result.structuredContent").Raw, h.Cwd)
+	})
+
+	t.Run("the selfcheck finds it", func(t *testing.T) { wantStatusThroughSelfcheck(t, h) })
+
+	t.Run("removal cancels no work", func(t *testing.T) {
+		gate := h.Gate(t)
+		h.MCP(t).Go(t, "dsh_run_prompt", rig.Object{"prompt": model.Script(gate.Hold(), model.Say("finished")), "cwd": h.Cwd})
+		session := gate.Await(t)
+		// rc.8 unloads a removed bundle only at its next boot; disabling the row unloads it now, as later lines do.
+		h.WritePatch(t, "- {id: dsh-mcp-server, disabled: true}\n- {id: mcp-dsh-selfcheck, disabled: true}\n")
+		rig.Await(t, "the endpoint file to go", func() bool {
+			_, err := os.Stat(h.EndpointFile())
+			return os.IsNotExist(err)
+		})
+		h.Plugin(t, "remove", "@local/dsh-mcp-selfcheck", "@local/dsh-mcp-server")
+		gate.Release()
+		if turn := h.Page(t).AwaitTurn(t, session, 1); turn != (rig.Turn{Reason: "completed", Text: "finished"}) {
+			t.Errorf("turn = %+v", turn)
+		}
+	})
+}
