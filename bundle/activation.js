@@ -109,6 +109,7 @@ export class Activation {
         removeOnDispose: ({ path }) => void this.#files.add(path),
       })
       control.ended.then(guarded(() => {
+        if (!control) return
         if (!signal.aborted) this.#routes.suspend('The sidecar is restarting.', true)
         setTimeout(() => sidecar.kill('closed the plugin socket'), DRAIN_MS).unref()
       }))
@@ -116,6 +117,7 @@ export class Activation {
     const cause = await sidecar.ended
     signal.removeEventListener('abort', drain)
     control?.close()
+    control = undefined
     return { cause, servedMs: performance.now() - servingSince }
   }
 }

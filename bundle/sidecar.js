@@ -55,8 +55,14 @@ export class Sidecar {
       PLUGIN_UNIX_SOCKET_DIR: socketDir,
       DSH_MCP_CHANNEL_SECRET: secret,
     }
-    // Nothing is written to stdin: its end tells the sidecar that the Harness has died.
-    const child = (this.#child = spawn(program, args, { env, windowsHide: true }))
+    try {
+      // Nothing is written to stdin: its end tells the sidecar that the Harness has died.
+      this.#child = spawn(program, args, { env, windowsHide: true })
+    } catch (error) {
+      removeSocket()
+      throw error
+    }
+    const child = this.#child
     const heartbeat = setInterval(guarded(() => this.#beat()), BEAT_MS).unref()
 
     this.ended = new Promise((resolve) => {

@@ -51,6 +51,7 @@ func setSidecar(t *testing.T, bundle, script string) {
 	t.Helper()
 	next := filepath.Join(bundle, "bin", "next")
 	rig.WriteFile(t, next, "#!/bin/sh\n"+script+"\n")
+	rig.Must(t, os.Chmod(next, 0o700))
 	rig.Must(t, os.Rename(next, filepath.Join(bundle, "bin", "dsh-mcp")))
 }
 

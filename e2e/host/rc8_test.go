@@ -79,6 +79,16 @@ func TestRealHarness(t *testing.T) {
 		expect(t, shim.ended(t, id), messages, before.Get(messages).Int())
 		expect(t, web.ended(t, id), messages, before.Get(messages).Int())
 	})
+	t.Run("calls from code, and a lone surrogate", func(t *testing.T) {
+		id := shim.call(t, "Create", cordis.NewSession{Cwd: rig.TempDir(t), AgentPreset: "code"}).Get("id").Str
+		code := `await tools.bash({command: "echo inner", description: "inner"}); return "half \ud83d"`
+		shim.call(t, "Prompt", promptOf(id, model.Script(model.Call("run_code", rig.Object{"code": code, "description": "outer"}))))
+		for _, events := range []gjson.Result{shim.ended(t, id), web.ended(t, id)} {
+			inner := events.Get(`#(Call.Name=="bash").Call`)
+			expect(t, inner, "Arguments.command", "echo inner")
+			expect(t, events, `#(Result.CallID==`+inner.Get("ID").Raw+`).Result.Text`, "inner\n", `#(Type=="tool/result")#|1.Result.Text`, "half \ufffd")
+		}
+	})
 	t.Run("a reload", func(t *testing.T) {
 		id := shim.start(t, model.Escalate("echo granted", "needs more"))
 		page := h.Page(t)
@@ -125,7 +135,9 @@ func testReload(t *testing.T, shim remote, asking string, reload func()) {
 
 func testDefaultSurvives(t *testing.T, h *rig.Harness, web remote) {
 	page := h.Page(t)
-	saved := func() gjson.Result { return page.Call(t, "settings.describe", nil).Get(`namespaces.#(ns=="agent-default-model")`) }
+	saved := func() gjson.Result {
+		return page.Call(t, "settings.describe", nil).Get(`namespaces.#(ns=="agent-default-model")`)
+	}
 	provider := saved().Get("value.provider").Str
 	page.Call(t, "session.selectModel", rig.Object{"sessionId": web.create(t), "provider": provider, "model": "deepseek-v4-flash", "reasoningEffort": "off"})
 	before := saved()

@@ -74,7 +74,7 @@ func (p *probe) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "state":
 		answer(map[string]any{
 			"pid": os.Getpid(), "environment": os.Environ(), "argv": os.Args, "waiting": p.waiting.Load(), "goroutines": runtime.NumGoroutine(),
-			"activation": p.activation, "host": r.Host, "remoteAddr": r.RemoteAddr, "trusted": cordis.Trusted(r), "repeated": r.Header["X-Repeated"],
+			"activation": p.activation, "host": r.Host, "remoteAddr": r.RemoteAddr, "trusted": cordis.Trusted(r),
 		})
 	case "rows":
 		rows, _ := p.activation.Rows(r.Context())
