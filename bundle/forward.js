@@ -21,7 +21,7 @@ const LOST = 'The sidecar stopped during the call. A turn that had started goes 
  * @param {Response} res
  */
 export function forward(channel, admission, req, res) {
-  if (channel.usable) new Exchange(channel, admission, req, res)
+  if (channel.usable) new Exchange(channel, req, res).sendHead(admission)
   else answerUnavailable(req, res, 'The sidecar is restarting.')
 }
 
@@ -40,11 +40,10 @@ class Exchange {
 
   /**
    * @param {import('./channel.js').Channel} channel
-   * @param {{route: string, trusted: boolean}} admission
    * @param {Request} req
    * @param {Response} res
    */
-  constructor(channel, admission, req, res) {
+  constructor(channel, req, res) {
     this.#req = req
     this.#res = res
     this.#stream = channel.open('HTTP', (part) => this.#receive(part)).on('close', guarded(() => this.#lost()))
@@ -53,7 +52,11 @@ class Exchange {
       clearTimeout(this.#takeTimer)
       if (!res.writableEnded) cancel(this.#stream)
     }))
+  }
 
+  /** @param {{route: string, trusted: boolean}} admission */
+  sendHead(admission) {
+    const req = this.#req
     const { remoteAddress = '', remotePort = 0 } = req.socket
     const remoteAddr = `${remoteAddress.includes(':') ? `[${remoteAddress}]` : remoteAddress}:${remotePort}`
     const head = { ...admission, method: req.method, url: req.url, headers: req.rawHeaders, remoteAddr }

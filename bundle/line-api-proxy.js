@@ -43,7 +43,7 @@ export class ApiProxyLine {
   #onFrame(rpcId, { type, sessionId, approvalId, toolName, callId, reason, questions, questionRpcId, outcome }) {
     const { requests } = this.#harness.feed
     if (type === 'approval/requested') {
-      const settle = (/** @type {string} */ outcome) => this.#respond(rpcId, { ok: true, value: { sessionId, approvalId, outcome } })
+      const settle = (/** @type {string} */ ours) => this.#respond(rpcId, { ok: true, value: { sessionId, approvalId, outcome: ours } })
       requests.open({ sessionId, request: { key: approvalId, approvalId, toolName, callId, reason }, settle })
     } else if (type === 'question/requested') {
       const declined = { ok: false, error: { code: 'cancelled', message: 'declined', details: {} } }

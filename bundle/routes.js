@@ -94,7 +94,7 @@ export class Routes {
   }
 
   #wake() {
-    for (const lookAgain of [...this.#held]) lookAgain()
+    for (const lookAgain of this.#held) lookAgain()
   }
 
   /**

@@ -160,7 +160,7 @@ func testDefaultSurvives(t *testing.T, h *rig.Harness, web remote) {
 func TestWebAPIStaysOnLoopback(t *testing.T) {
 	t.Parallel()
 	for address, allowed := range map[string]bool{
-		" http://LOCALHOST:1/ ": true, "http://[::1]:1": true,
+		"http://LOCALHOST:1/\r\n": true, "http://[::1]:1": true,
 		"http://harness.invalid": false, "http://localhost.invalid": false, "http://me@127.0.0.1:1": false, "127.0.0.1:1": false, "": false,
 	} {
 		// Dial does not connect.

@@ -84,9 +84,9 @@ class Agent {
       const turn = this.session.log.filter(({ type }) => type === 'turn/start').length + 1
       const { signal } = (this.abort = new AbortController())
       this.append('turn/start', { turn })
-      const [message] = this.splice('next-turn', 0, 1, [])
-      this.append('user/message', message)
-      this.chat.push({ role: 'user', content: message.content.map(({ text }) => text).join('') })
+      const [prompt] = this.splice('next-turn', 0, 1, [])
+      this.append('user/message', prompt)
+      this.chat.push({ role: 'user', content: prompt.content.map(({ text }) => text).join('') })
       try {
         while (await this.step(turn, signal)) signal.throwIfAborted()
       } catch ({ message, code }) {

@@ -8,6 +8,8 @@ const SANDBOXES = ['read-only', 'workspace-write', 'danger-full-access']
 const workspaces = new Map()
 
 const raise = (error) => { throw error }
+const found = (value) => value ?? raise(failure('session/not-found'))
+const listTools = () => [{ name: 'bash', description: 'Runs a command' }]
 const permissionOf = ({ log }) => log.findLast(({ type }) => type === 'permission/preset').data.preset
 
 async function resolveCallConfig(choice) {
@@ -15,7 +17,6 @@ async function resolveCallConfig(choice) {
 }
 
 export function controllerOf(world) {
-  const found = (value) => value ?? raise(failure('session/not-found'))
   return {
     async create({ cwd = process.cwd(), workspaceId, agentPreset = 'standard' }) {
       if (!PRESETS.includes(agentPreset)) throw failure('agent-preset/not-found')
@@ -81,7 +82,6 @@ export function connectionOf(newest) {
 }
 
 export function servicesOf(world) {
-  const listTools = () => [{ name: 'bash', description: 'Runs a command' }]
   const permissionPresets = {
     names: SANDBOXES,
     defaultPreset: 'workspace-write',
