@@ -79,7 +79,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		a.runCommand(), a.waitCommand(), a.cancelCommand(), a.answerCommand(), a.changesCommand(),
 		a.sessionsCommand(), a.searchCommand(), a.worktreeCommand(), a.doctorCommand(),
-		a.tokenCommand(),
+		a.tokenCommand(), a.setupCommand(), a.configCommand(),
 
 		a.versionCommand(),
 	)

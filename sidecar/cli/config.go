@@ -1,0 +1,270 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"dsh-mcp/cordis/patch"
+	"dsh-mcp/sidecar/internal/endpoint"
+	"dsh-mcp/sidecar/internal/profile"
+)
+
+const tokenBytes = 32
+
+func (a *app) profile() (profile.Profile, error) {
+	return profile.Find(endpoint.Home(a.homeFlag), strings.TrimSpace(a.profileFlag))
+}
+
+func (a *app) configCommand() *cobra.Command {
+	return parentCommand("config", "Read and change the settings in the profile's "+patch.FileName,
+		a.configGetCommand(), a.configSetCommand(), a.configUnsetCommand())
+}
+
+func completeKey(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return profile.Names(), cobra.ShellCompDirectiveNoFileComp
+}
+
+func (a *app) configGetCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "get [KEY]",
+		Short: "Print one setting, or all that are set",
+		Long: "Print one setting, or its default if it is not set. Without a key, print all that are set,\n" +
+			"with tokens hidden. A !!js expression is shown, not evaluated.",
+		Example:           "  dsh-mcp config get\n  dsh-mcp config get relay.route",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeKey,
+		RunE: func(_ *cobra.Command, args []string) error {
+			chosen, err := a.profile()
+			if err != nil {
+				return err
+			}
+			settings, err := chosen.Read()
+			if err != nil {
+				return err
+			}
+			if len(args) == 1 {
+				return a.printSetting(settings, args[0])
+			}
+			if a.json {
+				return a.printJSON(map[string]any{"file": settings.File.Path, "config": withTags(settings.All())})
+			}
+			lines := settingLines("", settings.All())
+			if len(lines) == 0 {
+				a.notef("Nothing is set in %s.", plainText(settings.File.Path))
+			}
+			for _, line := range lines {
+				a.printf("%s", plainText(line))
+			}
+			return nil
+		},
+	}
+}
+
+func (a *app) printSetting(settings profile.Settings, name string) error {
+	key, err := profile.Key(name)
+	if err != nil {
+		return usageErrorf("%v", err)
+	}
+	value, set := settings.Get(key.Name)
+	if !set && key.Default != "" {
+		if value, err = profile.Value(key, key.Default); err != nil {
+			return err
+		}
+	}
+	if a.json {
+		return a.printJSON(map[string]any{"key": key.Name, "value": withTags(value), "set": set, "file": settings.File.Path})
+	}
+	if value != nil {
+		a.printf("%s", plainText(settingText(value)))
+	}
+	switch {
+	case set:
+	case key.Env != "":
+		a.notef("%s is not set, so $%s in the Harness's environment or the default holds.", key.Name, key.Env)
+	default:
+		a.notef("%s is not set. %s", key.Name, cmp.Or(key.Doc, "The default holds."))
+	}
+	return nil
+}
+
+// withTags spells !!js values as the file does.
+func withTags(value any) any {
+	switch v := value.(type) {
+	case patch.Expression:
+		return "!!js " + string(v)
+	case []any:
+		list := make([]any, len(v))
+		for i, item := range v {
+			list[i] = withTags(item)
+		}
+		return list
+	case map[string]any:
+		mapping := maps.Clone(v)
+		for key, item := range v {
+			mapping[key] = withTags(item)
+		}
+		return mapping
+	default:
+		return value
+	}
+}
+
+func settingText(value any) string {
+	value = withTags(value)
+	if text, isText := value.(string); isText {
+		return text
+	}
+	encoded, _ := json.Marshal(value) // A patch file holds only what JSON can.
+	return string(encoded)
+}
+
+func settingLines(name string, value any) []string {
+	mapping, isMapping := value.(map[string]any)
+	if !isMapping {
+		return []string{cmp.Or(name, "config") + " = " + strings.ReplaceAll(settingText(value), "\n", `\n`)}
+	}
+	var lines []string
+	for _, key := range slices.Sorted(maps.Keys(mapping)) {
+		lines = append(lines, settingLines(strings.TrimPrefix(name+"."+key, "."), mapping[key])...)
+	}
+	return lines
+}
+
+func (a *app) configSetCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "set KEY VALUE",
+		Short: "Change a setting; a running Harness picks it up",
+		Long: "Change a setting, and wait until a running Harness has loaded it. All else in the file stays.\n" +
+			"The value - is read from stdin, which keeps a token out of the shell's history.",
+		Example: "  dsh-mcp config set answerUserRequests true\n  dsh-mcp config set relay false\n" +
+			"  dsh-mcp config set instructions - < usage.txt",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return fmt.Errorf("expected KEY and VALUE as two arguments, got %d; quote a value that has spaces", len(args))
+			}
+			return nil
+		},
+		ValidArgsFunction: completeKey,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			key, err := profile.Key(args[0])
+			if err != nil {
+				return usageErrorf("%v", err)
+			}
+			typed := args[1]
+			if typed == "-" {
+				piped, err := readBounded(a.stdin, "stdin")
+				if err != nil {
+					return err
+				}
+				typed = textOf(piped)
+			}
+			value, err := profile.Value(key, typed)
+			if err != nil {
+				return usageErrorf("%v", err)
+			}
+			done := "Set " + key.Name
+			if !key.Secret {
+				done += " to " + settingText(value)
+			}
+			return a.updateSettings(cmd.Context(), key.Name, done, func(s profile.Settings) (profile.Settings, error) {
+				return s.Set(key.Name, value)
+			})
+		},
+	}
+}
+
+func (a *app) configUnsetCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "unset KEY",
+		Short:             "Return a setting to its default",
+		Example:           "  dsh-mcp config unset turnTimeoutMs",
+		Args:              exactly("KEY"),
+		ValidArgsFunction: completeKey,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			typed := strings.TrimSpace(args[0])
+			key, unknown := profile.Key(typed)
+			name := cmp.Or(key.Name, typed)
+			return a.updateSettings(cmd.Context(), name, "Unset "+name, func(s profile.Settings) (profile.Settings, error) {
+				// A misspelt key that is in the file must be removable as it is written.
+				if _, written := s.Get(typed); written {
+					return s.Unset(typed)
+				} else if unknown != nil {
+					return s, usageErrorf("%v", unknown)
+				}
+				return s.Unset(name)
+			})
+		},
+	}
+}
+
+func (a *app) tokenRotateCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "rotate",
+		Short: "Set a new fixed main token",
+		Long: "Set a new fixed main token in the profile's " + patch.FileName + ". The old one stops working.\n" +
+			"The bridge and these commands follow by themselves; a client that connects over HTTP needs the new one.",
+		Example: "  dsh-mcp token rotate && dsh-mcp config get token",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			secret := make([]byte, tokenBytes)
+			_, _ = rand.Read(secret) // It never fails.
+			var old any
+			err := a.updateSettings(cmd.Context(), "token", "Set a new token", func(s profile.Settings) (profile.Settings, error) {
+				old, _ = s.Get("token")
+				return s.Set("token", base64.RawURLEncoding.EncodeToString(secret))
+			})
+			if err != nil {
+				return err
+			}
+			if _, computed := old.(patch.Expression); computed {
+				a.notef("It replaces a !!js expression, so the token no longer comes from there.")
+			}
+			a.notef("To see it: %s", a.commandLine("config", "get", "token"))
+			return nil
+		},
+	}
+}
+
+var reloadNotes = map[profile.Reload]string{
+	profile.Reloaded:   "The running Harness has picked it up.",
+	profile.NotRunning: "No running Harness was found; it holds from the next start.",
+	profile.NotSeen:    "The running Harness has not been seen to load it; restart the Harness, or run `dsh-mcp doctor`.",
+}
+
+func (a *app) updateSettings(ctx context.Context, key, done string, change func(profile.Settings) (profile.Settings, error)) error {
+	chosen, err := a.profile()
+	if err != nil {
+		return err
+	}
+	settings, reload, err := chosen.Update(ctx, change)
+	if err != nil {
+		return err
+	}
+	if !chosen.Installed {
+		a.notef("The profile %s does not have the bundle yet, so nothing reads this.", plainText(chosen.Name))
+	}
+	if missing := settings.Incomplete(); missing != "" {
+		a.notef("defaultModel has no effect until %s is set too.", missing)
+	}
+	switch {
+	case a.json:
+		return a.printJSON(map[string]any{"key": key, "file": settings.File.Path, "changed": reload != profile.Unchanged, "harness": reload})
+	case reload == profile.Unchanged:
+		a.printf("Nothing to change in %s.", plainText(settings.File.Path))
+	default:
+		a.printf("%s in %s.\n%s", plainText(done), plainText(settings.File.Path), reloadNotes[reload])
+	}
+	return nil
+}
