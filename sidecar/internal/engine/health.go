@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+"sync"
 
+"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/search"
 	"dsh-mcp/sidecar/internal/store"
 )
@@ -14,11 +16,16 @@ type Census struct {
 	// Sessions and Live are nil where the Harness cannot list its sessions.
 	Sessions, Live *int
 	Owned          int
+	Harness cordis.Description
+	Permissions cordis.PermissionCatalog
 }
 
 // Census counts turns and sessions. A part that cannot be counted is left out.
 func (e *Engine) Census(ctx context.Context) Census {
 	census := Census{ActiveTurns: e.slots.inUse()}
+	var asking sync.WaitGroup
+	asking.Go(func() { census.Harness, _ = e.host.Describe(ctx) })
+	asking.Go(func() { census.Permissions, _ = e.host.PermissionPresets(ctx) })
 	owners, _ := e.store.Owners(ctx)
 	census.Owned = owners.Count()
 	if rows, err := e.sessions.Rows(ctx); err == nil {
@@ -30,6 +37,7 @@ func (e *Engine) Census(ctx context.Context) Census {
 		}
 		census.Sessions, census.Live = new(len(rows)), &live
 	}
+	asking.Wait()
 	return census
 }
 

@@ -155,7 +155,7 @@ func (e *Engine) List(ctx context.Context, caller access.Caller, request ListReq
 }
 
 // AwaitListChange returns the session list's version once it differs from since, or at until.
-func (e *Engine) AwaitListChange(ctx context.Context, since uint64, until time.Time) uint64 {
+func (e *Engine) AwaitListChange(ctx context.Context, since int64, until time.Time) int64 {
 	patience, cancel := e.patience(ctx, until)
 	defer cancel()
 	version, changed := e.sessions.ListChanged()

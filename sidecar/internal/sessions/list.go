@@ -41,7 +41,7 @@ func (r *Registry) Reload(ctx context.Context) error { return r.load(ctx, r.rost
 
 func (r *Registry) load(ctx context.Context, needed func() bool) error {
 	var epoch int
-	var since uint64
+	var since int64
 	check := func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -88,7 +88,7 @@ func (r *Registry) Row(id string) (Row, bool) {
 }
 
 // ListChanged returns the list's version, and a channel that closes when it next changes.
-func (r *Registry) ListChanged() (uint64, <-chan struct{}) {
+func (r *Registry) ListChanged() (int64, <-chan struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.roster.version, r.roster.changed.wait()

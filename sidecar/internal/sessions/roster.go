@@ -27,7 +27,7 @@ type member struct {
 	// heardAt is the time of the last sign of life, streaming included.
 	heardAt int64
 	// editedIn is the roster's version after the last edit.
-	editedIn uint64
+	editedIn int64
 }
 
 // roster is the session list. The Harness's own costs about 1 ms a session on every call, so it
@@ -37,7 +37,7 @@ type roster struct {
 	subagents map[string][]string
 	// sorted is the list as last handed out, or nil after a change.
 	sorted  []Row
-	version uint64
+	version int64
 	changed signal
 	// loadedAt is zero while the list may lack cold sessions.
 	loadedAt time.Time
@@ -46,7 +46,7 @@ type roster struct {
 
 func newRoster() roster {
 	// Versions start from the clock, so that one from before a restart differs from ours.
-	return roster{members: map[string]*member{}, subagents: map[string][]string{}, version: uint64(time.Now().UnixMilli())}
+	return roster{members: map[string]*member{}, subagents: map[string][]string{}, version: time.Now().UnixMilli()}
 }
 
 func (r *roster) touch() {
@@ -127,7 +127,7 @@ func (r *roster) observe(id string, event *cordis.Event) {
 
 // merge takes in the Harness's list, which was asked for at version since. What the feed has
 // said since then is newer.
-func (r *roster) merge(listed []cordis.Session, since uint64) {
+func (r *roster) merge(listed []cordis.Session, since int64) {
 	present := make(map[string]bool, len(listed))
 	for _, session := range listed {
 		present[session.ID] = true

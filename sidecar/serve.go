@@ -1,0 +1,179 @@
+// Package sidecar wires the product together: the settings, the engine, the vocabularies and
+// their routes.
+package sidecar
+
+import (
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"gopkg.in/natefinch/lumberjack.v2"
+
+	dshmcp "dsh-mcp"
+	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/admin"
+	"dsh-mcp/sidecar/internal/config"
+	"dsh-mcp/sidecar/internal/dshtools"
+	"dsh-mcp/sidecar/internal/edge"
+	"dsh-mcp/sidecar/internal/endpoint"
+	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/isotime"
+)
+
+// drainLimit is how long calls in flight get at disposal. The Harness itself waits only 5 s.
+const drainLimit = 2 * time.Second
+
+// Serve runs this process as the bundle's sidecar, until its row is disposed or the Harness is gone.
+func Serve() { cordis.Serve(activate) }
+
+// activation is one load of the row, with its settings read.
+type activation struct {
+	*cordis.Activation
+	config   config.Config
+	problems []config.Problem
+	home     string
+	engine   *engine.Engine
+	// inFlight is read-locked by each request, so that draining can wait for them all.
+	inFlight sync.RWMutex
+}
+
+func activate(ctx context.Context, loaded *cordis.Activation) (err error) {
+	a := &activation{Activation: loaded}
+	a.config, a.problems = config.Parse(a.Config, a.Env)
+	a.home = cmp.Or(a.config.DSHHome, a.Home)
+	dir := endpoint.StateDir(a.home, a.Profile)
+	defer logToFile(a.Logger, dir)()
+	for _, problem := range a.problems {
+		a.Logger.Warn(problem.Message)
+	}
+
+	a.engine, err = engine.Open(ctx, engine.Options{Host: a.Host, Config: &a.config, Dir: dir, Logger: a.Logger})
+	if err != nil {
+		return err
+	}
+	defer a.engine.Close()
+	clientsFile := cmp.Or(a.config.ClientsFile, filepath.Join(a.home, "mcp", "dsh-mcp-clients.json"))
+	if err := a.engine.ImportClients(ctx, clientsFile); err != nil {
+		a.Logger.Warn(fmt.Sprintf("%s was not imported, so its sessions have no owner: %v", clientsFile, err))
+	}
+	unpublish, err := a.serveTools(ctx)
+	if err != nil {
+		return err
+	}
+	<-ctx.Done()
+	unpublish()
+	a.drain()
+	return nil
+}
+
+// logToFile keeps everything that is logged in a file of bounded size.
+func logToFile(logger hclog.Logger, dir string) (stop func()) {
+	intercepted, ok := logger.(hclog.InterceptLogger)
+	// lumberjack would make the directory readable by all.
+	if !ok || os.MkdirAll(dir, 0o700) != nil {
+		return func() {}
+	}
+	file := &lumberjack.Logger{Filename: filepath.Join(dir, "sidecar.log"), MaxSize: 2, MaxBackups: 1}
+	sink := hclog.NewSinkAdapter(&hclog.LoggerOptions{Output: file, Level: hclog.Info})
+	intercepted.RegisterSink(sink)
+	return func() {
+		intercepted.DeregisterSink(sink)
+		_ = file.Close()
+	}
+}
+
+// serveTools claims the endpoint's routes and then tells clients where they are.
+func (a *activation) serveTools(ctx context.Context) (unpublish func(), err error) {
+	url := a.config.BaseURL(a.BindHost, a.Port) + a.config.Path
+	tools := dshtools.New(dshtools.Options{
+		Engine: a.engine, Config: &a.config, Profile: a.Profile, Home: a.home, URL: url, StartedAt: time.UnixMilli(a.StartedAt),
+	})
+	management := admin.New(a.engine, a.problems)
+	tools.Logger, management.Logger = a.Logger, a.Logger
+	options := edge.Options{
+		Config: &a.config, Port: a.Port, Token: cmp.Or(a.config.Token, a.Secret), SelfcheckToken: a.selfcheckToken(),
+		ClientToken: a.engine.TokenHolder, Trusted: cordis.Trusted, Seen: a.engine.Seen,
+	}
+	err = a.route(ctx, a.config.Path, edge.Main(tools, options))
+	if err == nil {
+		err = a.route(ctx, a.config.Path+admin.Subpath,
+			edge.Main(management, edge.Options{Config: &a.config, Port: a.Port, Token: options.Token, MainTokenOnly: true}))
+	}
+	if errors.Is(err, cordis.ErrRouteTaken) {
+		a.Logger.Warn(fmt.Sprintf("another plugin serves %s, so there is no MCP endpoint; remove that plugin, or set this row's path",
+			a.config.Path))
+		return func() {}, nil
+	}
+	if err != nil || a.config.Closed != "" || !a.config.WriteEndpointFile {
+		return func() {}, err
+	}
+	executable, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	return a.publish(ctx, endpoint.File{
+		URL: url, Token: options.Token, SelfcheckToken: options.SelfcheckToken, Path: a.config.Path,
+		PID: a.HarnessPID, SidecarPID: os.Getpid(), Version: dshmcp.Version(), ServerName: dshtools.ServerName,
+		InstanceID: a.ID, StartedAt: isotime.FromMs(a.StartedAt), UpdatedAt: isotime.Now(), Profile: a.Profile,
+		StdioBridge: filepath.Join(a.BundleDir, "bin", "dsh-mcp-stdio.mjs"), StdioCommand: []string{executable, "stdio"},
+		Tools: tools.ToolNames(),
+	}), nil
+}
+
+// selfcheckToken outlasts a sidecar, as the main token does, and tells nothing of that one.
+func (a *activation) selfcheckToken() string {
+	mac := hmac.New(sha256.New, []byte(a.Secret))
+	mac.Write([]byte("selfcheck"))
+	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
+}
+
+// publish writes the endpoint files. Without them the endpoint still serves those who know it.
+func (a *activation) publish(ctx context.Context, file endpoint.File) (unpublish func()) {
+	paths := []string{endpoint.ProfilePath(a.home, a.Profile), cmp.Or(a.config.EndpointFile, endpoint.DefaultPath(a.home))}
+	for _, path := range paths {
+		if err := errors.Join(a.RemoveOnDispose(ctx, path), endpoint.Write(path, file)); err != nil {
+			a.Logger.Warn(fmt.Sprintf("the endpoint file was not written, so clients will not find the server: %v; "+
+				"make its directory writable, or set endpointFile", err))
+		}
+	}
+	return func() {
+		for _, path := range paths {
+			if err := endpoint.RemoveIfOwn(path, a.ID); err != nil {
+				a.Logger.Warn("the endpoint file was not removed", "error", err)
+			}
+		}
+	}
+}
+
+// route serves a path, and counts its requests for draining.
+func (a *activation) route(ctx context.Context, path string, handler http.Handler) error {
+	return a.Route(ctx, path, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		a.inFlight.RLock()
+		defer a.inFlight.RUnlock()
+		handler.ServeHTTP(w, r)
+	}))
+}
+
+// drain lets the calls in flight answer before the engine closes under them. Waits have been released.
+func (a *activation) drain() {
+	drained := make(chan struct{})
+	go func() {
+		a.inFlight.Lock()
+		defer a.inFlight.Unlock()
+		close(drained)
+	}()
+	select {
+	case <-drained:
+	case <-time.After(drainLimit):
+	}
+}
