@@ -77,6 +77,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetVersionTemplate("dsh-mcp {{.Version}}\n")
 
 	root.AddCommand(
+		sidecarCommand(),
 		a.runCommand(), a.waitCommand(), a.cancelCommand(), a.answerCommand(), a.changesCommand(),
 		a.sessionsCommand(), a.searchCommand(), a.worktreeCommand(), a.doctorCommand(),
 		a.tokenCommand(), a.setupCommand(), a.configCommand(),

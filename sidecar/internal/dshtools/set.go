@@ -60,7 +60,9 @@ func New(options Options) *toolkit.Set {
 		Resources: []toolkit.Resource{
 			{
 				URI: "dsh://status", Name: "Harness status", Description: "The result of dsh_status.",
-				Read: func(ctx context.Context, call *toolkit.Call, _ string) (any, error) { return t.statusOf(ctx, call), nil },
+				Read: func(ctx context.Context, call *toolkit.Call, _ string) (any, error) {
+					return t.statusOf(ctx, call), nil
+				},
 			},
 			{URI: "dsh://sessions", Name: "Sessions", Description: "The newest 50 sessions that are not archived.", Read: t.sessionsResource},
 			{URI: "dsh://session/{sessionId}", Name: "Session transcript", Description: "A session's last 20 messages.", Read: t.sessionResource},

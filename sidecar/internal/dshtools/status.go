@@ -64,7 +64,9 @@ func (t *tools) status() toolkit.Tool {
 	return toolkit.Define(toolkit.Tool{
 		Name: "dsh_status", Title: "Server status", Hints: toolkit.ReadOnly, Uncounted: true,
 		Description: "Show the server's versions, defaults and load, and who it takes you to be.",
-	}, func(ctx context.Context, call *toolkit.Call, _ none) (statusResult, error) { return t.statusOf(ctx, call), nil })
+	}, func(ctx context.Context, call *toolkit.Call, _ none) (statusResult, error) {
+		return t.statusOf(ctx, call), nil
+	})
 }
 
 // statusOf leaves out what the Harness cannot tell, so that it answers when little else does.

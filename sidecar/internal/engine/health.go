@@ -2,9 +2,9 @@ package engine
 
 import (
 	"context"
-"sync"
+	"sync"
 
-"dsh-mcp/cordis"
+	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/search"
 	"dsh-mcp/sidecar/internal/store"
 )
@@ -16,8 +16,8 @@ type Census struct {
 	// Sessions and Live are nil where the Harness cannot list its sessions.
 	Sessions, Live *int
 	Owned          int
-	Harness cordis.Description
-	Permissions cordis.PermissionCatalog
+	Harness        cordis.Description
+	Permissions    cordis.PermissionCatalog
 }
 
 // Census counts turns and sessions. A part that cannot be counted is left out.
