@@ -117,13 +117,13 @@ func TestVersionAndCompletion(t *testing.T) {
 	wantIn(t, expectOf(t, bash, 0).Stdout, "dsh-mcp")
 }
 
-// verdicts runs the doctor, and returns the checks that neither pass nor are skipped.
-func verdicts(t *testing.T, h *rig.Harness, code int, env ...string) string {
+// verdicts runs the doctor, which must fail, and returns the checks that neither pass nor are skipped.
+func verdicts(t *testing.T, h *rig.Harness, env ...string) string {
 	t.Helper()
 	cmd := h.Command(t, "doctor", "--json")
 	cmd.Env = append(cmd.Env, env...)
 	var found []string
-	for _, check := range gjson.Get(expectOf(t, cmd, code).Stdout, "checks").Array() {
+	for _, check := range gjson.Get(expectOf(t, cmd, 1).Stdout, "checks").Array() {
 		status := check.Get("status").Str
 		if status == "fail" && check.Get("remedy").Str == "" {
 			t.Errorf("no remedy: %s", check)
@@ -139,10 +139,10 @@ func TestDoctor(t *testing.T) {
 	t.Parallel()
 	h := shared(t)
 	wantIn(t, expect(t, h, 0, "doctor").Stdout, "ok    bundle", "ok    call", "ok    store", "hint  client")
-	wantEqual(t, verdicts(t, h, 1, "DSH_MCP_TOKEN=wrong"), "token:fail client:hint")
-	wantEqual(t, verdicts(t, h, 1, "DSH_HOME="+t.TempDir()), "bundle:fail endpoint:fail client:hint")
+	wantEqual(t, verdicts(t, h, "DSH_MCP_TOKEN=wrong"), "token:fail client:hint")
+	wantEqual(t, verdicts(t, h, "DSH_HOME="+t.TempDir()), "bundle:fail endpoint:fail client:hint")
 
 	user := t.TempDir()
 	rig.WriteFile(t, filepath.Join(user, ".cursor", "mcp.json"), `{"mcpServers":{"dsh":{"command":"`+user+`/gone/dsh-mcp","args":["stdio"]}}}`)
-	wantEqual(t, verdicts(t, h, 1, "HOME="+user, "DSH_HOME="+h.Home), "client:fail")
+	wantEqual(t, verdicts(t, h, "HOME="+user, "DSH_HOME="+h.Home), "client:fail")
 }

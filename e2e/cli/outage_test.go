@@ -46,7 +46,7 @@ func TestThroughOutages(t *testing.T) {
 			`[true,"RELAY_ROUTE_UNAVAILABLE","STATUS_MISSING"]`)
 
 		wantIn(t, expectJSON(t, h, 3, "run", "x").Get("error").Str, "start the Harness")
-		wantEqual(t, verdicts(t, h, 1), "endpoint:fail client:hint")
+		wantEqual(t, verdicts(t, h), "endpoint:fail client:hint")
 	})
 
 	h.Boot(t)
@@ -87,7 +87,7 @@ func TestThroughOutages(t *testing.T) {
 
 	step("the doctor sees a loose file and a misspelt key", func(t *testing.T) {
 		rig.Must(t, os.Chmod(h.EndpointFile(), 0o644))
-		wantEqual(t, verdicts(t, h, 1), "endpoint:fail config:hint client:hint")
+		wantEqual(t, verdicts(t, h), "endpoint:fail config:hint client:hint")
 	})
 
 	h.Kill(t)
@@ -118,6 +118,6 @@ func TestThroughOutages(t *testing.T) {
 
 	step("the doctor sees a closed route", func(t *testing.T) {
 		h.Reconfigure(t, rig.Object{"token": 7})
-		wantIn(t, verdicts(t, h, 1), "config:fail")
+		wantIn(t, verdicts(t, h), "config:fail")
 	})
 }

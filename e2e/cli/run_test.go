@@ -82,7 +82,7 @@ func TestExitCodesTellHowATurnEnded(t *testing.T) {
 		"model error":     {[]string{"run", model.Script(model.Fail(400, "bad request"))}, 1, "bad request"},
 		"refused":         {[]string{"run", "-p", "nope", "x"}, 1, "read-only"},
 		"unknown session": {[]string{"wait", "session-nope"}, 1, "session"},
-		"out of tokens":   {[]string{"run", model.Script(model.Say("cut"), model.MaxTokens())}, 6, "session-"},
+		"out of tokens":   {[]string{"run", model.Script(model.Say("cut"), model.MaxTokens())}, 1, "session-"},
 		"time budget":     {[]string{"run", "--max-turn-ms", "1s", model.Script(h.Gate(t).Hold())}, 6, "maxTurnMs"},
 		"token budget":    {[]string{"run", "--max-tokens", "1000", model.Script(model.Usage(5000, 5000, 0), model.Bash(":"), h.Gate(t).Hold())}, 6, "maxTokens"},
 		"wait runs out":   {[]string{"run", "--timeout", "1s", model.Script(h.Gate(t).Hold())}, 5, "resume: dsh-mcp wait session-"},
@@ -109,6 +109,21 @@ func TestDetachSteerAndCancel(t *testing.T) {
 	waiter.wantExit(t, 6)
 	wantIn(t, waiter.stderr.String(), "cancelled")
 	wantEqual(t, len(h.Page(t).History(t, session, "turn/end")), 1)
+}
+
+func TestWaitTellsHowATurnFromThePageEnded(t *testing.T) {
+	t.Parallel()
+	h := shared(t)
+	page, gate := h.Page(t), h.Gate(t)
+	session := page.NewSession(t, rig.TempDir(t))
+	wantIn(t, expect(t, h, 1, "wait", session).Stderr, "no turn")
+	page.Prompt(t, session, model.Script(model.Say("typed")))
+	page.AwaitTurn(t, session, 1)
+	wantEqual(t, expect(t, h, 0, "wait", session).Stdout, "typed\n")
+	page.Prompt(t, session, model.Script(gate.Hold()))
+	page.Cancel(t, gate.Await(t))
+	page.AwaitTurn(t, session, 2)
+	expect(t, h, 6, "wait", session)
 }
 
 func TestAScriptIsToldHowToAnswer(t *testing.T) {

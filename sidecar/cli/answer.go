@@ -23,7 +23,7 @@ type openRequests struct {
 }
 
 func listRequests(sessionID string) client.Call {
-	return reading("dsh_list_requests", given(client.Args{"sessionId": sessionID, "scan": 200, "limit": 200, "reasonChars": 2000}))
+	return reading("dsh_list_requests", given(client.Args{"sessionId": sessionID, "limit": 200, "reasonChars": 2000}))
 }
 
 func (o openRequests) find(requestID string) (sessionID string, found request, ok bool) {

@@ -120,7 +120,7 @@ func (e *examination) checkCall(ctx context.Context) (works bool) {
 	if failure, ok := errors.AsType[*client.LinkError](err); ok {
 		cause = failure.Cause
 	}
-	switch refusal, refused := errors.AsType[*client.Refusal](err); {
+	switch refusal, refused := errors.AsType[*client.RefusalError](err); {
 	case refused && refusal.Kind() == client.KindMisconfigured:
 		e.add("config", fail, refusal.Message, configRemedy)
 	case cause == client.BadToken:

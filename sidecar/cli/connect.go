@@ -67,8 +67,8 @@ func call[T any](ctx context.Context, c *client.Client, request client.Call) (re
 	return r, nil
 }
 
-// show makes a call and prints its result: whole with --json, else through print.
-func show[T any](ctx context.Context, a *app, c *client.Client, request client.Call, print func(T)) error {
+// show makes a call and prints its result: whole with --json, else through render.
+func show[T any](ctx context.Context, a *app, c *client.Client, request client.Call, render func(T)) error {
 	r, err := call[T](ctx, c, request)
 	if err != nil {
 		return err
@@ -76,7 +76,7 @@ func show[T any](ctx context.Context, a *app, c *client.Client, request client.C
 	if a.json {
 		return a.printJSON(r.whole)
 	}
-	print(r.value)
+	render(r.value)
 	return nil
 }
 

@@ -28,7 +28,7 @@ const exitCodeHelp = `Exit codes:
     3  the Harness could not be reached
     4  the turn is waiting for an approval or an answer
     5  the wait ran out and the turn is still running
-    6  the turn was cancelled or ended early
+    6  the turn was cancelled, or stopped by a limit
   130  interrupted by Ctrl-C; the turn goes on`
 
 // exitError ends a command with a chosen code. Any other error ends it with exitFailed.

@@ -91,9 +91,13 @@ func (f *follower) waitOnce(ctx context.Context) (result[turn], error) {
 	request := reading("dsh_wait_session", f.waitArgs(client.Args{"sessionId": f.sessionID, "runId": f.runID}))
 	request.Progress = f.progress.show
 	last, err := call[turn](ctx, f.endpoint, request)
-	if f.runID == "" && last.value.Running {
-		// Keep to this turn, even if another follows it in the session.
+	if f.runID == "" && last.value.RunID != "" {
+		// Keep to this run, even if another follows it in the session.
 		f.runID = last.value.RunID
+		if last.value.Status == statusIdle {
+			// Asked by its id, a run has the same status however late the wait began.
+			return f.waitOnce(ctx)
+		}
 	}
 	return last, err
 }

@@ -17,7 +17,7 @@ type request struct {
 	RequestID  string
 	Answerable bool
 
-	ToolName, Command, Reason string
+	ToolName, Command, Reason, Sandbox string
 
 	Questions []question
 }
@@ -45,6 +45,9 @@ func (r request) describe() string {
 	lines := []string{"Approval needed for " + plainLine(r.ToolName)}
 	if r.Reason != "" {
 		lines = append(lines, "  reason: "+plainLine(r.Reason))
+	}
+	if r.Sandbox != "" {
+		lines = append(lines, "  grants: "+plainLine(r.Sandbox))
 	}
 	// The command comes last, next to the prompt, so that no long reason pushes it out of sight.
 	if r.Command != "" {
@@ -87,8 +90,7 @@ func (a *app) noteHowToAnswer(r request) { a.notef("%s", a.howToAnswer(r)) }
 
 func (a *app) howToAnswer(r request) string {
 	if !r.Answerable {
-		return "Answer it on the Harness's page. (To answer such requests here, set answerUserRequests: " +
-			"dsh-mcp config set answerUserRequests true)"
+		return "Answer it on the Harness's page. (Answering here needs the answerUserRequests setting, and a token that may.)"
 	}
 	if r.isApproval() {
 		return "  allow:  " + a.commandLine("answer", r.RequestID, "allow") + "\n  deny:   " + a.commandLine("answer", r.RequestID, "deny")

@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 )
 
-// The statuses of a turn that commands tell apart. Any other is a turn that ended early.
+// The statuses of a turn.
 const (
 	statusCompleted  = "completed"
+	statusCancelled  = "cancelled"
 	statusError      = "error"
 	statusIdle       = "idle"
 	statusStarted    = "started"
@@ -26,7 +29,7 @@ type turn struct {
 	Text             string
 	Output           json.RawMessage
 	Error, Note      string
-	StoppedBy        string
+	TurnEndReason    string
 	Worktree         *struct{ Path, Branch string }
 	Digest           *digest
 	Pending          pending
@@ -42,25 +45,39 @@ type digest struct {
 	Usage           struct{ InputTokens, OutputTokens, CacheReadTokens int64 }
 	Model           string
 	ElapsedMs       int64
-	Omitted         json.RawMessage
+	Omitted         map[string]int
 }
 
 func (t turn) ended() bool {
 	return t.Status != statusStarted && t.Status != statusTimedOut && t.Status != statusNeedsInput
 }
 
+// outcome is the status, except that an idle session stands for its last turn, if it had one.
+func (t turn) outcome() string {
+	switch {
+	case t.Status != statusIdle || t.TurnEndReason == "":
+		return t.Status
+	case t.Error != "":
+		return statusError
+	case t.TurnEndReason == statusCompleted:
+		return statusCompleted
+	default:
+		return statusCancelled
+	}
+}
+
 func (t turn) exitCode() int {
-	switch t.Status {
+	switch t.outcome() {
 	case statusCompleted:
 		return exitOK
-	case statusError, statusIdle:
-		return exitFailed
+	case statusCancelled:
+		return exitStopped
 	case statusNeedsInput:
 		return exitNeedsInput
 	case statusStarted, statusTimedOut:
 		return exitRunning
 	default:
-		return exitStopped
+		return exitFailed
 	}
 }
 
@@ -89,12 +106,9 @@ func (a *app) noteEnd(t turn) {
 	if t.Digest != nil {
 		a.noteDigest(t.Digest)
 	}
-	summary, colour := plainLine(t.Status), green
-	if t.Status != statusCompleted {
+	summary, colour := plainLine(t.outcome()), green
+	if t.outcome() != statusCompleted {
 		colour = red
-		if t.StoppedBy != "" {
-			summary += " by " + plainLine(t.StoppedBy)
-		}
 		if reason := cmp.Or(t.Error, t.Note); reason != "" {
 			summary += ": " + plainText(reason)
 		}
@@ -126,7 +140,7 @@ func (a *app) noteDigest(d *digest) {
 	for _, path := range d.FilesChanged {
 		a.notef("%s%s", label("changed"), plainLine(path))
 	}
-	if len(d.Omitted) > 0 {
-		a.notef("%s%s", label("omitted"), plainLine(string(d.Omitted)))
+	for _, list := range slices.Sorted(maps.Keys(d.Omitted)) {
+		a.notef("%s%d more %s", label("omitted"), d.Omitted[list], plainLine(list))
 	}
 }

@@ -157,7 +157,7 @@ func (b *bridge) cancel(id json.RawMessage) {
 }
 
 func (b *bridge) refuse(id json.RawMessage, reason string) {
-	b.write(errorResponse(id, &client.Refusal{Code: jsonrpc.CodeInvalidRequest, Message: reason}))
+	b.write(errorResponse(id, &client.RefusalError{Code: jsonrpc.CodeInvalidRequest, Message: reason}))
 }
 
 // write puts valid JSON on one line. A client that has stopped reading ends our input too, so a

@@ -92,9 +92,9 @@ func (o outgoing) encode() []byte {
 
 // errorResponse keeps the endpoint's own code and data, where err has them.
 func errorResponse(id json.RawMessage, err error) []byte {
-	refusal, refused := errors.AsType[*client.Refusal](err)
+	refusal, refused := errors.AsType[*client.RefusalError](err)
 	if !refused {
-		refusal = &client.Refusal{Code: client.CodeServerError, Message: err.Error()}
+		refusal = &client.RefusalError{Code: client.CodeServerError, Message: err.Error()}
 	}
 	return outgoing{"id": id, "error": refusal}.encode()
 }

@@ -127,7 +127,7 @@ func (c *Client) encode(call Call) (Request, error) {
 
 func decodeResult(tool string, response []byte) (json.RawMessage, error) {
 	var message struct {
-		Error  *Refusal
+		Error  *RefusalError
 		Result struct {
 			IsError bool
 			Content []struct{ Text string }

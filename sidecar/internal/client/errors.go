@@ -79,8 +79,8 @@ func MayHaveRun(err error) bool {
 // CodeServerError is the JSON-RPC code of a failure that has no code of its own.
 const CodeServerError = -32000
 
-// Refusal is the endpoint's own answer that it will not serve a request: a JSON-RPC error.
-type Refusal struct {
+// RefusalError is the endpoint's own answer that it will not serve a request: a JSON-RPC error.
+type RefusalError struct {
 	Code    int             `json:"code"`
 	Message string          `json:"message"`
 	Data    json.RawMessage `json:"data,omitempty"`
@@ -88,12 +88,12 @@ type Refusal struct {
 	read bool
 }
 
-func (e *Refusal) Error() string { return e.Message }
+func (e *RefusalError) Error() string { return e.Message }
 
 // Kind returns the name that the endpoint gave the refusal, such as RATE_LIMIT, if any.
-func (e *Refusal) Kind() string { return e.details().Code }
+func (e *RefusalError) Kind() string { return e.details().Code }
 
-func (e *Refusal) details() (data struct {
+func (e *RefusalError) details() (data struct {
 	Code      string
 	Retryable bool
 }) {

@@ -107,7 +107,7 @@ func Pause(ctx context.Context) error {
 }
 
 // Send posts request once and returns the JSON-RPC response. It fails with a [*LinkError], a
-// [*Refusal], or the cause of ctx, whose end closes the request.
+// [*RefusalError], or the cause of ctx, whose end closes the request.
 func (l *Link) Send(ctx context.Context, request Request) ([]byte, error) {
 	target, err := l.locate()
 	if err != nil {
@@ -183,7 +183,7 @@ func linkFailure(target Target, response *http.Response) error {
 
 // unavailable tells a request that was turned away from one that the sidecar died on. The shim
 // answers both with 503, but knows the id of only the second.
-func unavailable(refusal *Refusal) error {
+func unavailable(refusal *RefusalError) error {
 	switch {
 	case refusal.Kind() == KindMisconfigured:
 		return refusal
@@ -217,7 +217,7 @@ func readResponse(response *http.Response, notify func([]byte)) ([]byte, error) 
 		message := []byte(event.Data)
 		var envelope struct {
 			Method string
-			Error  *Refusal
+			Error  *RefusalError
 		}
 		switch {
 		case json.Unmarshal(message, &envelope) != nil:
@@ -233,16 +233,16 @@ func readResponse(response *http.Response, notify func([]byte)) ([]byte, error) 
 	return nil, lost(io.ErrUnexpectedEOF)
 }
 
-func readRefusal(response *http.Response) *Refusal {
+func readRefusal(response *http.Response) *RefusalError {
 	// Whatever part of the body arrives will do.
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusalBytes))
 	var message struct {
 		ID    any
-		Error *Refusal
+		Error *RefusalError
 	}
 	if json.Unmarshal(body, &message) != nil || message.Error == nil {
 		text := cmp.Or(strings.TrimSpace(string(body)), http.StatusText(response.StatusCode))
-		message.Error = &Refusal{Code: CodeServerError, Message: fmt.Sprintf("%s (HTTP %d)", text, response.StatusCode)}
+		message.Error = &RefusalError{Code: CodeServerError, Message: fmt.Sprintf("%s (HTTP %d)", text, response.StatusCode)}
 	}
 	message.Error.read = message.ID != nil
 	return message.Error

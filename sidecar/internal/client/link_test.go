@@ -88,7 +88,7 @@ func TestRefusalsKeepTheirOwnWords(t *testing.T) {
 		c, served := scripted(t, replying(status, "application/json",
 			fmt.Sprintf(`{"id":null,"error":{"code":-32000,"message":"not now","data":{"code":%q}}}`, kind)))
 		_, err := c.Do(t.Context(), Call{Tool: "read", Repeatable: true})
-		if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.Kind() != kind || refusal.Message != "not now" || served.Load() != 1 {
+		if refusal, ok := errors.AsType[*RefusalError](err); !ok || refusal.Kind() != kind || refusal.Message != "not now" || served.Load() != 1 {
 			t.Errorf("%d gave %#v after %d requests", status, err, served.Load())
 		}
 	}
