@@ -79,9 +79,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		sidecarCommand(),
 		a.runCommand(), a.waitCommand(), a.cancelCommand(), a.answerCommand(), a.changesCommand(),
-		a.sessionsCommand(), a.searchCommand(), a.worktreeCommand(), a.doctorCommand(),
+		a.sessionsCommand(), a.searchCommand(), a.worktreeCommand(), a.doctorCommand(), a.stdioCommand(),
 		a.tokenCommand(), a.setupCommand(), a.configCommand(),
-
 		a.versionCommand(),
 	)
 	return root
