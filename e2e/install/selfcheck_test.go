@@ -87,7 +87,7 @@ func TestSelfcheck(t *testing.T) {
 		}
 		gate.AwaitCount(t, 2)
 		// This timeout outlasts the test's patience, so a call that waited for a slot would fail it.
-		refused(t, "dsh_run_prompt", rig.Object{"prompt": "third", "cwd": h.Cwd, "timeoutMs": 10 * rig.Patience.Milliseconds()}, "2 turns")
+		refused(t, "dsh_run_prompt", rig.Object{"prompt": "third", "cwd": h.Cwd, "timeoutMs": 10 * rig.Patience.Milliseconds()}, "2 turns at once")
 	})
 }
 
