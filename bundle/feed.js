@@ -9,6 +9,8 @@ const STREAMING_MS = 500
 /** @typedef {(notice: object) => void} Subscriber */
 
 export class Feed {
+  /** @type {((isChunk: boolean) => void) | undefined} spares an adapter a listener for every chunk */
+  onLogged
   /** @type {Subscriber | undefined} */
   #subscriber
   /** @type {Map<string, number>} */
@@ -22,7 +24,9 @@ export class Feed {
     /** @type {Record<string, (...args: any[]) => void>} */
     const listeners = {
       'session/event': (session, event) => {
-        if (event.type === 'assistant/chunk') return this.#streaming(session.id, event.time)
+        const isChunk = event.type === 'assistant/chunk'
+        this.onLogged?.(isChunk)
+        if (isChunk) return this.#streaming(session.id, event.time)
         const trimmed = trimEvent(event, false)
         if (trimmed) this.#subscriber?.({ kind: 'event', sessionId: session.id, event: trimmed })
       },

@@ -5,10 +5,16 @@ import { Refusal, refusalOf } from './refusal.js'
 import { guarded, messageOf } from './report.js'
 import { notPending } from './requests.js'
 
+/** The longest that a request raised without a logged event can go unnoticed. */
+const RESUME_MS = 500
+
 export class ApiProxyLine {
   name = 'apiProxy'
   /** @type {AbortController | undefined} */
   #listening
+  /** @type {NodeJS.Timeout | undefined} */
+  #resuming
+  #chunksToBear = 0
   #harness
 
   /** @param {import('./harness.js').Harness} harness */
@@ -21,10 +27,36 @@ export class ApiProxyLine {
    * would leave a stale card on the page, and questions have no waterfall here.
    */
   mount() {
-    this.unmount()
+    const { feed } = this.#harness
+    feed.requests.clear()
+    feed.onLogged = (isChunk) => {
+      if (!this.#listening) {
+        if (!isChunk) this.#listen()
+      } else if (isChunk && --this.#chunksToBear < 0 && feed.requests.isEmpty) {
+        this.#stopListening()
+        this.#resuming = setTimeout(guarded(() => this.#listen()), RESUME_MS).unref()
+      }
+    }
+    this.#listen()
+  }
+
+  unmount() {
+    this.#harness.feed.onLogged = undefined
+    this.#stopListening()
+  }
+
+  /**
+   * The page's stream also carries every token chunk, at a quarter more CPU for the Harness. So we
+   * leave it during a burst of chunks, and lose nothing: on our return it replays open requests.
+   */
+  #listen() {
+    this.#stopListening()
+    const api = this.#harness.ctx.get(this.name)
+    if (!api) return
     const { signal } = (this.#listening = new AbortController())
-    const frames = this.#harness.service(this.name).events.mux({ rpcId: randomUUID(), payload: {} }, signal)
-    this.#harness.feed.requests.clear()
+    // Returning costs about two chunks for each live session, so a short burst is borne.
+    this.#chunksToBear = 20 + 2 * this.#harness.service('sessions').list().length
+    const frames = api.events.mux({ rpcId: randomUUID(), payload: {} }, signal)
     guarded(async () => {
       for await (const { rpcId, payload } of frames) {
         if (payload.type !== 'session/event' && !signal.aborted) this.#onFrame(rpcId, payload)
@@ -32,8 +64,10 @@ export class ApiProxyLine {
     })()
   }
 
-  unmount() {
+  #stopListening() {
+    clearTimeout(this.#resuming)
     this.#listening?.abort()
+    this.#listening = undefined
   }
 
   /**

@@ -214,7 +214,7 @@ func testFailure(t *testing.T, s subject) {
 
 func testApproval(t *testing.T, s subject) {
 	for verdict, outcome := range map[cordis.Verdict]string{cordis.VerdictAllow: "allowed-once", cordis.VerdictRefuse: "rejected", "": "cancelled"} {
-		id := s.start(t, model.Escalate("echo granted", "needs more"))
+		id := s.start(t, model.Stream(300, "a"), model.Escalate("echo granted", "needs more"))
 		request := s.notice(t, id, `#(kind=="asked").request`)
 		key := request.Get("key").Str
 		s.refused(t, "bad-response", "Answer", cordis.Answer{Key: key, Verdict: cordis.VerdictReply})
@@ -236,7 +236,7 @@ func testApproval(t *testing.T, s subject) {
 }
 
 func testQuestion(t *testing.T, s subject) {
-	id := s.start(t, model.Ask("Which?", "red", "blue"))
+	id := s.start(t, model.Stream(300, "a"), model.Ask("Which?", "red", "blue"))
 	request := s.notice(t, id, `#(kind=="asked").request`)
 	expect(t, request, "questions.0.question", "Which?", "questions.0.options.#.label", []string{"red", "blue"})
 	long := strings.Repeat("green ", 2000) + "really"

@@ -96,6 +96,15 @@ func TestRealHarness(t *testing.T) {
 		testReload(t, shim, id, func() { h.WriteConfig(t, rig.Object{"edited": true}) })
 		page.AwaitWithdrawn(t, card)
 	})
+	t.Run("the line's service goes and comes back", func(t *testing.T) {
+		missing := func() gjson.Result { return shim.try(t, "Describe").Get("value.missing") }
+		h.WritePatch(t, "- {id: workspace, disabled: true}\n- {id: dsh-mcp-server, config: {edited: true}}\n")
+		rig.Await(t, "apiProxy to go", func() bool { return strings.Contains(missing().Raw, "apiProxy") })
+		shim.refused(t, cordis.CodeUnavailable, "Sessions")
+		h.WriteConfig(t, rig.Object{"edited": true})
+		shim.notice(t, "", `#(kind=="reset")#|1`)
+		testApproval(t, subject{remote: shim})
+	})
 }
 
 // testReload reloads the row under a waiting call and an open approval, watching the route.
