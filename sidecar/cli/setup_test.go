@@ -1,0 +1,116 @@
+//go:build unix
+
+package cli
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// scratchUser is a home directory with one file of interest.
+type scratchUser struct {
+	*testing.T
+	path string
+}
+
+func newScratchUser(t *testing.T, file, text string) scratchUser {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	for _, name := range []string{"DSH_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME", "GEMINI_CLI_HOME"} {
+		t.Setenv(name, "")
+	}
+	u := scratchUser{t, filepath.Join(home, file)}
+	u.must(os.MkdirAll(filepath.Dir(u.path), 0o700))
+	u.must(os.WriteFile(u.path, []byte(text), 0o600))
+	return u
+}
+
+func (u scratchUser) must(err error) {
+	u.Helper()
+	if err != nil {
+		u.Fatal(err)
+	}
+}
+
+func (u scratchUser) text() string {
+	data, err := os.ReadFile(u.path)
+	u.must(err)
+	return string(data)
+}
+
+func (u scratchUser) run(line string, code int, says string) {
+	u.Helper()
+	var out bytes.Buffer
+	a := &app{stdin: strings.NewReader(""), stdout: &out, stderr: &out}
+	if got := a.main(u.Context(), strings.Fields(line)); got != code || !strings.Contains(out.String(), says) || strings.Contains(out.String(), "s3cret") {
+		u.Fatalf("%s: want code %d, %q and no secret; got %d:\n%s", line, code, says, got, &out)
+	}
+}
+
+func TestSetupLeavesWhatItMustNotChange(t *testing.T) {
+	for _, c := range []struct {
+		text, flags, says string
+		mode              os.FileMode
+	}{
+		{`{}`, "", "add --yes", 0o600},
+		{`{}`, "--yes", "read-only", 0o400},
+		{`{"mcpServers":{"x":"s3cret"`, "--yes", "ends before", 0o600},
+		{"\xff\xfe{\x00}\x00", "--yes", "save it as UTF-8", 0o600},
+		{`{"a":1,}`, "--yes", "comma", 0o600},
+		{`{"mcpServers":{"dsh":{"command":"s3cret"}}}`, "--yes --remove", "another server's", 0o600},
+	} {
+		u := newScratchUser(t, ".claude.json", c.text)
+		u.must(os.Chmod(u.path, c.mode))
+		u.run("setup claude --no-check "+c.flags, exitFailed, c.says)
+		if left, _ := os.ReadDir(filepath.Dir(u.path)); u.text() != c.text || len(left) != 1 {
+			t.Errorf("%q became %q, beside %v", c.text, u.text(), left)
+		}
+	}
+}
+
+func TestSetupUpdatesAnOldEntryThroughALink(t *testing.T) {
+	u := newScratchUser(t, "dotfiles/config.toml", "[mcp_servers.dsh] # mine\ncommand = 'node'\n"+
+		"args = ['/old/dsh-mcp-stdio.mjs', '--token', 's3cret', '--client=me']\ntool_timeout_sec = 5\nenv = { DSH_MCP_TOKEN = 's3cret', A = 's3cret' }\n")
+	u.must(os.Chmod(u.path, 0o640))
+	codex := t.TempDir()
+	t.Setenv("CODEX_HOME", codex)
+	u.must(os.Symlink(u.path, filepath.Join(codex, "config.toml")))
+
+	u.run("setup Codex --yes --no-check --profile work", exitOK, "- mcp_servers.dsh.env.DSH_MCP_TOKEN")
+	bridge := filepath.Join(os.Getenv("HOME"), ".dsh/mcp/profiles/work/bin/dsh-mcp")
+	want := "[mcp_servers.dsh] # mine\ncommand = \"" + bridge + "\"\n" +
+		"args = [\"stdio\", \"--profile\", \"work\", \"--client=me\"]\ntool_timeout_sec = 5\nenv = { A = 's3cret' }\n"
+	if u.text() != want {
+		t.Errorf("got %s", u.text())
+	}
+	for path, mode := range map[string]os.FileMode{u.path: 0o640, bridge: 0o700} {
+		if info, err := os.Stat(path); err != nil || info.Mode() != mode {
+			t.Errorf("%s: %v, %v", path, info, err)
+		}
+	}
+}
+
+func TestConfigCommands(t *testing.T) {
+	const row = "- id: dsh-mcp-server\n  config:\n"
+	u := newScratchUser(t, ".dsh/profiles/web/cordis.patch.yml", row+"    tokn: s3cret\n    relay: false\n    defaultModel: p/m\n")
+	u.run("config get", exitOK, "tokn = (hidden)")
+	u.run("config get maxConcurrentTurns", exitOK, "8\n")
+	u.run("config set restrictToOwnr true", exitUsage, "did you mean restrictToOwner?")
+	u.run("config set restrictToOwner ture", exitUsage, "did you mean true?")
+	u.run("config unset tokn", exitOK, "Unset tokn")
+	u.run("config set relay.route /r", exitOK, "next start")
+	u.run("config get relay.enabled", exitOK, "false")
+	u.run("config set relay on", exitOK, "Set relay")
+	u.run("config set defaultModel.provider q", exitOK, "Set defaultModel.provider")
+	u.run("config set defaultModel.provider q", exitOK, "Nothing to change")
+	if want := row + "    relay:\n      enabled: true\n      route: /r\n    defaultModel:\n      model: m\n      provider: q\n"; u.text() != want {
+		t.Errorf("got %s", u.text())
+	}
+
+	u.must(os.WriteFile(filepath.Join(os.Getenv("HOME"), ".dsh/cordis.patch.yml"), []byte(row+"    path: /x\n"), 0o600))
+	u.run("config get path", exitOK, "/x")
+	u.run("token rotate", exitFailed, "replaces every profile's")
+}
