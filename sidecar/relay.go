@@ -6,17 +6,16 @@ import (
 	"slices"
 	"time"
 
-	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/edge"
-	"dsh-mcp/sidecar/internal/engine"
 	"dsh-mcp/sidecar/internal/relay"
 	"dsh-mcp/sidecar/internal/relay/relayfiles"
 )
 
 // serveRelay serves Relay's route and publishes its files, unless Relay itself is there to do so.
 // No failure here touches the product's own route. It returns the function that withdraws the files.
-func serveRelay(ctx context.Context, a *cordis.Activation, settings config.Relay, runs *engine.Engine, feed *relay.Feed) (withdraw func()) {
+func (a *activation) serveRelay(ctx context.Context, feed *relay.Feed) (withdraw func()) {
+	settings, runs := a.config.Relay, a.engine
 	if rows, _ := a.Rows(ctx); slices.Contains(rows, relayfiles.PackageName) {
 		a.Logger.Warn(relayfiles.PackageName + " is installed too, so its route and files are left to it; " +
 			"remove that bundle to switch over, or set relay: false")
@@ -25,7 +24,7 @@ func serveRelay(ctx context.Context, a *cordis.Activation, settings config.Relay
 	// The route is claimed before any file is touched, and requests wait for its handler.
 	var handler http.Handler
 	ready := make(chan struct{})
-	err := a.Route(ctx, settings.Route, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	err := a.route(ctx, settings.Route, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		<-ready
 		handler.ServeHTTP(w, r)
 	}))

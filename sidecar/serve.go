@@ -28,6 +28,7 @@ import (
 	"dsh-mcp/sidecar/internal/endpoint"
 	"dsh-mcp/sidecar/internal/engine"
 	"dsh-mcp/sidecar/internal/isotime"
+	"dsh-mcp/sidecar/internal/relay"
 )
 
 // drainLimit is how long calls in flight get at disposal. The Harness itself waits only 5 s.
@@ -57,8 +58,12 @@ func activate(ctx context.Context, loaded *cordis.Activation) (err error) {
 		a.Logger.Warn(problem.Message)
 	}
 
-	a.engine, err = engine.Open(ctx, engine.Options{Host: a.Host, Config: &a.config, Dir: dir, Logger: a.Logger})
-	if err != nil {
+	options := engine.Options{Host: a.Host, Config: &a.config, Dir: dir, Logger: a.Logger}
+	feed := relay.NewFeed()
+	if a.config.Relay.Enabled {
+		options.Observer = feed
+	}
+	if a.engine, err = engine.Open(ctx, options); err != nil {
 		return err
 	}
 	defer a.engine.Close()
@@ -66,12 +71,19 @@ func activate(ctx context.Context, loaded *cordis.Activation) (err error) {
 	if err := a.engine.ImportClients(ctx, clientsFile); err != nil {
 		a.Logger.Warn(fmt.Sprintf("%s was not imported, so its sessions have no owner: %v", clientsFile, err))
 	}
+	// Relay's route comes first, so that the endpoint file means that everything is served.
+	withdraw := func() {}
+	if a.config.Relay.Enabled {
+		withdraw = a.serveRelay(ctx, feed)
+	}
 	unpublish, err := a.serveTools(ctx)
 	if err != nil {
+		withdraw()
 		return err
 	}
 	<-ctx.Done()
 	unpublish()
+	withdraw()
 	a.drain()
 	return nil
 }
