@@ -28,6 +28,7 @@ import (
 	"dsh-mcp/sidecar/internal/endpoint"
 	"dsh-mcp/sidecar/internal/engine"
 	"dsh-mcp/sidecar/internal/isotime"
+	"dsh-mcp/sidecar/internal/launcher"
 	"dsh-mcp/sidecar/internal/relay"
 )
 
@@ -56,6 +57,10 @@ func activate(ctx context.Context, loaded *cordis.Activation) (err error) {
 	defer logToFile(a.Logger, dir)()
 	for _, problem := range a.problems {
 		a.Logger.Warn(problem.Message)
+	}
+	// Clients' entries run a copy of this program, which must follow an upgrade.
+	if err := launcher.Refresh(dir); err != nil {
+		a.Logger.Warn(fmt.Sprintf("clients go on with the older bridge: %v; run `dsh-mcp setup CLIENT` again", err))
 	}
 
 	options := engine.Options{Host: a.Host, Config: &a.config, Dir: dir, Logger: a.Logger}
