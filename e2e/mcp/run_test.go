@@ -308,3 +308,20 @@ func TestALongAnswerKeepsItsEnd(t *testing.T) {
 		t.Errorf("the parts join to %d bytes, want %d", len(joined), len(whole))
 	}
 }
+
+// This takes the 45 s that it is about.
+func TestAClientThatDropsLongCallsKeepsItsSession(t *testing.T) {
+	t.Parallel()
+	c := callerOf(t, stock(t))
+	gate := c.h.Gate(t)
+	task := object{"prompt": model.Script(gate.Hold(), model.Say("in the end")), "cwd": c.cwd}
+	patient := c.Named("claude-code").Go(t, "dsh_run_prompt", task)
+	decided := c.Named("claude-ai").Go(t, "dsh_run_prompt", merged(task, object{"timeoutMs": 600_000}))
+	gate.AwaitCount(t, 2)
+	short := c.Named("claude-ai").Call(t, "dsh_run_prompt", task)
+	rig.Expect(t, short, "status", "timedOut", "running", true)
+	gate.Release()
+	rig.Expect(t, patient.Wait(t), "status", "completed")
+	rig.Expect(t, decided.Wait(t), "status", "completed")
+	rig.Expect(t, c.finish(short.Get("sessionId").Str), "text", "in the end")
+}

@@ -1,0 +1,47 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/fault"
+)
+
+func TestSlotsGoInOrderAndSkipThoseWhoLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSlots(1)
+		release := s.force("first")
+		served := make(chan string, 3)
+		for _, waiter := range []struct {
+			id       string
+			patience time.Duration
+		}{{"second", time.Hour}, {"hasty", time.Second}, {"third", time.Hour}} {
+			go func() {
+				ctx, cancel := context.WithTimeout(t.Context(), waiter.patience)
+				defer cancel()
+				release, err := s.acquire(ctx, access.Caller{ID: waiter.id})
+				if fault.Is(err, fault.Busy) {
+					served <- "refused " + waiter.id
+					return
+				}
+				served <- waiter.id
+				release()
+			}()
+			synctest.Wait()
+		}
+		time.Sleep(time.Minute)
+		release()
+		release()
+		synctest.Wait()
+		if got, want := []string{<-served, <-served, <-served}, []string{"refused hasty", "second", "third"}; !slices.Equal(got, want) {
+			t.Errorf("served %q, want %q", got, want)
+		}
+		if s.inUse() != 0 || len(s.byCaller) != 0 {
+			t.Errorf("%d slots and the callers %v are left", s.inUse(), s.byCaller)
+		}
+	})
+}
