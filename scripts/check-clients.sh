@@ -1,8 +1,9 @@
 #!/bin/sh
-# Has each client's own CLI read back the entry that setup wrote, in a scratch home and without a login.
+# Has each client's own CLI read back, and where it can launch, the entry that setup wrote.
+# It uses a scratch home, and needs neither a login nor a Harness.
 # Usage: check-clients.sh DSH_MCP; claude, codex, gemini and opencode are taken from PATH.
 set -eu
-program=$1
+program=$(cd "$(dirname "$1")" && pwd)/$(basename "$1")
 clients=$(cd "$(dirname "$0")/../clients" && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -17,12 +18,14 @@ isolated() {
 mkdir .codex .gemini
 printf 'check_for_update_on_startup = false\n[analytics]\nenabled = false\n[features]\nremote_plugin = false\n' >.codex/config.toml
 echo '{"privacy":{"usageStatisticsEnabled":false},"general":{"enableAutoUpdate":false,"enableAutoUpdateNotification":false}}' >.gemini/settings.json
+# Gemini CLI starts no server in a folder that its user has not trusted.
+printf '{"%s":"TRUST_FOLDER"}\n' "$(pwd -P)" >.gemini/trustedFolders.json
 
 failed=0
 expect() {
   wanted=$1
   shift
-  if output=$(isolated "$@" 2>&1) && printf '%s' "$output" | grep -qF "$wanted"; then
+  if output=$(isolated "$@" 2>&1) && printf '%s' "$output" | grep -qE "$wanted"; then
     echo "ok: $*"
   else
     printf 'FAILED: %s\n%s\n' "$*" "$output"
@@ -31,12 +34,23 @@ expect() {
 }
 
 for client in codex claude gemini opencode; do
+  echo "$client $(isolated "$client" --version 2>/dev/null)"
   isolated "$program" setup "$client" --yes --no-check >/dev/null
-  expect "$scratch/.dsh/mcp/profiles/web/bin/dsh-mcp" "$client" mcp list
+done
+expect "command: $scratch/.dsh/mcp/profiles/web/bin/dsh-mcp" codex mcp get dsh
+expect 'tool_timeout_sec: 86400' codex mcp get dsh
+expect 'dsh: .* Connected' claude mcp list
+expect 'dsh: .* Connected' gemini mcp list
+expect '✓ dsh .*connected' opencode mcp list
+
+for client in codex claude gemini opencode; do
+  isolated "$program" setup "$client" --remove --yes >/dev/null
+  expect 'No MCP servers configured' "$client" mcp list
 done
 
-isolated "$program" setup codex --remove --yes >/dev/null
-expect dsh-mcp codex plugin marketplace add "$clients"
-expect dsh-mcp codex plugin add dsh-mcp@dsh-mcp
-expect bridge.mjs codex mcp list
+expect 'Added marketplace' codex plugin marketplace add "$clients"
+expect 'Added plugin' codex plugin add dsh-mcp@dsh-mcp
+expect 'args: ./scripts/bridge.mjs' codex mcp get dsh
+expect delegate-to-dsh codex debug prompt-input
+expect 'Validation passed' claude plugin validate --strict "$clients/dsh-mcp/skills"
 exit $failed

@@ -17,9 +17,9 @@ import (
 	dshmcp "dsh-mcp"
 	"dsh-mcp/cordis/patch"
 	"dsh-mcp/sidecar/internal/client"
-	"dsh-mcp/sidecar/internal/clientconfig"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/endpoint"
+	"dsh-mcp/sidecar/internal/profile"
 )
 
 const (
@@ -27,8 +27,10 @@ const (
 	configRemedy = "Correct it with `dsh-mcp config set` or `dsh-mcp config unset`."
 )
 
-// liveChecks are the links of the chain in order. A broken one hides those after it.
-var liveChecks = []string{"endpoint", "sidecar", "token", "call", "harness", "config", "store", "index"}
+var errNoAnswer = fmt.Errorf("no answer within %s", probeLimit)
+
+// chain is the links in order. A broken one hides most of those after it.
+var chain = []string{"bundle", "endpoint", "sidecar", "token", "call", "harness", "config", "store", "index"}
 
 // examination gathers the doctor's findings.
 type examination struct {
@@ -39,21 +41,44 @@ type examination struct {
 }
 
 func (a *app) examine(ctx context.Context) []finding {
-	ctx, cancel := context.WithTimeoutCause(ctx, probeLimit, fmt.Errorf("no answer within %s", probeLimit))
-	defer cancel()
 	e := &examination{app: a, where: a.locator()}
 	e.profile = cmp.Or(e.where.Profile, endpoint.DefaultProfile)
-	e.checkBundle()
-	if e.checkEndpointFile() && e.checkCall(ctx) {
+	installed := e.checkBundle()
+	serving := e.checkEndpointFile() && e.checkCall(ctx)
+	if serving {
 		e.checkHealth(ctx)
 	}
-	for _, check := range liveChecks {
-		if !slices.ContainsFunc(e.findings, func(f finding) bool { return f.Check == check }) {
+	if installed {
+		e.checkPatchFile()
+	}
+	for _, check := range chain {
+		if !e.checked(check) {
 			e.add(check, skip, "not checked", "")
 		}
 	}
-	e.checkClients()
+	slices.SortStableFunc(e.findings, func(a, b finding) int { return slices.Index(chain, a.Check) - slices.Index(chain, b.Check) })
+	e.checkClients(ctx, serving)
 	return e.findings
+}
+
+// probe makes one call, and gives up on a Harness that hangs.
+func probe[T any](ctx context.Context, c *client.Client, tool string) (T, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, probeLimit, errNoAnswer)
+	defer cancel()
+	r, err := call[T](ctx, c, client.Call{Tool: tool})
+	return r.value, err
+}
+
+// causeOf returns zero unless err is a failure of the link.
+func causeOf(err error) client.Cause {
+	if failure, ok := errors.AsType[*client.LinkError](err); ok {
+		return failure.Cause
+	}
+	return 0
+}
+
+func (e *examination) checked(check string) bool {
+	return slices.ContainsFunc(e.findings, func(f finding) bool { return f.Check == check })
 }
 
 func (e *examination) add(check string, status verdict, summary, remedy string) {
@@ -64,23 +89,58 @@ func (e *examination) logPath() string {
 	return filepath.Join(endpoint.StateDir(e.where.Home, e.profile), "sidecar.log")
 }
 
-func (e *examination) checkBundle() {
-	profiles, err := patch.ProfilesWith(e.where.Home, dshmcp.Name())
+func (e *examination) checkBundle() (installed bool) {
+	home := endpoint.Home(e.homeFlag)
+	profiles, err := patch.ProfilesWith(home, dshmcp.Name())
 	if e.where.Profile != "" {
 		profiles = slices.DeleteFunc(profiles, func(name string) bool { return name != e.where.Profile })
 	}
 	switch {
 	case len(profiles) > 0:
 		e.profile = profiles[0]
-		e.add("bundle", pass, fmt.Sprintf("installed in profile %s of %s", strings.Join(profiles, ", "), e.where.Home), "")
+		e.add("bundle", pass, fmt.Sprintf("installed in profile %s of %s", strings.Join(profiles, ", "), home), "")
 	case e.where.URL != "" || e.where.File != "":
 		e.add("bundle", skip, "the endpoint was given, and may belong to another home", "")
 	case err != nil:
 		e.add("bundle", fail, err.Error(), "Repair that file, or install the bundle again.")
 	default:
-		e.add("bundle", fail, fmt.Sprintf("%s is not in profile %s of %s", dshmcp.Name(), e.profile, e.where.Home), fmt.Sprintf(
+		e.add("bundle", fail, fmt.Sprintf("%s is not in profile %s of %s", dshmcp.Name(), e.profile, home), fmt.Sprintf(
 			"Run `dsh plugin --profile %s add PACKAGE.tgz`, or name the Harness's home with --dsh-home.", shellescape.Quote(e.profile)))
 	}
+	return len(profiles) > 0
+}
+
+func (e *examination) readSettings() (profile.Settings, error) {
+	return profile.Profile{Home: endpoint.Home(e.homeFlag), Name: e.profile}.Read()
+}
+
+// checkPatchFile finds what no sidecar can tell: a file that will stop the next boot, or a setting
+// that keeps the endpoint from being published.
+func (e *examination) checkPatchFile() {
+	switch settings, err := e.readSettings(); {
+	case err != nil:
+		e.add("config", fail, err.Error(), "Correct the file in an editor. The Harness cannot load it as it is.")
+	case !e.checked("config"):
+		e.addConfigProblems(settings.Problems())
+	}
+}
+
+func (e *examination) addConfigProblems(problems []config.Problem) {
+	for _, problem := range problems {
+		status := hint
+		if problem.Fatal {
+			status = fail
+		}
+		e.add("config", status, problem.Message, configRemedy)
+	}
+}
+
+func (e *examination) endpointRemedy() string {
+	if settings, err := e.readSettings(); err == nil && !settings.Publishes() {
+		return fmt.Sprintf("writeEndpointFile is off. Set DSH_MCP_URL and DSH_MCP_TOKEN, or run `%s`.", e.commandLine("config", "unset", "writeEndpointFile"))
+	}
+	return fmt.Sprintf("Start the Harness (`dsh --profile %s`), or restart it if the bundle is new. Else read its stderr and %s.",
+		shellescape.Quote(e.profile), e.logPath())
 }
 
 func (e *examination) checkEndpointFile() (usable bool) {
@@ -90,8 +150,7 @@ func (e *examination) checkEndpointFile() (usable bool) {
 	}
 	file, path, err := e.where.Find()
 	if err != nil {
-		e.add("endpoint", fail, client.Problem(err), fmt.Sprintf(
-			"Start the Harness: `dsh --profile %s`. If it is running, read its stderr and %s.", shellescape.Quote(e.profile), e.logPath()))
+		e.add("endpoint", fail, client.Problem(err), e.endpointRemedy())
 		return false
 	}
 	e.profile = cmp.Or(file.Profile, e.profile)
@@ -112,14 +171,11 @@ func (e *examination) checkEndpointFile() (usable bool) {
 
 // checkCall makes one real call. How it fails tells which link is broken.
 func (e *examination) checkCall(ctx context.Context) (works bool) {
-	status, err := call[struct {
+	status, err := probe[struct {
 		DSHVersion string
 		ToolNames  []string
-	}](ctx, e.client(), client.Call{Tool: "dsh_status"})
-	var cause client.Cause
-	if failure, ok := errors.AsType[*client.LinkError](err); ok {
-		cause = failure.Cause
-	}
+	}](ctx, e.client(), "dsh_status")
+	cause := causeOf(err)
 	switch refusal, refused := errors.AsType[*client.RefusalError](err); {
 	case refused && refusal.Kind() == client.KindMisconfigured:
 		e.add("config", fail, refusal.Message, configRemedy)
@@ -130,19 +186,19 @@ func (e *examination) checkCall(ctx context.Context) (works bool) {
 			remedy = "Correct or unset DSH_MCP_TOKEN."
 		}
 		e.add("token", fail, client.Problem(err), remedy)
-	case cause != 0 || ctx.Err() != nil:
+	case cause != 0 || errors.Is(err, errNoAnswer):
 		e.add("sidecar", fail, client.Problem(err), fmt.Sprintf("Read the Harness's stderr and %s, then restart the Harness.", e.logPath()))
 	case err != nil:
 		e.add("call", fail, "dsh_status: "+err.Error(), fmt.Sprintf("If that does not name the way out, read %s.", e.logPath()))
 	default:
-		if version := status.value.DSHVersion; version == dshmcp.Version() {
+		if version := status.DSHVersion; version == dshmcp.Version() {
 			e.add("sidecar", pass, "version "+version, "")
 		} else {
 			e.add("sidecar", hint, fmt.Sprintf("version %s, but this command is %s", version, dshmcp.Version()),
 				"Restart the Harness after an upgrade, and use the dsh-mcp of the installed bundle.")
 		}
 		e.add("token", pass, "accepted", "")
-		e.add("call", pass, fmt.Sprintf("dsh_status answered; %d tools", len(status.value.ToolNames)), "")
+		e.add("call", pass, fmt.Sprintf("dsh_status answered; %d tools", len(status.ToolNames)), "")
 	}
 	return err == nil
 }
@@ -163,15 +219,14 @@ type health struct {
 }
 
 func (e *examination) checkHealth(ctx context.Context) {
-	r, err := call[health](ctx, e.client().Admin(), client.Call{Tool: "health"})
-	if failure, ok := errors.AsType[*client.LinkError](err); ok && failure.Cause == client.BadToken {
+	h, err := probe[health](ctx, e.client().Admin(), "health")
+	if causeOf(err) == client.BadToken {
 		e.add("harness", skip, "only the main token may see the rest", "")
 		return
 	} else if err != nil {
 		e.add("harness", fail, client.Problem(err), fmt.Sprintf("Read %s, then restart the Harness.", e.logPath()))
 		return
 	}
-	h := r.value
 
 	harness := strings.TrimSpace(fmt.Sprintf("line %s %s", h.Line, h.HarnessVersion))
 	if len(h.MissingServices) == 0 {
@@ -184,13 +239,7 @@ func (e *examination) checkHealth(ctx context.Context) {
 	if len(h.ConfigProblems) == 0 {
 		e.add("config", pass, "every setting is understood", "")
 	}
-	for _, problem := range h.ConfigProblems {
-		status := hint
-		if problem.Fatal {
-			status = fail
-		}
-		e.add("config", status, problem.Message, configRemedy)
-	}
+	e.addConfigProblems(h.ConfigProblems)
 
 	switch store := h.Store; {
 	case !store.OK:
@@ -205,26 +254,5 @@ func (e *examination) checkHealth(ctx context.Context) {
 		e.add("index", pass, fmt.Sprintf("%d sessions, %d waiting", h.Index.Sessions, h.Index.Waiting), "")
 	} else {
 		e.add("index", hint, "no search index, so a search scans the Harness's logs", "")
-	}
-}
-
-func (e *examination) checkClients() {
-	var entries []clientconfig.Finding
-	if here, err := clientconfig.Here(); err == nil {
-		entries = clientconfig.Inspect(here)
-	}
-	for _, entry := range entries {
-		switch {
-		case entry.Entry == "":
-			// It need not have anything to do with us.
-			e.add("client", hint, entry.Client+": "+entry.Problem, "")
-		case entry.Problem != "":
-			e.add("client", fail, fmt.Sprintf("%s: %s in %s", entry.Client, entry.Entry, entry.Path), entry.Problem)
-		default:
-			e.add("client", pass, fmt.Sprintf("%s: %s in %s", entry.Client, entry.Entry, entry.Path), "")
-		}
-	}
-	if len(entries) == 0 {
-		e.add("client", hint, "no MCP client is set up", "Run `"+e.commandLine("setup", "CLIENT")+"`; `dsh-mcp setup --help` lists them.")
 	}
 }

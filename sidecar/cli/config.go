@@ -24,6 +24,15 @@ func (a *app) profile() (profile.Profile, error) {
 	return profile.Find(endpoint.Home(a.homeFlag), strings.TrimSpace(a.profileFlag))
 }
 
+func (a *app) settings() (profile.Profile, profile.Settings, error) {
+	chosen, err := a.profile()
+	if err != nil {
+		return chosen, profile.Settings{}, err
+	}
+	settings, err := chosen.Read()
+	return chosen, settings, err
+}
+
 func (a *app) configCommand() *cobra.Command {
 	return parentCommand("config", "Read and change the settings in the profile's "+patch.FileName,
 		a.configGetCommand(), a.configSetCommand(), a.configUnsetCommand())
@@ -46,11 +55,7 @@ func (a *app) configGetCommand() *cobra.Command {
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeKey,
 		RunE: func(_ *cobra.Command, args []string) error {
-			chosen, err := a.profile()
-			if err != nil {
-				return err
-			}
-			settings, err := chosen.Read()
+			_, settings, err := a.settings()
 			if err != nil {
 				return err
 			}
@@ -239,7 +244,7 @@ func (a *app) tokenRotateCommand() *cobra.Command {
 
 var reloadNotes = map[profile.Reload]string{
 	profile.Reloaded:   "The running Harness has picked it up.",
-	profile.NotRunning: "No running Harness was found; it holds from the next start.",
+	profile.NotRunning: "No endpoint is published now. A running Harness loads this at once; else it holds from the next start.",
 	profile.NotSeen:    "The running Harness has not been seen to load it; restart the Harness, or run `dsh-mcp doctor`.",
 }
 

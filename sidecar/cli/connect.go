@@ -36,13 +36,18 @@ func setting(flag, variable string) string {
 }
 
 func (a *app) locator() *client.Locator {
-	return &client.Locator{
+	locator := &client.Locator{
 		URL:     setting(a.connection.url, "DSH_MCP_URL"),
 		Token:   setting(a.connection.token, "DSH_MCP_TOKEN"),
 		File:    endpoint.ExpandTilde(strings.TrimSpace(a.connection.file)),
 		Home:    endpoint.Home(a.homeFlag),
 		Profile: strings.TrimSpace(a.profileFlag),
 	}
+	// The dshHome setting moves the endpoint file. Settings that cannot be read are not in force either.
+	if chosen, settings, err := a.settings(); err == nil && settings.StateHome() != chosen.Home {
+		locator.Home, locator.Profile = settings.StateHome(), chosen.Name
+	}
+	return locator
 }
 
 func (a *app) client() *client.Client {

@@ -13,7 +13,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	dshmcp "dsh-mcp"
-	"dsh-mcp/sidecar/internal/client"
 	"dsh-mcp/sidecar/internal/clientconfig"
 	"dsh-mcp/sidecar/internal/endpoint"
 	"dsh-mcp/sidecar/internal/launcher"
@@ -28,8 +27,6 @@ const (
 type bridgeEntry struct {
 	clientconfig.Launcher
 	stateDir string
-	// locator looks where the launched bridge will.
-	locator *client.Locator
 }
 
 func (a *app) bridgeEntry() (bridgeEntry, error) {
@@ -37,18 +34,13 @@ func (a *app) bridgeEntry() (bridgeEntry, error) {
 	if err != nil {
 		return bridgeEntry{}, err
 	}
-	home := chosen.Home
-	// Settings that cannot be read are not in force either.
-	if settings, err := chosen.Read(); err == nil {
-		home = settings.StateHome()
-	}
-	b := bridgeEntry{stateDir: endpoint.StateDir(home, chosen.Name), locator: &client.Locator{Home: home}}
+	b := bridgeEntry{stateDir: endpoint.StateDir(a.locator().Home, chosen.Name)}
 	b.Command, b.Args = launcher.Path(b.stateDir), []string{"stdio"}
-	if home != endpoint.Home("~/.dsh") {
-		b.Env = map[string]string{"DSH_HOME": home}
+	if chosen.Home != endpoint.Home("~/.dsh") {
+		b.Env = map[string]string{"DSH_HOME": chosen.Home}
 	}
-	if chosen.Name != endpoint.DefaultProfile || !chosen.Alone || home != chosen.Home {
-		b.Args, b.locator.Profile = append(b.Args, "--profile", chosen.Name), chosen.Name
+	if chosen.Name != endpoint.DefaultProfile || !chosen.Alone {
+		b.Args = append(b.Args, "--profile", chosen.Name)
 	}
 	return b, nil
 }
@@ -74,7 +66,7 @@ func (s *setup) prove(ctx context.Context) (string, error) {
 	failure := &exitError{code: exitFailed, message: fmt.Sprintf("the entry is in place, but calling %s through it failed: %v", proofTool, err)}
 	if ctx.Err() != nil {
 		failure.code = exitInterrupted
-	} else if _, _, down := s.bridge.locator.Find(); down != nil {
+	} else if _, _, down := s.locator().Find(); down != nil {
 		failure.code = exitUnreachable
 	}
 	return "", failure

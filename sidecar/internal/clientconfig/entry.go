@@ -1,7 +1,6 @@
 package clientconfig
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -146,10 +145,29 @@ func (e Entry) runsBridge() bool {
 }
 
 // Ours reports whether the entry leads to this server, by a bridge or by its address.
-func (e Entry) Ours() bool {
-	address, _ := e.fields["url"].(string)
-	oldAddress, _ := e.fields["httpUrl"].(string)
-	return e.runsBridge() || ourAddress.MatchString(cmp.Or(address, oldAddress))
+func (e Entry) Ours() bool { return e.runsBridge() || e.address() != "" }
+
+// address returns the entry's URL, if that may be this server's.
+func (e Entry) address() string {
+	for _, key := range []string{"url", "httpUrl"} {
+		if address, _ := e.fields[key].(string); ourAddress.MatchString(address) {
+			return address
+		}
+	}
+	return ""
+}
+
+// token returns the entry's bearer token, unless the client fills that in from a variable.
+func (e Entry) token() string {
+	for _, key := range []string{"headers", "http_headers"} {
+		headers, _ := e.fields[key].(map[string]any)
+		for name, value := range headers {
+			if words := strings.Fields(fmt.Sprint(value)); strings.EqualFold(name, "Authorization") && len(words) == 2 && !strings.ContainsAny(words[1], "${") {
+				return words[1]
+			}
+		}
+	}
+	return ""
 }
 
 // Disabled reports whether the user has turned the entry off.

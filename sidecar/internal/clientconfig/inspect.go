@@ -1,7 +1,6 @@
 package clientconfig
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,13 +22,17 @@ func Here() (Place, error) {
 
 // Finding is an entry that leads to this server, or a client's file that cannot be read.
 type Finding struct {
-	Client string `json:"client"`
-	Scope  Scope  `json:"scope"`
-	Path   string `json:"path"`
+	Client string
+	Path   string
 	// Entry is the entry's dotted name. It is empty if the file cannot be read.
-	Entry string `json:"entry,omitempty"`
-	// Problem names what is wrong and the way out. It is empty for a sound entry.
-	Problem string `json:"problem,omitempty"`
+	Entry string
+	// Problem names what is wrong. It is empty for a sound entry.
+	Problem string
+	// Setup is the command that writes the entry anew.
+	Setup    string
+	Disabled bool
+	// Address is set if the entry connects over HTTP, and Token if it also spells its token out.
+	Address, Token string
 }
 
 // Inspect looks through every client's files in every scope. It runs nothing and writes nothing.
@@ -55,13 +58,16 @@ func (c Client) inspect(p Place) []Finding {
 	}
 	entry, err := c.Open(p)
 	if err != nil {
-		return []Finding{{Client: c.Name, Scope: p.Scope, Path: location.Path, Problem: err.Error()}}
+		return []Finding{{Client: c.Name, Path: location.Path, Problem: err.Error()}}
 	}
 	var findings []Finding
 	for i, e := range append([]Entry{entry}, entry.siblings()...) {
 		// Under another name, a loopback address is more likely another server's.
 		if e.runsBridge() || i == 0 && e.Ours() {
-			findings = append(findings, Finding{Client: c.Name, Scope: p.Scope, Path: e.Path, Entry: e.Name(), Problem: e.problem()})
+			findings = append(findings, Finding{
+				Client: c.Name, Path: e.Path, Entry: e.Name(), Problem: e.problem(), Setup: e.SetupCommand(),
+				Disabled: e.Disabled(), Address: e.address(), Token: e.token(),
+			})
 		}
 	}
 	return findings
@@ -69,8 +75,8 @@ func (c Client) inspect(p Place) []Finding {
 
 func (e Entry) problem() string {
 	launcher := e.Launcher()
-	if launcher.Command == "" {
-		return ""
+	if strings.Contains(e.address(), "token=") {
+		return "a token in the URL is not accepted"
 	}
 	for _, word := range append([]string{launcher.Command}, launcher.Args...) {
 		if !filepath.IsAbs(word) {
@@ -81,7 +87,7 @@ func (e Entry) problem() string {
 			_, missing = exec.LookPath(word)
 		}
 		if missing != nil && (word == launcher.Command || ourProgram.MatchString(word)) {
-			return fmt.Sprintf("%s cannot be run; run `%s`", word, e.SetupCommand())
+			return word + " cannot be run"
 		}
 	}
 	return ""

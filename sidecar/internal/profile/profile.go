@@ -2,6 +2,7 @@
 package profile
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	dshmcp "dsh-mcp"
 	"dsh-mcp/cordis/patch"
+	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/endpoint"
 	"dsh-mcp/sidecar/internal/suggest"
 	"dsh-mcp/sidecar/internal/userfile"
@@ -98,3 +100,44 @@ func (s Settings) StateHome() string {
 }
 
 func (s Settings) endpointPath() string { return endpoint.ProfilePath(s.StateHome(), s.profile.Name) }
+
+// Publishes reports whether the sidecar is to write its endpoint file.
+func (s Settings) Publishes() bool {
+	parsed, _ := s.parse()
+	return parsed.WriteEndpointFile
+}
+
+// Problems returns what the sidecar will find wrong, as far as that can be told from outside.
+func (s Settings) Problems() []config.Problem {
+	_, problems := s.parse()
+	return problems
+}
+
+func (s Settings) parse() (config.Config, []config.Problem) {
+	encoded, _ := json.Marshal(withoutExpressions(s.values)) // What JSON cannot hold counts as unset.
+	return config.Parse(encoded, nil)
+}
+
+// withoutExpressions drops each key whose value only the Harness can work out.
+func withoutExpressions(value any) any {
+	mapping, isMapping := value.(map[string]any)
+	if !isMapping {
+		if isComputed(value) {
+			return nil
+		}
+		return value
+	}
+	known := map[string]any{}
+	for key, inner := range mapping {
+		if !isComputed(inner) {
+			known[key] = withoutExpressions(inner)
+		}
+	}
+	return known
+}
+
+func isComputed(value any) bool {
+	list, _ := value.([]any)
+	_, computed := value.(patch.Expression)
+	return computed || slices.ContainsFunc(list, isComputed)
+}

@@ -94,8 +94,9 @@ func (s Settings) awaitReload(ctx context.Context, oldPath, oldInstance string) 
 		return NotSeen
 	}
 	defer func() { _ = watcher.Close() }()
-	publishes, _ := s.at("writeEndpointFile")
-	path, published := s.endpointPath(), publishes != false
+	// A closed route is not published either.
+	parsed, _ := s.parse()
+	path, published := s.endpointPath(), parsed.WriteEndpointFile && parsed.Closed == ""
 	if !published {
 		path = oldPath
 	}
