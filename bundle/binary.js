@@ -75,6 +75,7 @@ async function matchSource(root, binary, recipe, { signal, onBuild }) {
   try {
     await go(root, ['version'], signal)
     onBuild?.(`${problem}; building it with Go, which can take a few minutes the first time`)
+    signal?.throwIfAborted()
     const linkerFlags = [...recipe.linkerFlags, `-buildid=${buildId}`].join(' ')
     await go(root, ['build', ...recipe.flags, `-ldflags=${linkerFlags}`, '-o', output, recipe.package], signal)
     await rename(output, binary)

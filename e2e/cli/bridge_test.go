@@ -103,6 +103,23 @@ func TestTheBridgeNamesItsCaller(t *testing.T) {
 	wantEqual(t, startBridge(t, h, "--selfcheck", "--client", "admin").caller(t), "dsh-selfcheck")
 }
 
+func TestTheBridgeTakesTheOldFlagsAndVariables(t *testing.T) {
+	t.Parallel()
+	h := shared(t)
+	url, token := h.Endpoint(t).Get("url").Str, h.Endpoint(t).Get("token").Str
+	for _, c := range []struct{ args, env []string }{
+		{args: []string{"--url", url, "--token=" + token}, env: []string{"DSH_MCP_URL=" + h.Model.URL, "DSH_MCP_TOKEN=wrong"}},
+		{env: []string{"DSH_MCP_URL=" + url, "DSH_MCP_TOKEN= " + token + "\r\n", "DSH_MCP_TIMEOUT_MS=600000"}},
+		{args: []string{"--dsh-home", h.Home}, env: []string{"DSH_HOME=" + t.TempDir()}},
+		{env: []string{"DSH_HOME=" + h.Home}},
+		{args: []string{"--endpoint-file=" + h.EndpointFile()}},
+	} {
+		cmd := h.Command(t, append([]string{"stdio"}, c.args...)...)
+		cmd.Env = append(c.env, "HOME="+t.TempDir(), "DSH_MCP_CLIENT=from-the-variable")
+		wantEqual(t, (&bridge{running: start(t, cmd)}).caller(t), "from-the-variable")
+	}
+}
+
 func TestTheBridgeServesAClientOfTheNewRevision(t *testing.T) {
 	t.Parallel()
 	client := mcp.NewClient(&mcp.Implementation{Name: "modern", Version: "3"}, nil)
@@ -117,7 +134,7 @@ func TestTheBridgeServesAClientOfTheNewRevision(t *testing.T) {
 	wantEqual(t, run.Get("text").Str+" "+run.Get("owner.name").Str, model.Plain+" modern")
 	transcript, err := session.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "dsh://session/" + run.Get("sessionId").Str})
 	rig.Must(t, err)
-	wantIn(t, transcript.Contents[0].Text, model.Plain)
+	rig.Contains(t, transcript.Contents[0].Text, model.Plain)
 }
 
 func TestTheBridgeRelaysProgressAndCancellation(t *testing.T) {
@@ -130,7 +147,7 @@ func TestTheBridgeRelaysProgressAndCancellation(t *testing.T) {
 	})
 	session := gate.Await(t)
 	wantEqual(t, b.await(t, `params.progressToken=="p1"`).Get("params.message").Str != "", true)
-	wantIn(t, b.call(t, "dsh_list_sessions", rig.Object{"running": true, "limit": 200}).Raw, session)
+	rig.Contains(t, b.call(t, "dsh_list_sessions", rig.Object{"running": true, "limit": 200}).Raw, session)
 
 	b.send(t, fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`+"\n", run))
 	b.response(t, b.begin(t, "ping", nil))
@@ -160,16 +177,16 @@ func TestTheBridgeOutlivesWhatGoesWrong(t *testing.T) {
 	slow := b.beginCall(t, "dsh_run_prompt", rig.Object{"prompt": model.Script(h.Gate(t).Hold())})
 	b.send(t, "not JSON\n[]\n")
 	wantEqual(t, b.await(t, "error.code==-32600").Get("id").Raw, "null")
-	wantIn(t, b.response(t, slow).Get("error").Raw, "-32000", "timed out after 5000 ms")
-	wantIn(t, b.call(t, "dsh_run_prompt", rig.Object{"prompt": strings.Repeat("x", 9<<20)}).Get("error.message").Str, "maxBodyBytes")
-	wantIn(t, b.call(t, "dsh_nope", nil).Get("error").Raw, "-32601")
+	rig.Contains(t, b.response(t, slow).Get("error").Raw, "-32000", "timed out after 5000 ms")
+	rig.Contains(t, b.call(t, "dsh_run_prompt", rig.Object{"prompt": strings.Repeat("x", 9<<20)}).Get("error.message").Str, "maxBodyBytes")
+	rig.Contains(t, b.call(t, "dsh_nope", nil).Get("error").Raw, "-32601")
 	wantEqual(t, b.call(t, "dsh_status", nil).Get("result.structuredContent.server").Str, "dsh-mcp-server")
 	rig.Must(t, b.cmd.Process.Signal(syscall.SIGTERM))
 	b.wantExit(t, 0)
 
 	wrong := startBridge(t, h, "--token", "wrong-secret")
 	refusal := wrong.call(t, "dsh_status", nil).Raw
-	wantIn(t, refusal, "-32000", "401")
+	rig.Contains(t, refusal, "-32000", "401")
 	wantEqual(t, strings.Contains(refusal+wrong.stderr.String(), "wrong-secret"), false)
 }
 
@@ -179,7 +196,7 @@ func TestTheRelayProxy(t *testing.T) {
 	h.Page(t).Call(t, "workspace.create", rig.Object{"path": workspace})
 	b, gate := startBridge(t, h, "--relay", "--client", "codex:user"), h.Gate(t)
 	wantEqual(t, b.greet(t, "codex").Get("[serverInfo.name,capabilities.tools.listChanged]").Raw, `["dsh-relay-proxy",true]`)
-	wantIn(t, b.tools(t).Get("#.name").Raw, `"doctor"`, `"start_run"`)
+	rig.Contains(t, b.tools(t).Get("#.name").Raw, `"doctor"`, `"start_run"`)
 	wantEqual(t, b.call(t, "doctor", nil).Get("result.structuredContent.[ok,mode,remote.connected,tokenFile.valid,endpoint.tokenFilePath]").Raw, `[true,"stdio-proxy",true,true]`)
 
 	run := b.call(t, "start_run", rig.Object{"workspace": workspace, "task": model.Script(gate.Hold(), model.Say("relayed"))}).Get("result.structuredContent")

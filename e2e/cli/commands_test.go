@@ -20,13 +20,13 @@ func TestSessionsAndSearch(t *testing.T) {
 	session := expectJSON(t, h, 0, "run", "--client", "lister", model.Script(model.Say("the PELICAN has landed"))).Get("sessionId").Str
 	expect(t, h, 0, "run", "--client", "lister", "another")
 
-	wantIn(t, expect(t, h, 0, "sessions", session).Stdout, "SESSION", session, "idle", "lister")
-	wantIn(t, expect(t, h, 0, "sessions", "--owner", "lister", "-n", "1").Stderr, "1 of 2; add --cursor 1")
+	rig.Contains(t, expect(t, h, 0, "sessions", session).Stdout, "SESSION", session, "idle", "lister")
+	rig.Contains(t, expect(t, h, 0, "sessions", "--owner", "lister", "-n", "1").Stderr, "1 of 2; add --cursor 1")
 	wantEqual(t, expectJSON(t, h, 0, "sessions", "--client", "lister", "--mine", "--cursor", "1").Get("sessions.#.sessionId").Raw, `["`+session+`"]`)
 
-	wantIn(t, expect(t, h, 0, "search", "pelican", "has").Stdout, session, "assistant: the PELICAN has landed")
+	rig.Contains(t, expect(t, h, 0, "search", "pelican", "has").Stdout, session, "assistant: the PELICAN has landed")
 	wantEqual(t, expect(t, h, 0, "search", "--scope", "title", "pelican").Stdout, "")
-	wantIn(t, expect(t, h, 0, "__complete", "wait", "").Stdout, "session-")
+	rig.Contains(t, expect(t, h, 0, "__complete", "wait", "").Stdout, "session-")
 }
 
 func TestSessionsWatch(t *testing.T) {
@@ -73,9 +73,9 @@ func TestAWorktreesChangesApplyAndArePruned(t *testing.T) {
 	wantEqual(t, rig.ReadFile(t, filepath.Join(repo, "a.txt")), "one\r\ntwo\x1b\r\n")
 	wantEqual(t, strings.Count(rig.ReadFile(t, filepath.Join(repo, "long.txt")), "\n"), 40000)
 
-	wantIn(t, expect(t, h, 0, "worktree", "list").Stdout, tree, session, "uncommitted changes")
-	wantIn(t, expect(t, h, 0, "worktree", "prune").Stdout, "kept    "+tree)
-	wantIn(t, expect(t, h, 0, "worktree", "prune", "--force").Stdout, "removed "+tree)
+	rig.Contains(t, expect(t, h, 0, "worktree", "list").Stdout, tree, session, "uncommitted changes")
+	rig.Contains(t, expect(t, h, 0, "worktree", "prune").Stdout, "kept    "+tree)
+	rig.Contains(t, expect(t, h, 0, "worktree", "prune", "--force").Stdout, "removed "+tree)
 	if _, err := os.Stat(tree); !os.IsNotExist(err) {
 		t.Errorf("after a forced prune: %v", err)
 	}
@@ -95,16 +95,16 @@ func TestClientTokens(t *testing.T) {
 	}
 
 	listed := expect(t, h, 0, "token", "list").Stdout
-	wantIn(t, listed, "reviewer", "read-only", root)
+	rig.Contains(t, listed, "reviewer", "read-only", root)
 	wantEqual(t, strings.Contains(listed, token), false)
 	asReviewer(0, "run", "look")
 	wantEqual(t, gjson.Get(asReviewer(0, "sessions", "--json").Stdout, "sessions.#.owner.name").Raw, `["reviewer"]`)
-	wantIn(t, asReviewer(1, "run", "-p", "workspace-write", "x").Stderr, "read-only")
-	wantIn(t, asReviewer(3, "token", "create", "wider").Stderr, "main token")
+	rig.Contains(t, asReviewer(1, "run", "-p", "workspace-write", "x").Stderr, "read-only")
+	rig.Contains(t, asReviewer(3, "token", "create", "wider").Stderr, "main token")
 
 	expect(t, h, 0, "token", "revoke", "reviewer")
-	wantIn(t, asReviewer(3, "sessions").Stderr, "revoked")
-	wantIn(t, expect(t, h, 1, "token", "revoke", "reviewer").Stderr, "reviewer")
+	rig.Contains(t, asReviewer(3, "sessions").Stderr, "revoked")
+	rig.Contains(t, expect(t, h, 1, "token", "revoke", "reviewer").Stderr, "reviewer")
 }
 
 func TestVersionAndCompletion(t *testing.T) {
@@ -114,35 +114,5 @@ func TestVersionAndCompletion(t *testing.T) {
 	script := expect(t, h, 0, "completion", "bash").Stdout
 	bash := h.Exec("bash")
 	bash.Stdin = strings.NewReader(script + "\ncomplete -p dsh-mcp")
-	wantIn(t, expectOf(t, bash, 0).Stdout, "dsh-mcp")
-}
-
-// verdicts runs the doctor, which must fail, and returns the checks that neither pass nor are skipped.
-func verdicts(t *testing.T, h *rig.Harness, env ...string) string {
-	t.Helper()
-	cmd := h.Command(t, "doctor", "--json")
-	cmd.Env = append(cmd.Env, env...)
-	var found []string
-	for _, check := range gjson.Get(expectOf(t, cmd, 1).Stdout, "checks").Array() {
-		status := check.Get("status").Str
-		if status == "fail" && check.Get("remedy").Str == "" {
-			t.Errorf("no remedy: %s", check)
-		}
-		if status == "fail" || status == "hint" {
-			found = append(found, check.Get("check").Str+":"+status)
-		}
-	}
-	return strings.Join(found, " ")
-}
-
-func TestDoctor(t *testing.T) {
-	t.Parallel()
-	h := shared(t)
-	wantIn(t, expect(t, h, 0, "doctor").Stdout, "ok    bundle", "ok    call", "ok    store", "hint  client")
-	wantEqual(t, verdicts(t, h, "DSH_MCP_TOKEN=wrong"), "token:fail client:hint")
-	wantEqual(t, verdicts(t, h, "DSH_HOME="+t.TempDir()), "bundle:fail endpoint:fail client:hint")
-
-	user := t.TempDir()
-	rig.WriteFile(t, filepath.Join(user, ".cursor", "mcp.json"), `{"mcpServers":{"dsh":{"command":"`+user+`/gone/dsh-mcp","args":["stdio"]}}}`)
-	wantEqual(t, verdicts(t, h, "HOME="+user, "DSH_HOME="+h.Home), "client:fail")
+	rig.Contains(t, expectOf(t, bash, 0).Stdout, "dsh-mcp")
 }

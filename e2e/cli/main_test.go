@@ -52,15 +52,6 @@ func expectJSON(t *testing.T, h *rig.Harness, code int, args ...string) gjson.Re
 	return gjson.Parse(stdout)
 }
 
-func wantIn(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%.4000s", part, text)
-		}
-	}
-}
-
 func wantEqual[T comparable](t *testing.T, got, want T) {
 	t.Helper()
 	if got != want {
@@ -135,7 +126,7 @@ func (r *running) watch(t *testing.T, readAll func()) {
 		<-r.ended
 		_ = r.input.Close()
 		if t.Failed() {
-			t.Logf("%q\nstdout: %.4000q\nstderr: %.4000s", r.cmd.Args[1:], &r.stdout, &r.stderr)
+			t.Logf("%q\nstdout: %.1500q\nstderr: %.1500s", r.cmd.Args[1:], &r.stdout, &r.stderr)
 		}
 	})
 }
@@ -159,13 +150,20 @@ func (r *running) wantExit(t *testing.T, code int) {
 	wantEqual(t, r.cmd.ProcessState.ExitCode(), code)
 }
 
-// killSidecar ends the sidecar of a Harness that the test owns, and waits for the next.
-func killSidecar(t *testing.T, h *rig.Harness) {
+// sidecarPID is for a Harness that the test owns.
+func sidecarPID(t *testing.T, h *rig.Harness) int {
 	t.Helper()
-	pid := h.Endpoint(t).Get("sidecarPid").Int()
+	pid := int(h.Endpoint(t).Get("sidecarPid").Int())
 	if pid <= 1 {
 		t.Fatalf("sidecarPid = %d", pid)
 	}
-	rig.Must(t, syscall.Kill(int(pid), syscall.SIGKILL))
-	h.AwaitEndpoint(t, func(file gjson.Result) bool { return file.Get("sidecarPid").Int() != pid })
+	return pid
+}
+
+// killSidecar ends the sidecar, and waits for the next.
+func killSidecar(t *testing.T, h *rig.Harness) {
+	t.Helper()
+	pid := sidecarPID(t, h)
+	rig.Must(t, syscall.Kill(pid, syscall.SIGKILL))
+	h.AwaitEndpoint(t, func(file gjson.Result) bool { return int(file.Get("sidecarPid").Int()) != pid })
 }

@@ -36,8 +36,8 @@ func TestThroughOutages(t *testing.T) {
 	step("before the first boot", func(t *testing.T) {
 		wantEqual(t, b.greet(t, "patient").Get("serverInfo.name").Str, "dsh-mcp-server")
 		offlineTools = b.tools(t).Raw
-		wantIn(t, offlineTools, `"dsh_run_prompt"`)
-		wantIn(t, status(t), "-32000", "not running")
+		rig.Contains(t, offlineTools, `"dsh_run_prompt"`)
+		rig.Contains(t, status(t), "-32000", "not running")
 
 		proxy.greet(t, "patient")
 		wantEqual(t, proxy.tools(t).Get("#.name").Raw, `["doctor"]`)
@@ -45,8 +45,9 @@ func TestThroughOutages(t *testing.T) {
 		wantEqual(t, proxy.call(t, "list_runs", nil).Get("result.[isError,structuredContent.code,structuredContent.reasonCode]").Raw,
 			`[true,"RELAY_ROUTE_UNAVAILABLE","STATUS_MISSING"]`)
 
-		wantIn(t, expectJSON(t, h, 3, "run", "x").Get("error").Str, "start the Harness")
+		rig.Contains(t, expectJSON(t, h, 3, "run", "x").Get("error").Str, "start the Harness")
 		wantEqual(t, verdicts(t, h), "endpoint:fail client:hint")
+		rig.Contains(t, expect(t, h, 1, "doctor").Stdout, "restart it if the bundle is new")
 	})
 
 	h.Boot(t)
@@ -58,7 +59,7 @@ func TestThroughOutages(t *testing.T) {
 
 	step("only the page can answer", func(t *testing.T) {
 		page, task := h.Page(t), model.Script(model.Escalate("true", "to test"), model.Say("granted"))
-		wantIn(t, expect(t, h, 4, "run", task).Stderr, "Harness's page")
+		rig.Contains(t, expect(t, h, 4, "run", task).Stderr, "Harness's page")
 		run := startOnTerminal(t, h.Command(t, "run", task))
 		run.stdout.await(t, "Harness's page")
 		page.Decide(t, page.AwaitCard(t, sessionPattern.FindString(run.stdout.String())), true)
@@ -66,6 +67,8 @@ func TestThroughOutages(t *testing.T) {
 	})
 
 	step("a sidecar restart and a config reload", func(t *testing.T) {
+		watch := start(t, h.Command(t, "sessions", "--watch", "--owner", "latecomer"))
+		watch.stdout.await(t, "SESSION")
 		typed, bridged := h.Gate(t), h.Gate(t)
 		run := start(t, h.Command(t, "run", model.Script(typed.Hold(), model.Say("rode it out"))))
 		unkeyed := b.beginCall(t, "dsh_run_prompt", rig.Object{"prompt": model.Script(bridged.Hold())})
@@ -74,15 +77,16 @@ func TestThroughOutages(t *testing.T) {
 		run.stderr.await(t, session)
 
 		killSidecar(t, h)
-		wantIn(t, b.response(t, unkeyed).Get("error.message").Str, "may have been carried out")
+		rig.Contains(t, b.response(t, unkeyed).Get("error.message").Str, "may have been carried out")
 		oldToken := h.Endpoint(t).Get("token").Str
 		wantEqual(t, h.Reconfigure(t, rig.Object{"instructions": "Be brief.", "maxConcurentTurns": 3}).Get("token").Str != oldToken, true)
 		typed.Release()
 		run.wantExit(t, 0)
 		wantEqual(t, run.stdout.String(), "rode it out\n")
 		wantEqual(t, len(typed.Arrived())+len(bridged.Arrived()), 2)
-		wantIn(t, status(t), "dshVersion")
+		rig.Contains(t, status(t), "dshVersion")
 		wantEqual(t, startBridge(t, h).greet(t, "late").Get("instructions").Str, "Be brief.")
+		watch.stdout.await(t, expectJSON(t, h, 0, "run", "--client", "latecomer", "hello").Get("sessionId").Str)
 	})
 
 	step("the doctor sees a loose file and a misspelt key", func(t *testing.T) {
@@ -101,23 +105,20 @@ func TestThroughOutages(t *testing.T) {
 	defer stranger.Close()
 
 	step("a stranger on a dead Harness's port gets no token", func(t *testing.T) {
-		wantIn(t, status(t), "not running")
+		rig.Contains(t, status(t), "not running")
 		wantEqual(t, b.tools(t).Raw, offlineTools)
-		wantIn(t, proxy.call(t, "list_runs", nil).Raw, "RELAY_ROUTE_UNAVAILABLE")
-		wantIn(t, expect(t, h, 3, "sessions").Stderr, "not running")
+		rig.Contains(t, proxy.call(t, "list_runs", nil).Raw, "RELAY_ROUTE_UNAVAILABLE")
+		rig.Contains(t, expect(t, h, 3, "sessions").Stderr, "not running")
 		wantEqual(t, strangerAsked.Load(), 0)
 	})
 
 	announced := len(proxy.messages(listChanged))
 	h.Boot(t)
 	step("a new port and token", func(t *testing.T) {
-		wantIn(t, status(t), h.URL)
+		rig.Contains(t, status(t), h.URL)
 		proxyLists(t, announced, true)
 		wantEqual(t, proxy.call(t, "list_runs", nil).Get("result.structuredContent.runs").IsArray(), true)
 	})
 
-	step("the doctor sees a closed route", func(t *testing.T) {
-		h.Reconfigure(t, rig.Object{"token": 7})
-		wantIn(t, verdicts(t, h), "config:fail")
-	})
+	t.Run("the doctor sees", func(t *testing.T) { breakEachLink(t, h) })
 }

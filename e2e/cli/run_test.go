@@ -20,7 +20,7 @@ func TestRunPrintsOnlyTheAnswerOnStdout(t *testing.T) {
 	cmd.Dir = rig.TempDir(t)
 	exit := expectOf(t, cmd, 0)
 	wantEqual(t, exit.Stdout, "All done.\n")
-	wantIn(t, exit.Stderr, "session session-", "exit 3 (exit 3)", "changed made.txt", "completed", "tokens in", "deepseek-v4-flash")
+	rig.Contains(t, exit.Stderr, "session session-", "exit 3 (exit 3)", "changed made.txt", "completed", "tokens in", "deepseek-v4-flash")
 	wantEqual(t, rig.ReadFile(t, filepath.Join(cmd.Dir, "made.txt")), "x")
 }
 
@@ -46,7 +46,7 @@ func TestRunPassesItsFlagsOn(t *testing.T) {
 	rig.WriteFile(t, path, picture.String())
 	second := expectJSON(t, h, 0, "run", "--session", session, "-m", "deepseek-official/eye", "--image", path, model.Script(model.Say("grey")))
 	wantEqual(t, second.Get("sessionId").Str+" "+second.Get("text").Str, session+" grey")
-	wantIn(t, strings.Join(h.Model.Requests(session)[1].Images, ""), "data:image/png;base64,")
+	rig.Contains(t, strings.Join(h.Model.Requests(session)[1].Images, ""), "data:image/png;base64,")
 
 	wantEqual(t, expect(t, h, 0, "wait", session).Stdout, "grey\n")
 	wantEqual(t, expect(t, h, 0, "wait", session, "--run", first.Get("runId").Str).Stdout, model.Plain+"\n")
@@ -59,7 +59,7 @@ func TestTheSameKeyGivesTheSameRun(t *testing.T) {
 	again := expectJSON(t, h, 0, "run", "--key", key, "--timeout", "2m", "once")
 	wantEqual(t, again.Get("runId").Str, first.Get("runId").Str)
 	wantEqual(t, len(h.Model.Requests(first.Get("sessionId").Str)), 1)
-	wantIn(t, expect(t, h, 1, "run", "--key", key, "twice").Stderr, "different")
+	rig.Contains(t, expect(t, h, 1, "run", "--key", key, "twice").Stderr, "different")
 }
 
 func TestOutputSchema(t *testing.T) {
@@ -68,7 +68,7 @@ func TestOutputSchema(t *testing.T) {
 	rig.WriteFile(t, schema, "\ufeff{\"type\":\"object\",\r\n\"required\":[\"safe\"]}\r\n")
 	repaired := model.Script(model.Say("It is safe."), model.NextTurn(), model.Say(`{"safe":true}`))
 	wantEqual(t, expect(t, h, 0, "run", "--output-schema", schema, repaired).Stdout, "{\n  \"safe\": true\n}\n")
-	wantIn(t, expect(t, h, 1, "run", "--output-schema", `{"type":"object"}`, "never JSON").Stderr, "error")
+	rig.Contains(t, expect(t, h, 1, "run", "--output-schema", `{"type":"object"}`, "never JSON").Stderr, "error")
 }
 
 func TestExitCodesTellHowATurnEnded(t *testing.T) {
@@ -89,7 +89,7 @@ func TestExitCodesTellHowATurnEnded(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			wantIn(t, expect(t, h, c.code, c.args...).Stderr, c.stderr)
+			rig.Contains(t, expect(t, h, c.code, c.args...).Stderr, c.stderr)
 		})
 	}
 }
@@ -105,9 +105,9 @@ func TestDetachSteerAndCancel(t *testing.T) {
 	expect(t, h, 0, "run", "-d", "-s", session, "--steer", model.Script(second.Hold()))
 	first.Release()
 	second.Await(t)
-	wantIn(t, expect(t, h, 0, "cancel", session).Stdout, "cancel-requested")
+	rig.Contains(t, expect(t, h, 0, "cancel", session).Stdout, "cancel-requested")
 	waiter.wantExit(t, 6)
-	wantIn(t, waiter.stderr.String(), "cancelled")
+	rig.Contains(t, waiter.stderr.String(), "cancelled")
 	wantEqual(t, len(h.Page(t).History(t, session, "turn/end")), 1)
 }
 
@@ -116,7 +116,7 @@ func TestWaitTellsHowATurnFromThePageEnded(t *testing.T) {
 	h := shared(t)
 	page, gate := h.Page(t), h.Gate(t)
 	session := page.NewSession(t, rig.TempDir(t))
-	wantIn(t, expect(t, h, 1, "wait", session).Stderr, "no turn")
+	rig.Contains(t, expect(t, h, 1, "wait", session).Stderr, "no turn")
 	page.Prompt(t, session, model.Script(model.Say("typed")))
 	page.AwaitTurn(t, session, 1)
 	wantEqual(t, expect(t, h, 0, "wait", session).Stdout, "typed\n")
@@ -137,15 +137,15 @@ func TestAScriptIsToldHowToAnswer(t *testing.T) {
 	}
 	asked := expect(t, h, 4, "run", model.Script(model.Escalate("echo granted", "to test"), model.Ask("Colour?", "red", "blue"), model.EchoResult()))
 	wantEqual(t, asked.Stdout, "")
-	wantIn(t, asked.Stderr, "Approval needed for bash", "$ echo granted", "to test")
+	rig.Contains(t, asked.Stderr, "Approval needed for bash", "$ echo granted", "to test")
 	allow, resume := suggested(asked.Stderr, "allow:"), suggested(asked.Stderr, "resume:")
-	wantIn(t, expect(t, h, 0, "answer").Stdout, allow[1], "$ echo granted")
-	wantIn(t, expect(t, h, 2, "answer", allow[1], "alow").Stderr, "allow or deny")
+	rig.Contains(t, expect(t, h, 0, "answer").Stdout, allow[1], "$ echo granted")
+	rig.Contains(t, expect(t, h, 2, "answer", allow[1], "alow").Stderr, "allow or deny")
 	wantEqual(t, expect(t, h, 0, allow...).Stdout, "allowed-once\n")
-	wantIn(t, expect(t, h, 1, allow...).Stderr, "no request")
+	rig.Contains(t, expect(t, h, 1, allow...).Stderr, "no request")
 
 	asked = expect(t, h, 4, resume...)
-	wantIn(t, asked.Stderr, "Colour?", "2. blue")
+	rig.Contains(t, asked.Stderr, "Colour?", "2. blue")
 	expect(t, h, 0, "answer", suggested(asked.Stderr, "answer:")[1], "BLUE")
-	wantIn(t, expect(t, h, 0, resume...).Stdout, `"selected":["blue"]`)
+	rig.Contains(t, expect(t, h, 0, resume...).Stdout, `"selected":["blue"]`)
 }

@@ -3,6 +3,7 @@
 package cli_test
 
 import (
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -31,7 +32,7 @@ func TestATerminalAsksThePerson(t *testing.T) {
 	run.send(t, "2\n")
 	run.wantExit(t, 0)
 
-	wantIn(t, run.stdout.String(), "$ echo 1 > denied", `"selected":["blue"]`)
+	rig.Contains(t, run.stdout.String(), "$ echo 1 > denied", `"selected":["blue"]`)
 	made, err := filepath.Glob(filepath.Join(dir, "*"))
 	rig.Must(t, err)
 	wantEqual(t, strings.Join(made, " "), filepath.Join(dir, "allowed"))
@@ -45,7 +46,7 @@ func TestThePromptGoesWhenThePageAnswersFirst(t *testing.T) {
 	run.stdout.await(t, "Allow?")
 	page.Decide(t, page.AwaitCard(t, sessionPattern.FindString(run.stdout.String())), true)
 	run.wantExit(t, 0)
-	wantIn(t, run.stdout.String(), "no longer open", "went on")
+	rig.Contains(t, run.stdout.String(), "no longer open", "went on")
 }
 
 func TestCtrlCDetaches(t *testing.T) {
@@ -57,7 +58,7 @@ func TestCtrlCDetaches(t *testing.T) {
 	run.stdout.await(t, "\r\x1b[K") // Progress is drawn in place.
 	run.send(t, "\x03")
 	run.wantExit(t, 130)
-	wantIn(t, run.stdout.String(), "dsh-mcp wait "+session, "dsh-mcp cancel "+session)
+	rig.Contains(t, run.stdout.String(), "dsh-mcp wait "+session, "dsh-mcp cancel "+session)
 
 	gate.Release()
 	wantEqual(t, expect(t, h, 0, "wait", session).Stdout, "survived\n")
@@ -89,5 +90,68 @@ func TestAModelCannotSteerTheTerminal(t *testing.T) {
 		if steering.MatchString(text) || !strings.Contains(text, `\u202e`) {
 			t.Errorf("%s showed %q", shown.cmd.Args[1], text)
 		}
+	}
+}
+
+func TestColourIsForTerminalsThatWantIt(t *testing.T) {
+	t.Parallel()
+	h := shared(t)
+	for variable, coloured := range map[string]bool{"NO_COLOR=": true, "NO_COLOR=1": false} {
+		cmd := h.Command(t, "doctor")
+		cmd.Env = append(cmd.Env, variable)
+		doctor := startOnTerminal(t, cmd)
+		doctor.wantExit(t, 0)
+		wantEqual(t, strings.Contains(doctor.stdout.String(), "\x1b[32mok"), coloured)
+	}
+	rig.Lacks(t, expect(t, h, 0, "doctor").Stdout, "\x1b")
+}
+
+func TestSessionsAreRedrawnOnATerminal(t *testing.T) {
+	t.Parallel()
+	h := shared(t)
+	watch := startOnTerminal(t, h.Command(t, "sessions", "--watch", "--owner", "drawn"))
+	watch.stdout.await(t, "SESSION")
+	session := expectJSON(t, h, 0, "run", "--client", "drawn", "hello").Get("sessionId").Str
+	watch.stdout.await(t, session)
+	watch.send(t, "\x03")
+	watch.wantExit(t, 0)
+	frames := strings.Split(watch.stdout.String(), "\x1b[H\x1b[2J")
+	wantEqual(t, strings.Count(frames[len(frames)-1], "SESSION"), 1)
+}
+
+func TestCtrlCAtAnApprovalLeavesItForAnswer(t *testing.T) {
+	t.Parallel()
+	h := shared(t)
+	run := startOnTerminal(t, h.Command(t, "run", model.Script(model.Escalate("echo later", "to test"), model.EchoResult())))
+	run.stdout.await(t, "Allow?")
+	run.send(t, "\x03")
+	run.wantExit(t, 130)
+	session := sessionPattern.FindString(run.stdout.String())
+
+	request := expectJSON(t, h, 4, "wait", session).Get("pending.approvals.0.requestId").Str
+	answer := startOnTerminal(t, h.Command(t, "answer", request))
+	answer.stdout.await(t, "Allow?")
+	answer.send(t, " Yes \n")
+	answer.wantExit(t, 0)
+	rig.Contains(t, expect(t, h, 0, "wait", session).Stdout, "later")
+}
+
+func TestSetupAsksBeforeItWrites(t *testing.T) {
+	t.Parallel()
+	h, user := shared(t), t.TempDir()
+	for _, c := range []struct {
+		typed string
+		code  int
+	}{{"\n", 1}, {"\x03", 130}, {"y\n", 0}} {
+		cmd := h.Command(t, "setup", "codex")
+		cmd.Env = append(cmd.Env, "HOME="+user)
+		setup := startOnTerminal(t, cmd)
+		setup.stdout.await(t, "Make this change?")
+		rig.Contains(t, setup.stdout.String(), "+ [mcp_servers.dsh]")
+		setup.send(t, c.typed)
+		setup.wantExit(t, c.code)
+		_, missing := os.Stat(filepath.Join(user, ".codex", "config.toml"))
+		wantEqual(t, missing == nil, c.code == 0)
+		wantEqual(t, strings.Contains(setup.stdout.String(), "Checked"), c.code == 0)
 	}
 }

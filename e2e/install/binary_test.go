@@ -75,7 +75,7 @@ func wantRefusal(t *testing.T, exit rig.Exit, parts ...string) {
 	if exit.Code != 1 || exit.Stdout != "" {
 		t.Errorf("got %+v, want a refusal", exit)
 	}
-	wantText(t, exit.Stderr, parts...)
+	rig.Contains(t, exit.Stderr, parts...)
 }
 
 func TestABinaryIsBuiltOnceForEachSource(t *testing.T) {
@@ -119,7 +119,7 @@ func TestBuildersMayRace(t *testing.T) {
 		}()
 	}
 	for range 3 {
-		wantText(t, <-outputs, "first[] exit status 7")
+		rig.Contains(t, <-outputs, "first[] exit status 7")
 	}
 	if left, _ := filepath.Glob(c.binary() + ".*.tmp"); len(left) > 0 {
 		t.Errorf("left behind: %v", left)

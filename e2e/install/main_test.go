@@ -6,13 +6,41 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"dsh-mcp/e2e/internal/model"
+	"dsh-mcp/e2e/internal/pack"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/e2e/internal/toolchain"
 )
 
-func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
+func TestMain(m *testing.M) {
+	code := rig.Main(m)
+	_ = os.RemoveAll(dist)
+	os.Exit(code)
+}
+
+var dist string
+
+// release packs this platform's package into dist, and returns its path.
+var release = sync.OnceValues(func() (string, error) {
+	root, err := toolchain.Root()
+	if err != nil {
+		return "", err
+	}
+	if dist, err = os.MkdirTemp("", "dsh-mcp-dist-"); err != nil {
+		return "", err
+	}
+	return pack.Release(root, thisPlatform, dist)
+})
+
+// warmGoCache keeps tests that build at once from each compiling everything: after it they only link.
+func warmGoCache(t *testing.T) {
+	t.Helper()
+	_, err := release()
+	rig.Must(t, err)
+}
 
 // pathWithoutGo returns a PATH with the Harness's tools and a few of the system's, and the directory of the latter.
 func pathWithoutGo(t rig.T) (path, dir string) {
@@ -50,15 +78,6 @@ func succeed(t *testing.T, cmd *exec.Cmd) rig.Exit {
 		t.Fatalf("%s: %+v", cmd, exit)
 	}
 	return exit
-}
-
-func wantText(t *testing.T, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Errorf("no %q in:\n%s", part, got)
-		}
-	}
 }
 
 // installed is the bundle's directory in the Harness's profile.

@@ -31,7 +31,7 @@ func TestManifestsFitInstallBundle(t *testing.T) {
 		if !covers(m.Get("files"), patch) {
 			t.Errorf("%s/package.json does not ship %s", dir, patch)
 		}
-		wantText(t, rig.ReadFile(t, filepath.Join(rig.Tools(t).Root, dir, patch)), "- insert:", "name: '"+rowPackage+"'")
+		rig.Contains(t, rig.ReadFile(t, filepath.Join(rig.Tools(t).Root, dir, patch)), "- insert:", "name: '"+rowPackage+"'")
 	}
 }
 

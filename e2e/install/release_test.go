@@ -25,11 +25,10 @@ func releaseName(t *testing.T) string {
 
 func TestAReleaseFromInstallToRemovalWithoutGo(t *testing.T) {
 	t.Parallel()
-	dist := t.TempDir()
-	tarball, err := pack.Release(rig.Tools(t).Root, thisPlatform, dist)
+	tarball, err := release()
 	rig.Must(t, err)
 	rig.Must(t, pack.WriteChecksums(dist))
-	wantText(t, rig.ReadFile(t, filepath.Join(dist, "SHA256SUMS")), fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(rig.ReadFile(t, tarball))), releaseName(t)))
+	rig.Contains(t, rig.ReadFile(t, filepath.Join(dist, "SHA256SUMS")), fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(rig.ReadFile(t, tarball))), releaseName(t)))
 	for entry := range strings.Lines(run(t, dist, "tar", "-tvf", tarball)) {
 		if !strings.HasPrefix(entry, "-") || strings.HasSuffix(entry, ".go\n") {
 			t.Errorf("the package should not hold %s", entry)
@@ -43,17 +42,38 @@ func TestAReleaseFromInstallToRemovalWithoutGo(t *testing.T) {
 	delegate(t, h)
 
 	t.Run("the commands are linked", func(t *testing.T) {
-		wantText(t, h.Plugin(t, "exec", "dsh-mcp", "version"), manifest(t, ".").Get("version").Str)
+		rig.Contains(t, h.Plugin(t, "exec", "dsh-mcp", "version"), manifest(t, ".").Get("version").Str)
 	})
 
 	t.Run("the endpoint file's launcher is a bridge", func(t *testing.T) {
 		cmd := h.Exec(rig.Tools(t).Program("node"), h.Endpoint(t).Get("stdioBridge").Str)
 		cmd.Env = []string{"HOME=" + h.UserHome, "PATH=" + path}
 		cmd.Stdin = strings.NewReader(rig.Request("tools/call", rig.Object{"name": "dsh_list_sessions"}) + "\n")
-		wantText(t, gjson.Get(succeed(t, cmd).Stdout, "result.structuredContent").Raw, h.Cwd)
+		rig.Expect(t, gjson.Parse(succeed(t, cmd).Stdout), "result.structuredContent.total", 1)
 	})
 
 	t.Run("the selfcheck finds it", func(t *testing.T) { wantStatusThroughSelfcheck(t, h) })
+
+	t.Run("a client's entry survives an upgrade", func(t *testing.T) {
+		rig.Contains(t, h.Plugin(t, "exec", "dsh-mcp", "setup", "cursor", "--yes"), "Checked: the entry starts")
+		entry := gjson.Get(rig.ReadFile(t, filepath.Join(h.UserHome, ".cursor", "mcp.json")), "mcpServers.dsh")
+		through := func(method string, params rig.Object) string {
+			cmd := h.Exec(entry.Get("command").Str, entry.Get("args.0").Str)
+			cmd.Env, cmd.Stdin = []string{"HOME=" + h.UserHome}, strings.NewReader(rig.Request(method, params)+"\n")
+			return succeed(t, cmd).Stdout
+		}
+		h.Stop(t)
+		h.Plugin(t, "remove", "@local/dsh-mcp-server")
+		rig.Contains(t, through("tools/list", nil), "dsh_run_prompt")
+
+		// The tests' own bundle has another binary, as a later release would.
+		h.Plugin(t, "add", rig.Bundle(t))
+		h.Boot(t)
+		if rig.ReadFile(t, entry.Get("command").Str) != rig.ReadFile(t, rig.Binary(t)) {
+			t.Error("the entry still runs the old bridge")
+		}
+		rig.Contains(t, through("tools/call", rig.Object{"name": "dsh_status"}), h.URL)
+	})
 
 	t.Run("removal cancels no work", func(t *testing.T) {
 		gate := h.Gate(t)

@@ -21,7 +21,7 @@ func modelCalls(t *testing.T, h *rig.Harness, tool string, arguments rig.Object)
 
 func wantStatusThroughSelfcheck(t *testing.T, h *rig.Harness) {
 	t.Helper()
-	wantText(t, modelCalls(t, h, "dsh_status", rig.Object{}), h.Endpoint(t).Get("url").Str)
+	rig.Contains(t, modelCalls(t, h, "dsh_status", rig.Object{}), h.Endpoint(t).Get("url").Str)
 }
 
 func TestSelfcheck(t *testing.T) {
@@ -35,7 +35,7 @@ func TestSelfcheck(t *testing.T) {
 	}
 	refused := func(t *testing.T, tool string, arguments rig.Object, cause string) {
 		t.Helper()
-		wantText(t, modelCalls(t, h, tool, arguments), "Error", cause)
+		rig.Contains(t, modelCalls(t, h, tool, arguments), "Error", cause)
 	}
 
 	t.Run("a model reads the status", func(t *testing.T) { wantStatusThroughSelfcheck(t, h) })
@@ -83,7 +83,7 @@ func TestSelfcheck(t *testing.T) {
 		gate := h.Gate(t)
 		held := rig.Object{"prompt": model.Script(gate.Hold()), "cwd": h.Cwd, "wait": false}
 		for range 2 {
-			wantText(t, modelCalls(t, h, "dsh_run_prompt", held), "started")
+			rig.Contains(t, modelCalls(t, h, "dsh_run_prompt", held), "started")
 		}
 		gate.AwaitCount(t, 2)
 		// This timeout outlasts the test's patience, so a call that waited for a slot would fail it.
@@ -94,7 +94,7 @@ func TestSelfcheck(t *testing.T) {
 func TestSelfcheckAloneLeavesTheHarnessWorking(t *testing.T) {
 	t.Parallel()
 	h := rig.Start(t, rig.Options{Bundles: []string{filepath.Join(rig.Tools(t).Root, "selfcheck")}, NoEndpoint: true})
-	wantText(t, converse(t, h, model.Say("working")), "working")
+	rig.Contains(t, converse(t, h, model.Say("working")), "working")
 	if got := strings.Count(h.Output(), "needs the bundle @local/dsh-mcp-server"); got != 1 {
 		t.Errorf("the cause was given %d times", got)
 	}

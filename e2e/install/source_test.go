@@ -33,6 +33,7 @@ exec %q "$@"
 
 func TestAGitInstallIsBuiltWithTheUsersGo(t *testing.T) {
 	t.Parallel()
+	warmGoCache(t)
 	path, programs := pathWithoutGo(t)
 	env := goEnv(t)
 	env["PATH"], env["GOOGLE_API_KEY"], env["DEEPSEEK_API_KEY"] = path, "not-for-go", "not-for-go"
@@ -43,8 +44,8 @@ func TestAGitInstallIsBuiltWithTheUsersGo(t *testing.T) {
 	staleRan := filepath.Join(programs, "stale-ran")
 	rig.Must(t, os.WriteFile(installed(h, "bin", "dsh-mcp"), fmt.Appendf(nil, "#!/bin/sh\n: > %q\n", staleRan), 0o755))
 	h.Boot(t)
-	h.AwaitOutput(t, "Go is not on PATH")
-	wantText(t, h.Output(), releaseName(t))
+	h.AwaitOutput(t, "[dsh-mcp] "+installed(h, "bin", "dsh-mcp")+" is not known to come from this source, and Go is not on PATH")
+	rig.Contains(t, h.Output(), releaseName(t))
 
 	realGo, err := exec.LookPath("go")
 	rig.Must(t, err)
@@ -59,7 +60,7 @@ func TestAGitInstallIsBuiltWithTheUsersGo(t *testing.T) {
 	// The Harness boots and works while the build is held.
 	h.Boot(t)
 	h.AwaitOutput(t, "building it with Go")
-	wantText(t, converse(t, h, model.Say("not held up")), "not held up")
+	rig.Contains(t, converse(t, h, model.Say("not held up")), "not held up")
 	_, err = release.WriteString("go\n")
 	rig.Must(t, err)
 	awaitBuild(t, h)
@@ -74,7 +75,7 @@ func TestAGitInstallIsBuiltWithTheUsersGo(t *testing.T) {
 	}
 
 	rig.Must(t, os.Remove(wrapper))
-	wantText(t, h.Plugin(t, "exec", "dsh-mcp", "run", model.Script(model.Say("built once"))), "built once")
+	rig.Contains(t, h.Plugin(t, "exec", "dsh-mcp", "run", model.Script(model.Say("built once"))), "built once")
 }
 
 // awaitBuild has the patience that a build with a cold cache needs.
@@ -91,12 +92,13 @@ func awaitBuild(t *testing.T, h *rig.Harness) {
 
 func TestMakeRunDelegatesTheTaskAsTyped(t *testing.T) {
 	t.Parallel()
+	warmGoCache(t)
 	const task = "fix \"it's\" $(error expanded) $HOME `false`; \\n #1 100% 你好\nline two [script:AAAA]"
 	home := t.TempDir()
 	cmd := exec.Command("make", "run", "TASK="+task)
 	cmd.Dir = rig.Tools(t).Root
 	cmd.Env = append(os.Environ(), "DEEPSEEK_API_KEY=", "DSH_HOME="+home)
-	wantText(t, succeed(t, cmd).Stdout, "model:   scripted", "task:    "+task+"\n", "status:  completed", "Hello from DeepSeek Harness.")
+	rig.Contains(t, succeed(t, cmd).Stdout, "model:   scripted", "task:    "+task+"\n", "status:  completed", "Hello from DeepSeek Harness.")
 	if entries, err := os.ReadDir(home); err != nil || len(entries) > 0 {
 		t.Errorf("the user's own home has %v, %v", entries, err)
 	}

@@ -19,7 +19,7 @@ import (
 func TestCodexPlugin(t *testing.T) {
 	t.Parallel()
 	h, market := shared(t), t.TempDir()
-	rig.Must(t, os.CopyFS(market, os.DirFS("../../clients")))
+	rig.Must(t, os.CopyFS(market, os.DirFS(filepath.Join(rig.Bundle(t), "clients"))))
 	read := func(parts ...string) gjson.Result { return gjson.Parse(rig.ReadFile(t, filepath.Join(parts...))) }
 	listed := read(market, ".agents/plugins/marketplace.json").Get("plugins.0")
 	root := filepath.Join(market, listed.Get("source.path").Str)

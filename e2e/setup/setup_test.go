@@ -33,14 +33,14 @@ func runAs(t *testing.T, h *rig.Harness, user string, code int, args ...string) 
 func TestSetupProvesItselfAndIsUndone(t *testing.T) {
 	t.Parallel()
 	desktop := map[bool]string{true: "Library/Application Support", false: ".config"}[runtime.GOOS == "darwin"]
-	for _, c := range []struct{ client, file, text, entry string }{
-		{"claude", ".claude.json", otherJSON, "mcpServers.dsh"},
-		{"claude-desktop", desktop + "/Claude/claude_desktop_config.json", "", "mcpServers.dsh"},
-		{"codex", ".codex/config.toml", "# mine\r\n[mcp_servers.other]\r\nenv = { KEY = 'their-secret' }", "mcp_servers.dsh"},
-		{"cursor", ".cursor/mcp.json", "\ufeff" + otherJSON, "mcpServers.dsh"},
-		{"opencode", ".config/opencode/opencode.jsonc", "{\n\t// mine\n\t\"theme\": \"their-secret\",\n}\n", "mcp.dsh"},
-		{"opencode", ".config/opencode/opencode.json", `{"mcp":{"servers":{}}}`, "mcp.servers.dsh"},
-		{"gemini", ".gemini/settings.json", "// mine\n" + otherJSON, "mcpServers.dsh"},
+	for _, c := range []struct{ client, file, text, entry, timeout string }{
+		{"claude", ".claude.json", otherJSON, "mcpServers.dsh", ""},
+		{"claude-desktop", desktop + "/Claude/claude_desktop_config.json", "", "mcpServers.dsh", ""},
+		{"codex", ".codex/config.toml", "# mine\r\n[mcp_servers.other]\r\nenv = { KEY = 'their-secret' }", "mcp_servers.dsh", "tool_timeout_sec = 86400"},
+		{"cursor", ".cursor/mcp.json", "\ufeff" + otherJSON, "mcpServers.dsh", ""},
+		{"opencode", ".config/opencode/opencode.jsonc", "{\n\t// mine\n\t\"theme\": \"their-secret\",\n}\n", "mcp.dsh", "86400000"},
+		{"opencode", ".config/opencode/opencode.json", `{"mcp":{"servers":{}}}`, "mcp.servers.dsh", "86400000"},
+		{"gemini", ".gemini/settings.json", "// mine\n" + otherJSON, "mcpServers.dsh", `"timeout": 86400000`},
 	} {
 		t.Run(c.client, func(t *testing.T) {
 			t.Parallel()
@@ -53,6 +53,7 @@ func TestSetupProvesItselfAndIsUndone(t *testing.T) {
 			if first.Get("endpoint").Str != h.Endpoint(t).Get("url").Str || first.Get("entry").Str != c.entry {
 				t.Errorf("result: %s", first)
 			}
+			rig.Contains(t, written, c.timeout)
 			if rig.ReadFile(t, first.Get("backup").Str) != c.text || strings.Contains(written, h.Endpoint(t).Get("token").Str) {
 				t.Errorf("the backup differs, or the token is in %s", written)
 			}
@@ -68,7 +69,7 @@ func TestSetupProvesItselfAndIsUndone(t *testing.T) {
 
 func TestConfigReachesTheRunningHarness(t *testing.T) {
 	t.Parallel()
-	h := rig.New(t, rig.Options{})
+	h := rig.New(t, rig.Options{Profile: "work"})
 	const original = "\ufeff# mine\r\n- id: dsh-mcp-server\r\n  config:\r\n    defaultCwd: !!js process.cwd() # here\r\n"
 	kept := filepath.Join(t.TempDir(), "dotfiles.yml")
 	rig.WriteFile(t, kept, original)
@@ -92,6 +93,10 @@ func TestConfigReachesTheRunningHarness(t *testing.T) {
 		t.Errorf("set and unset left %q", got)
 	}
 
+	for wrong, nearest := range map[string]string{"maxConcurentTurns 3": "maxConcurrentTurns", "restrictToOwner ture": "true"} {
+		rig.Contains(t, runAs(t, h, h.UserHome, 2, strings.Fields("config set "+wrong)...).Stderr, "did you mean "+nearest+"?")
+	}
+
 	oldToken := h.Endpoint(t).Get("token").Str
 	change(8, "token", "rotate")
 	if token := strings.TrimSpace(runAs(t, h, h.UserHome, 0, "config", "get", "token").Stdout); token == oldToken || token != h.Endpoint(t).Get("token").Str {
@@ -103,4 +108,38 @@ func TestConfigReachesTheRunningHarness(t *testing.T) {
 	if info, err := os.Stat(kept); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the file with the token: %v, %v", info, err)
 	}
+
+	// The commands and a client's entry follow the state to another directory.
+	runAs(t, h, h.UserHome, 0, "setup", "claude", "--yes")
+	moved := rig.TempDir(t)
+	rig.Contains(t, runAs(t, h, h.UserHome, 0, "config", "set", "dshHome", moved).Stdout, "picked it up")
+	rig.Contains(t, runAs(t, h, h.UserHome, 0, "doctor").Stdout, filepath.Join(moved, "mcp/profiles/work/runs.db"), "ok    client")
+	rig.Contains(t, runAs(t, h, h.UserHome, 0, "setup", "claude", "--yes").Stdout, "Checked: the entry starts")
+}
+
+func TestSetupInAProject(t *testing.T) {
+	t.Parallel()
+	h, user, project := shared(t), t.TempDir(), rig.TempDir(t)
+	inProject := func(args ...string) string {
+		cmd := h.Command(t, args...)
+		cmd.Dir, cmd.Env = project, append(cmd.Env, "HOME="+user)
+		exit := rig.Finish(t, cmd)
+		if exit.Code != 0 {
+			t.Fatalf("%q: %+v", args, exit)
+		}
+		return exit.Stdout
+	}
+	rig.Contains(t, inProject("setup", "claude", "--scope", "project", "--dry-run"), `+     "dsh": {`)
+	if _, err := os.Stat(filepath.Join(project, ".mcp.json")); err == nil {
+		t.Error("a dry run wrote the file")
+	}
+	rig.Contains(t, inProject("setup", "claude", "--scope", "project", "--yes"), "Checked")
+	rig.Contains(t, inProject("setup", "claude", "--scope", "local", "--name", "deep", "--yes"), "Checked")
+	rig.Contains(t, inProject("doctor"), "mcpServers.dsh in "+filepath.Join(project, ".mcp.json"), "projects."+project+".mcpServers.deep in")
+}
+
+func TestSetupSaysThatTheHarnessIsDown(t *testing.T) {
+	t.Parallel()
+	h := rig.New(t, rig.Options{})
+	rig.Contains(t, runAs(t, h, h.UserHome, 3, "setup", "gemini", "--yes").Stderr, "the entry is in place", "start the Harness")
 }
