@@ -90,11 +90,10 @@ func breakEachLink(t *testing.T, h *rig.Harness) {
 		})
 	}
 
-	t.Run("a sidecar that hangs", func(t *testing.T) {
-		pid := sidecarPID(t, h)
-		rig.Must(t, syscall.Kill(pid, syscall.SIGSTOP))
-		defer func() { _ = syscall.Kill(pid, syscall.SIGCONT) }()
-		wantEqual(t, verdicts(t, h), "sidecar:fail client:hint")
+	t.Run("a Harness that hangs", func(t *testing.T) {
+		rig.Must(t, syscall.Kill(h.PID(), syscall.SIGSTOP))
+		defer func() { rig.Must(t, syscall.Kill(h.PID(), syscall.SIGCONT)) }()
+		rig.Contains(t, expect(t, h, 1, "doctor").Stdout, "fail  sidecar   no answer within", "restart the Harness")
 	})
 
 	t.Run("a closed route, which config unset opens", func(t *testing.T) {

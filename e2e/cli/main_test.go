@@ -150,20 +150,13 @@ func (r *running) wantExit(t *testing.T, code int) {
 	wantEqual(t, r.cmd.ProcessState.ExitCode(), code)
 }
 
-// sidecarPID is for a Harness that the test owns.
-func sidecarPID(t *testing.T, h *rig.Harness) int {
+// killSidecar ends the sidecar of a Harness that the test owns, and waits for the next.
+func killSidecar(t *testing.T, h *rig.Harness) {
 	t.Helper()
-	pid := int(h.Endpoint(t).Get("sidecarPid").Int())
+	pid := h.Endpoint(t).Get("sidecarPid").Int()
 	if pid <= 1 {
 		t.Fatalf("sidecarPid = %d", pid)
 	}
-	return pid
-}
-
-// killSidecar ends the sidecar, and waits for the next.
-func killSidecar(t *testing.T, h *rig.Harness) {
-	t.Helper()
-	pid := sidecarPID(t, h)
-	rig.Must(t, syscall.Kill(pid, syscall.SIGKILL))
-	h.AwaitEndpoint(t, func(file gjson.Result) bool { return int(file.Get("sidecarPid").Int()) != pid })
+	rig.Must(t, syscall.Kill(int(pid), syscall.SIGKILL))
+	h.AwaitEndpoint(t, func(file gjson.Result) bool { return file.Get("sidecarPid").Int() != pid })
 }

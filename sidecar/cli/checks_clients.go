@@ -47,6 +47,6 @@ func tryAddress(ctx context.Context, entry clientconfig.Finding) (problem string
 	case refused:
 		return "its token is refused; unless the token setting fixes one, it changes at each start"
 	default:
-		return client.Problem(err)
+		return "a call to " + entry.Address + " failed: " + client.Problem(err)
 	}
 }
