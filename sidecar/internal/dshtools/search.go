@@ -65,8 +65,8 @@ func (t *tools) searchSessions() toolkit.Tool {
 		})
 		return searchResult{
 			Query: in.Query, Scope: in.Scope, Scanned: found.Scanned, CandidateSessions: found.Candidates,
-			VisibleSessions: found.Visible, MatchCount: len(found.Matches), Truncated: found.More, Incomplete: found.Unsearched > 0,
-			Note: searchNote(&found), Matches: mapped(found.Matches, matchOf),
+			VisibleSessions: found.Visible, MatchCount: len(found.Matches), Truncated: found.More,
+			Incomplete: found.Unsearched+len(found.Unreadable) > 0, Note: searchNote(&found), Matches: mapped(found.Matches, matchOf),
 		}, err
 	})
 }
@@ -93,6 +93,11 @@ func searchNote(found *engine.Found) string {
 	}
 	if found.Unsearched > 0 {
 		note += fmt.Sprintf(" The index is incomplete: the messages of %d sessions were not searched. Try again shortly.", found.Unsearched)
+	}
+	if count := len(found.Unreadable); count > 0 {
+		const named = 5
+		note += fmt.Sprintf(" The Harness could not read the logs of %d sessions, so their messages were not searched; "+
+			"dsh_read_session gives the cause: %s.", count, strings.Join(found.Unreadable[:min(count, named)], ", "))
 	}
 	if len(found.Unknown) > 0 {
 		note += " Not among the sessions that you can search: " + strings.Join(found.Unknown, ", ") + "."

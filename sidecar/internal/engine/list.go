@@ -96,8 +96,8 @@ const (
 	WhereMessage   = "message"
 )
 
-// matchRow returns the first field that holds the query, and that field's text.
-func (e *Engine) matchRow(ctx context.Context, v *view, row *sessions.Row, query string) (where, text string) {
+// matchRow returns the first field that matches, and that field's text.
+func (e *Engine) matchRow(ctx context.Context, v *view, row *sessions.Row, matches func(string) bool) (where, text string) {
 	owner := ""
 	if record := v.owners.Of(row.RootID); record != nil {
 		owner = record.Name
@@ -105,7 +105,7 @@ func (e *Engine) matchRow(ctx context.Context, v *view, row *sessions.Row, query
 	for _, field := range [...][2]string{
 		{WhereTitle, e.sessions.Title(ctx, row)}, {WhereCwd, row.Cwd}, {WhereOwner, owner}, {WhereSessionID, row.ID},
 	} {
-		if search.Contains(field[1], query) {
+		if matches(field[1]) {
 			return field[0], field[1]
 		}
 	}
@@ -141,8 +141,9 @@ func (e *Engine) List(ctx context.Context, caller access.Caller, request ListReq
 		return Listing{}, err
 	}
 	if request.Query != "" {
+		matches := search.Matcher(request.Query)
 		v.rows = slices.DeleteFunc(v.rows, func(row *sessions.Row) bool {
-			where, _ := e.matchRow(ctx, v, row, request.Query)
+			where, _ := e.matchRow(ctx, v, row, matches)
 			return where == ""
 		})
 	}

@@ -39,6 +39,8 @@ type Found struct {
 	More bool
 	// Unsearched counts sessions whose messages the index lacks yet.
 	Unsearched int
+	// Unreadable has the sessions whose logs the Harness could not read.
+	Unreadable []string
 	// Unknown has the SessionIDs that do not exist or are not the caller's to see.
 	Unknown []string
 }
@@ -71,14 +73,15 @@ func (e *Engine) Search(ctx context.Context, caller access.Caller, request *Sear
 			return Found{}, err
 		}
 	}
-	found.Unsearched = inMessages.Unsearched
+	found.Unsearched, found.Unreadable = inMessages.Unsearched, inMessages.Unreadable
+	matches := search.Matcher(request.Query)
 	for _, row := range v.rows {
 		found.Scanned++
 		if slices.Contains(inMessages.Gone, row.ID) {
 			continue
 		}
 		if request.Titles {
-			if where, text := e.matchRow(ctx, v, row, request.Query); where != "" {
+			if where, text := e.matchRow(ctx, v, row, matches); where != "" {
 				snippet, _ := search.Snippet(text, request.Query, request.SnippetChars)
 				found.Matches = append(found.Matches, Match{Listed: e.titled(ctx, v, row), Where: where, Snippet: snippet})
 			}

@@ -33,8 +33,10 @@ type Hit struct {
 type Result struct {
 	// Hits has each session's hits, oldest first, one for each message.
 	Hits map[string][]Hit
-	// Unsearched counts sessions that the index lacks and that could not be read, or not in time.
+	// Unsearched counts sessions that the index lacks and that could not be read in time.
 	Unsearched int
+	// Unreadable lists sessions that the index lacks and whose read failed.
+	Unreadable []string
 	// Gone lists sessions that turned out not to exist.
 	Gone []string
 }
@@ -93,10 +95,12 @@ func (s *Searcher) Find(ctx context.Context, q Query) (Result, error) {
 			return Result{}, ctx.Err()
 		case cordis.CodeOf(err) == cordis.CodeSessionNotFound:
 			result.Gone = append(result.Gone, id)
-		case readCtx.Err() == nil && (errors.Is(err, cordis.ErrUnreachable) || cordis.CodeOf(err) == cordis.CodeUnavailable):
+		case readCtx.Err() != nil:
+			result.Unsearched++
+		case errors.Is(err, cordis.ErrUnreachable) || cordis.CodeOf(err) == cordis.CodeUnavailable:
 			return Result{}, err
 		default: // one unreadable log must not hide the others
-			result.Unsearched++
+			result.Unreadable = append(result.Unreadable, id)
 		}
 	}
 	return result, nil

@@ -101,7 +101,7 @@ func find(t testing.TB, s *Searcher, text string, sessions ...string) []string {
 	t.Helper()
 	result, err := s.Find(t.Context(), Query{Text: text, Sessions: sessions, SnippetChars: 200})
 	check(t, err)
-	same(t, "unsearched", result.Unsearched, 0)
+	same(t, "unsearched", result.Unsearched+len(result.Unreadable), 0)
 	var hits []string
 	for id, found := range result.Hits {
 		for _, hit := range found {

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"bytes"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -13,12 +14,36 @@ const snippetLead = 60
 
 // Fold removes the differences of letter case. It maps each character to exactly one, so "ß" does
 // not become "ss"; going through upper case joins forms such as "σ" and "ς".
-func Fold(text string) string {
-	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, text)
+func Fold(text string) string { return string(appendFolded(make([]byte, 0, len(text)), text)) }
+
+func appendFolded(folded []byte, text string) []byte {
+	for _, r := range text {
+		switch {
+		case 'A' <= r && r <= 'Z':
+			folded = append(folded, byte(r-'A'+'a'))
+		case r < utf8.RuneSelf:
+			folded = append(folded, byte(r))
+		case '\u3000' <= r && r <= '\u9fff': // Chinese and Japanese have no case, and the look-up is slow
+			folded = utf8.AppendRune(folded, r)
+		default:
+			folded = utf8.AppendRune(folded, unicode.ToLower(unicode.ToUpper(r)))
+		}
+	}
+	return folded
+}
+
+// Matcher returns [Contains] for one query and many texts. It is for one goroutine.
+func Matcher(query string) func(text string) bool {
+	wanted := appendFolded(nil, query)
+	var folded []byte
+	return func(text string) bool {
+		folded = appendFolded(folded[:0], text)
+		return bytes.Contains(folded, wanted)
+	}
 }
 
 // Contains reports whether query is in text, whatever the letter case.
-func Contains(text, query string) bool { return strings.Contains(Fold(text), Fold(query)) }
+func Contains(text, query string) bool { return Matcher(query)(text) }
 
 // Snippet returns chars UTF-16 units of text around the first place where [Contains] finds query,
 // with "…" at each end that was cut.

@@ -3,6 +3,7 @@ package search
 import (
 	"strings"
 	"testing"
+	"unicode"
 	"unicode/utf8"
 
 	"dsh-mcp/sidecar/internal/textcut"
@@ -25,6 +26,14 @@ func TestSnippet(t *testing.T) {
 		got, ok := Snippet(c.text, c.query, c.chars)
 		same(t, "snippet", got, c.want)
 		same(t, "found", ok, c.want != "")
+	}
+}
+
+func TestFoldsShortcutsAgreeWithUnicode(t *testing.T) {
+	for r := range rune(0x10000) {
+		if got, want := Fold(string(r)), string(unicode.ToLower(unicode.ToUpper(r))); got != want {
+			t.Errorf("%U folds to %q, want %q", r, got, want)
+		}
 	}
 }
 

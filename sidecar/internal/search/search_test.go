@@ -169,7 +169,7 @@ func TestAnUnreadableLogHidesNoOtherAndIsRetried(t *testing.T) {
 		q := Query{Text: "x", Sessions: []string{"a", "b"}, SnippetChars: 40}
 		result, err := s.Find(t.Context(), q)
 		check(t, err)
-		same(t, "result", result, Result{Hits: map[string][]Hit{"b": {{0, "user", "x"}}}, Unsearched: 1})
+		same(t, "result", result, Result{Hits: map[string][]Hit{"b": {{0, "user", "x"}}}, Unreadable: []string{"a"}})
 
 		l.with(func() { l.failures["a"] = cordis.ErrUnreachable })
 		_, err = s.Find(t.Context(), q)

@@ -21,7 +21,8 @@ func (r *Registry) Rows(ctx context.Context) ([]Row, error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.roster.due() {
+	// Asking during a load would have the stored logs scanned once more straight after it.
+	if r.roster.due() && len(r.loading) == 0 {
 		r.hooks.Outdated()
 	}
 	return r.roster.rows(), nil

@@ -28,6 +28,7 @@ type member struct {
 	heardAt int64
 	// editedIn is the roster's version after the last edit.
 	editedIn int64
+	removed  bool
 }
 
 // roster is the session list. The Harness's own costs about 1 ms a session on every call, so it
@@ -35,6 +36,8 @@ type member struct {
 type roster struct {
 	members   map[string]*member
 	subagents map[string][]string
+	// order has the members as last sorted, and then those added since.
+	order []*member
 	// sorted is the list as last handed out, or nil after a change.
 	sorted  []Row
 	version int64
@@ -75,6 +78,7 @@ func (r *roster) add(header cordis.Header) {
 	r.touch()
 	session := cordis.Session{Header: header, UpdatedAt: header.CreatedAt, Blank: header.SeedLength == 0}
 	r.members[header.ID] = &member{Row: Row{Session: session}, editedIn: r.version}
+	r.order = append(r.order, r.members[header.ID])
 	if header.Subagent {
 		r.subagents[header.ParentID] = append(r.subagents[header.ParentID], header.ID)
 	}
@@ -85,6 +89,7 @@ func (r *roster) remove(id string) {
 	if member == nil || member.Live {
 		return
 	}
+	member.removed = true
 	delete(r.members, id)
 	delete(r.subagents, id)
 	if siblings, ok := r.subagents[member.ParentID]; ok {
@@ -185,17 +190,21 @@ func (r *roster) descendants(id string) []*member {
 
 func (r *roster) rows() []Row {
 	if r.sorted == nil {
-		order := make([]*member, 0, len(r.members))
-		for _, member := range r.members {
-			order = append(order, member)
-		}
-		slices.SortFunc(order, func(a, b *member) int {
-			return cmp.Or(cmp.Compare(b.UpdatedAt, a.UpdatedAt), cmp.Compare(a.ID, b.ID))
+		r.order = slices.DeleteFunc(r.order, func(member *member) bool { return member.removed })
+		// This sort is the quicker one where only a few are out of place.
+		slices.SortStableFunc(r.order, func(a, b *member) int {
+			if a.UpdatedAt == b.UpdatedAt {
+				return cmp.Compare(a.ID, b.ID)
+			}
+			return cmp.Compare(b.UpdatedAt, a.UpdatedAt)
 		})
-		r.sorted = make([]Row, len(order))
-		for i, member := range order {
-			r.sorted[i] = member.Row
-			r.sorted[i].RootID = r.root(member.ID)
+		r.sorted = make([]Row, len(r.order))
+		for i, member := range r.order {
+			row := &r.sorted[i]
+			*row = member.Row
+			if row.RootID = row.ID; row.Subagent {
+				row.RootID = r.root(row.ID)
+			}
 		}
 	}
 	return r.sorted
