@@ -6,7 +6,7 @@ override TASK := $(value TASK)
 export TASK
 MAKEOVERRIDES :=
 
-.PHONY: build run dist setup test lint
+.PHONY: build run dist setup test lint bench
 
 build:
 	@command -v node >/dev/null || go run ./e2e/cmd/setup
@@ -32,3 +32,6 @@ lint:
 	GOOS=darwin go vet ./...
 	e2e/node_modules/.bin/oxlint --deny-warnings
 	e2e/node_modules/.bin/tsc
+
+bench:
+	@go run ./e2e/cmd/bench $(ROWS)
