@@ -3,6 +3,7 @@ package answerschema
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,6 +25,7 @@ const maxReasonChars = 1000
 // Schema is a checked schema.
 type Schema struct {
 	text     string
+	tree     any
 	resolved *jsonschema.Resolved
 }
 
@@ -35,29 +37,40 @@ func Compile(document json.RawMessage) (*Schema, error) {
 	}
 	schema, err := compile(document)
 	if err != nil {
-		return nil, fault.New(fault.Invalid, "outputSchema is not a usable JSON Schema: %v", err)
+		return nil, fault.New(fault.Invalid, "outputSchema is not a usable JSON Schema: %s", textcut.Ellipsis(err.Error(), maxReasonChars))
 	}
 	return schema, nil
 }
 
 func compile(document json.RawMessage) (*Schema, error) {
 	var tree any
-	var parsed jsonschema.Schema
 	var compact bytes.Buffer
-	if err := errors.Join(json.Unmarshal(document, &tree), json.Unmarshal(document, &parsed), json.Compact(&compact, document)); err != nil {
+	if err := cmp.Or(json.Unmarshal(document, &tree), json.Compact(&compact, document)); err != nil {
 		return nil, err
 	}
-	if err := checkReferences(tree); err != nil {
+	root, isObject := tree.(map[string]any)
+	if !isObject {
+		return nil, errors.New("it is not a JSON object")
+	}
+	walk := &walker{root: root}
+	if err := walk.check(root, 0); err != nil {
 		return nil, err
 	}
-	// The validator knows two drafts, each by one exact spelling; people write many.
-	if strings.Contains(parsed.Schema, "draft-0") {
+	var parsed jsonschema.Schema
+	if err := json.Unmarshal(document, &parsed); err != nil {
+		return nil, err
+	}
+	// An example of the answer, or a wrapper around a schema, would let every answer pass.
+	if len(root) > 0 && len(parsed.Extra) == len(root) {
+		return nil, errors.New(`it has no schema keyword; give one such as {"type":"object","properties":{...},"required":[...]}`)
+	}
+	// The validator knows two drafts, each by one exact spelling, and only absolute ids; people write many.
+	draft7 := walk.draft7 || strings.Contains(parsed.Schema, "draft-0")
+	if parsed.Schema, parsed.ID = "", ""; draft7 {
 		parsed.Schema = "http://json-schema.org/draft-07/schema#"
-	} else {
-		parsed.Schema = ""
 	}
 	resolved, err := parsed.Resolve(nil)
-	return &Schema{text: compact.String(), resolved: resolved}, err
+	return &Schema{text: compact.String(), tree: root, resolved: resolved}, err
 }
 
 // Instruction is the paragraph that asks the model for such an answer.
@@ -79,13 +92,19 @@ func (s *Schema) Extract(answer string) (json.RawMessage, error) {
 	for _, block := range slices.Backward(fenced.FindAllStringSubmatch(answer, -1)) {
 		candidates = append(candidates, block[1])
 	}
-	if start, end := strings.IndexAny(answer, "{["), strings.LastIndexAny(answer, "}]"); 0 <= start && start < end {
-		candidates = append(candidates, answer[start:end+1])
+	// The words around an object may have brackets of their own.
+	for _, pair := range [][2]string{{"{[", "}]"}, {"{", "}"}} {
+		if start, end := strings.IndexAny(answer, pair[0]), strings.LastIndexAny(answer, pair[1]); 0 <= start && start < end {
+			candidates = append(candidates, answer[start:end+1])
+		}
 	}
 	for _, candidate := range candidates {
 		var value any
 		if json.Unmarshal([]byte(candidate), &value) != nil {
 			continue
+		}
+		if err := (&walker{root: s.tree}).weigh(s.tree, value, 0); err != nil {
+			return nil, err
 		}
 		if err := s.resolved.Validate(value); err != nil {
 			return nil, fmt.Errorf("it does not fit the schema (%s)", textcut.Ellipsis(err.Error(), maxReasonChars))

@@ -2,7 +2,6 @@ package changes
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"maps"
@@ -32,16 +31,12 @@ type Edits struct {
 
 // fileCall holds the arguments of the tools write, edit and str_replace_editor, and the result.
 type fileCall struct {
-	FilePath  string  `json:"file_path"`
-	Content   *string `json:"content"`
-	OldString string  `json:"old_string"`
-	NewString string  `json:"new_string"`
+	FilePath, OldString, NewString string
+	Content                        *string
 
-	Command    string  `json:"command"`
-	Path       string  `json:"path"`
-	OldStr     string  `json:"old_str"`
-	NewStr     *string `json:"new_str"`
-	InsertLine int     `json:"insert_line"`
+	Command, Path, OldStr string
+	NewStr                *string
+	InsertLine            int
 
 	// action is "write", "edit", or the editor's command; target is the path that it writes.
 	action, target string
@@ -53,8 +48,10 @@ func parseFileCall(call *cordis.ToolCall) (fileCall, bool) {
 		return fileCall{}, false
 	}
 	var c fileCall
-	// An argument of the wrong type leaves its field empty; whether it mattered is the tool's to say.
-	_ = json.Unmarshal(call.Arguments, &c)
+	call.ReadArguments(map[string]any{
+		"file_path": &c.FilePath, "content": &c.Content, "old_string": &c.OldString, "new_string": &c.NewString,
+		"command": &c.Command, "path": &c.Path, "old_str": &c.OldStr, "new_str": &c.NewStr, "insert_line": &c.InsertLine,
+	})
 	if call.Name != "str_replace_editor" {
 		c.action, c.target = call.Name, c.FilePath
 	} else if slices.Contains([]string{"create", "str_replace", "insert"}, c.Command) {

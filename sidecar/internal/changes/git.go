@@ -20,7 +20,7 @@ import (
 const MaxDiffBytes = 32 << 20
 
 var errTooLarge = fault.New(fault.LimitExceeded,
-	"the changes take more than %d MiB; ask for fewer files, or read them in the workspace", MaxDiffBytes>>20)
+	"the changes take more than %d MiB; read them in the workspace, with git diff", MaxDiffBytes>>20)
 
 // copiedKeys are the settings that say how files are stored. None of them names a program.
 const copiedKeys = `^(core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|longpaths|` +

@@ -20,12 +20,12 @@ func TestPagesJoinToTheWhole(t *testing.T) {
 	for range 2000 {
 		diff, size := randomText(random, []string{"a", "é", "中", "😀", "\n", "\r\n"}, 60), random.IntN(30)
 		var pages []string
-		for cursor, last := 0, false; !last; last = cursor == 0 {
-			var page string
-			page, cursor = Page(diff, cursor, size)
+		for rest := diff; rest != ""; {
+			page := Page(rest, size)
+			rest = rest[len(page):]
 			pages = append(pages, page)
 			tooLong := len(page) > size && utf8.RuneCountInString(page) > 1
-			badEnd := cursor != 0 && (page == "" || strings.Contains(page, "\n") && !strings.HasSuffix(page, "\n"))
+			badEnd := rest != "" && (page == "" || strings.Contains(page, "\n") && !strings.HasSuffix(page, "\n"))
 			if tooLong || badEnd || !utf8.ValidString(page) {
 				t.Fatalf("%q in pages of %d has the page %q", diff, size, page)
 			}

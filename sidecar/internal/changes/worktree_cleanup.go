@@ -42,6 +42,17 @@ func (w *Worktrees) List(ctx context.Context) ([]WorktreeState, error) {
 	return states, ctx.Err()
 }
 
+// Origin returns the directory of the user's checkout that dir, in a worktree, stands for.
+func (w *Worktrees) Origin(dir string) (origin string, found bool) {
+	all, _ := w.records() // what cannot be read is not found
+	for _, record := range all {
+		if relative := inside(record.Path, dir); relative != "" {
+			return filepath.Join(record.Repo, relative), true
+		}
+	}
+	return "", false
+}
+
 // Remove deletes a worktree, ignored files included, and its branch. Without force it returns
 // [ErrUnmerged] rather than lose work.
 func (w *Worktrees) Remove(ctx context.Context, path string, force bool) error {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"dsh-mcp/sidecar/internal/changes"
 	"dsh-mcp/sidecar/internal/engine"
@@ -13,12 +15,36 @@ import (
 )
 
 const (
-	// diffPageBytes leaves room in a result for the list of files.
-	diffPageBytes = 18_000
-	mostFiles     = 500
-	// A cursor is an offset and the diff's checksum, so that pages of two diffs are never joined.
-	cursorForm = "%d-%08x"
+	// changesPageBytes is what one page holds of files and diff together, and fileBytes what a
+	// file's entry takes beside its path.
+	changesPageBytes = 18_000
+	fileBytes        = 60
+	// keepPaged is how long the next page may be asked for without comparing the files again.
+	keepPaged = time.Minute
 )
+
+// changesCursor has a checksum, so that pages of two diffs are never joined.
+type changesCursor struct{ files, diff, sum uint32 }
+
+const changesCursorForm = "%d-%d-%08x"
+
+// pagedChanges keeps the changes that were last paged. Making them again for each page would take
+// quadratic time, and those of a running session might never hold still for long enough.
+type pagedChanges struct {
+	latest atomic.Pointer[keptChanges]
+	expiry *time.Timer
+}
+
+type keptChanges struct {
+	engine.Changes
+	reader changesReader
+	sum    uint32
+}
+
+type changesReader struct {
+	callerID, sessionID string
+	limited             bool
+}
 
 type changesInput struct {
 	sessionInput
@@ -39,37 +65,58 @@ type changesResult struct {
 }
 
 func (t *tools) getChanges() toolkit.Tool {
+	paged := &pagedChanges{}
+	paged.expiry = time.AfterFunc(keepPaged, func() { paged.latest.Store(nil) })
 	return toolkit.Define(toolkit.Tool{
 		Name: "dsh_get_changes", Title: "Get a session's changes", Hints: toolkit.ReadOnly,
 		Description: "Get the files that a session changed, and a unified diff that git apply accepts in root. In a git repository " +
-			"it covers shell commands and new files, and leaves out what was dirty before. Pass nextCursor as cursor and join the pages.",
+			"it covers shell commands and new files, and leaves out what was dirty before. Pass nextCursor as cursor and join the pages' files and diff.",
 		Params: []toolkit.Param{sessionIDParam(), toolkit.String("cursor", "The last page's nextCursor.")},
-	}, t.changes)
+	}, func(ctx context.Context, call *toolkit.Call, in changesInput) (changesResult, error) {
+		return t.changes(ctx, call, in, paged)
+	})
 }
 
-func (t *tools) changes(ctx context.Context, call *toolkit.Call, in changesInput) (changesResult, error) {
-	found, err := t.Engine.Changes(ctx, call.Caller, in.SessionID)
-	if err != nil {
-		return changesResult{}, err
-	}
-	offset, sum := 0, crc32.ChecksumIEEE([]byte(found.Diff))
-	if in.Cursor != "" {
-		var pagedSum uint32
-		if _, err := fmt.Sscanf(in.Cursor, cursorForm, &offset, &pagedSum); err != nil || pagedSum != sum {
-			return changesResult{}, fault.New(fault.Invalid, "cursor %q is not from this diff, which may have changed since; "+
-				"start again without a cursor", in.Cursor)
+func (t *tools) changes(ctx context.Context, call *toolkit.Call, in changesInput, paged *pagedChanges) (changesResult, error) {
+	var at changesCursor
+	_, unreadable := fmt.Sscanf(in.Cursor, changesCursorForm, &at.files, &at.diff, &at.sum)
+	reader := changesReader{call.Caller.ID, in.SessionID, call.Caller.Limits != nil}
+	found := paged.latest.Load()
+	if in.Cursor == "" || found == nil || found.reader != reader || found.sum != at.sum {
+		fresh, err := t.Engine.Changes(ctx, call.Caller, in.SessionID)
+		if err != nil {
+			return changesResult{}, err
 		}
+		found = &keptChanges{fresh, reader, crc32.ChecksumIEEE(fmt.Append(nil, fresh.Files, fresh.Diff))}
+	}
+	if in.Cursor != "" && (unreadable != nil || at.sum != found.sum || int(at.files) > len(found.Files) || int(at.diff) > len(found.Diff)) {
+		return changesResult{}, fault.New(fault.Invalid, "cursor %q is not from this diff, which may have changed since; "+
+			"start again without a cursor", in.Cursor)
 	}
 	result := changesResult{
 		SessionID: in.SessionID, Source: found.Source, Root: found.Root, Running: found.Running, Overlaps: found.Overlapping,
-		FileCount: len(found.Files), DiffBytes: len(found.Diff), Files: orEmpty(found.Files[:min(len(found.Files), mostFiles)]),
+		FileCount: len(found.Files), DiffBytes: len(found.Diff),
 	}
-	var next int
-	if result.Diff, next = changes.Page(found.Diff, offset, diffPageBytes); next != 0 {
-		result.NextCursor = fmt.Sprintf(cursorForm, next, sum)
+	result.Files, result.Diff = pageOfChanges(found.Files[at.files:], found.Diff[at.diff:])
+	if files, diff := int(at.files)+len(result.Files), int(at.diff)+len(result.Diff); files < len(found.Files) || diff < len(found.Diff) {
+		result.NextCursor = fmt.Sprintf(changesCursorForm, files, diff, found.sum)
+		paged.latest.Store(found)
+		paged.expiry.Reset(keepPaged)
 	}
-	noteLimits(call, &found)
+	noteLimits(call, &found.Changes)
 	return result, nil
+}
+
+// pageOfChanges takes files first, and then as much of the diff as there is room for.
+func pageOfChanges(files []changes.File, diff string) ([]changes.File, string) {
+	room, count := changesPageBytes, 0
+	for ; count < len(files) && room > 0; count++ {
+		room -= fileBytes + len(files[count].Path)
+	}
+	if room <= 0 {
+		return files[:count], ""
+	}
+	return orEmpty(files), changes.Page(diff, room)
 }
 
 // noteLimits says what the result may lack or wrongly hold.
@@ -84,8 +131,9 @@ func noteLimits(call *toolkit.Call, found *engine.Changes) {
 		call.Note("Other runs overlapped with this one in the same directory tree, and their changes may be included. " +
 			"Use worktree: true to keep parallel runs apart.")
 	}
-	if len(found.Files) > mostFiles {
-		call.Note("files has the first %d of %d; the diff has all.", mostFiles, len(found.Files))
+	if found.Stretched {
+		call.Note("The session also worked outside its runs, in a background subagent or from the Harness page. " +
+			"That is included, with whatever else changed in the repository meanwhile.")
 	}
 	if len(found.Undiffed) > 0 {
 		call.Note("Changed but not in the diff, being too large or their earlier text unknown: %s.", someOf(found.Undiffed))

@@ -57,8 +57,12 @@ func fieldOf(question int) string { return "answer" + strconv.Itoa(question+1) }
 
 func formFor(sessionID string, pending *engine.Pending) toolkit.Form {
 	if pending.IsApproval() {
+		use := pending.ToolName
+		if pending.Sandbox != "" {
+			use += " with " + pending.Sandbox
+		}
 		return toolkit.Form{
-			Message: fmt.Sprintf("DeepSeek Harness (%s) asks to use %s: %s\n\n%s", sessionID, pending.ToolName, pending.Reason, pending.Command),
+			Message: fmt.Sprintf("DeepSeek Harness (%s) asks to use %s: %s\n\n%s", sessionID, use, pending.Reason, pending.Command),
 			Fields:  []toolkit.Param{toolkit.Enum(decisionField, "Allow this once?", engine.Deny, engine.Allow).Required()},
 		}
 	}

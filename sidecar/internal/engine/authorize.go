@@ -2,7 +2,7 @@ package engine
 
 import (
 	"context"
-	"path/filepath"
+	"slices"
 	"strings"
 
 	"dsh-mcp/cordis"
@@ -135,8 +135,9 @@ func hasCeiling(caller access.Caller) bool {
 }
 
 func (e *Engine) ceilingOf(ctx context.Context, caller access.Caller) (ceiling, error) {
-	if !hasCeiling(caller) {
-		return ceiling{caller: caller}, nil
+	// A call can outlast its token, as when it waits for a slot.
+	if err := e.checkUnrevoked(ctx, caller); err != nil || !hasCeiling(caller) {
+		return ceiling{caller: caller}, err
 	}
 	catalog, err := e.host.PermissionPresets(ctx)
 	if err == nil {
@@ -158,15 +159,35 @@ func (c ceiling) refusal(what string) error {
 		"or have a wider token made", what, c.caller.Name, c.caller.Limits.MaxPermission)
 }
 
+// sandboxedAgent is the one stock agent preset whose tools all obey the permission preset. The
+// editor of "minimal" writes anywhere, and "code" and "cordis" run programs inside the Harness.
+const sandboxedAgent = "standard"
+
+// mayUseAgent keeps a caller whose ceiling is a sandbox to agent presets that stay in it. The
+// Harness's default is its owner's choice, and is allowed too.
+func (e *Engine) mayUseAgent(ctx context.Context, limit ceiling, preset string) error {
+	if preset == "" || preset == sandboxedAgent || limit.coversSandbox(access.FullAccess) {
+		return nil
+	}
+	catalog, err := e.host.AgentPresets(ctx)
+	if err != nil || slices.ContainsFunc(catalog.Presets, func(p cordis.AgentPreset) bool { return p.IsDefault && p.ID == preset }) {
+		return err
+	}
+	return limit.refusal("agent preset " + preset + ", whose tools may work outside the sandbox,")
+}
+
 // mayDrive refuses to set a session to work that reaches further than the caller's token.
 func (e *Engine) mayDrive(ctx context.Context, caller access.Caller, header cordis.Header) error {
-	if err := withinRoots(caller, header.Cwd); err != nil && !e.inOwnWorktree(ctx, caller, header.Cwd) {
+	if err := withinRoots(caller, header.Cwd); err != nil && !e.inOwnWorktree(caller, header.Cwd) {
 		return err
 	}
 	if !hasCeiling(caller) {
 		return nil
 	}
 	limit, err := e.ceilingOf(ctx, caller)
+	if err == nil {
+		err = e.mayUseAgent(ctx, limit, header.AgentPreset)
+	}
 	if err != nil {
 		return err
 	}
@@ -177,15 +198,17 @@ func (e *Engine) mayDrive(ctx context.Context, caller access.Caller, header cord
 	return err
 }
 
+// mayDriveSession is mayDrive by id. A subagent's session is judged by the one that it works for.
+func (e *Engine) mayDriveSession(ctx context.Context, caller access.Caller, sessionID string) error {
+	row, _ := e.sessions.Row(sessionID)
+	root, _ := e.sessions.Row(row.RootID)
+	return e.mayDrive(ctx, caller, root.Header)
+}
+
 // inOwnWorktree reports whether dir stands, in a worktree, for a directory within the caller's roots.
-func (e *Engine) inOwnWorktree(ctx context.Context, caller access.Caller, dir string) bool {
-	worktrees, _ := e.worktrees.List(ctx)
-	for _, worktree := range worktrees {
-		if relative, inside := relativeTo(worktree.Path, dir); inside {
-			return access.Within(filepath.Join(worktree.Repo, relative), caller.Limits.Roots)
-		}
-	}
-	return false
+func (e *Engine) inOwnWorktree(caller access.Caller, dir string) bool {
+	origin, found := e.worktrees.Origin(dir)
+	return found && access.Within(origin, caller.Limits.Roots)
 }
 
 // withinRoots refuses a directory outside the caller's roots.

@@ -8,6 +8,8 @@ import (
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/access"
 	"dsh-mcp/sidecar/internal/changes"
+	"dsh-mcp/sidecar/internal/fold"
+	"dsh-mcp/sidecar/internal/sessions"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -23,6 +25,8 @@ type Changes struct {
 	Undiffed, Overwritten []string
 	// Overlapping names the sessions whose runs could write to the same repository meanwhile.
 	Overlapping []string
+	// Stretched means that the session also worked outside its runs, so that a longer time was compared.
+	Stretched bool
 	// Running means that the files may change further.
 	Running bool
 }
@@ -39,12 +43,16 @@ func (e *Engine) Changes(ctx context.Context, caller access.Caller, sessionID st
 		return Changes{}, err
 	}
 	slices.Reverse(runs)
-	result, err := e.changesFromGit(ctx, session.Header().Cwd, runs)
+	work, err := e.workOf(ctx, session.Session)
+	if err != nil {
+		return Changes{}, err
+	}
+	result, err := e.changesFromGit(ctx, session.Header().Cwd, runs, work)
 	if err == nil && result.Source != FromGit {
 		err = e.changesFromTools(ctx, session.Header(), &result)
 	}
 	row, _ := e.sessions.Row(sessionID)
-	result.Running = row.Running
+	result.Running = row.Running || len(e.sessions.RunningSubagents(sessionID)) > 0
 	if err == nil && e.confined(caller) {
 		// That others were at work is the caller's business; their ids are not.
 		for i, other := range result.Overlapping {
@@ -56,9 +64,43 @@ func (e *Engine) Changes(ctx context.Context, caller access.Caller, sessionID st
 	return result, err
 }
 
+// workOf returns the turns of a session and its subagents that called tools.
+func (e *Engine) workOf(ctx context.Context, session *sessions.Session) ([]fold.Turn, error) {
+	var own []fold.Turn
+	session.View(func(state sessions.State) {
+		for _, turn := range state.Turns {
+			if !turn.Inherited {
+				own = append(own, *turn)
+			}
+		}
+	})
+	subagents, err := e.subagentTurns(ctx, session.ID, own, nowMs())
+	return slices.DeleteFunc(append(own, subagents...), func(turn fold.Turn) bool { return turn.ToolCalls == 0 }), err
+}
+
+// stretch is the snapshot that closes the time after a run, and when it was taken, if the session
+// went on working then: in a background subagent, or on a prompt from the page. later are the runs since.
+func (e *Engine) stretch(ctx context.Context, run *store.Run, later []store.Run, work []fold.Turn) (*changes.Snapshot, int64) {
+	var next *changes.Snapshot
+	now := nowMs()
+	until := now
+	if at := slices.IndexFunc(later, func(run store.Run) bool { return run.Outcome == nil || run.Outcome.Digest != nil }); at >= 0 {
+		next, until = later[at].Before, later[at].StartedAt
+	}
+	if ended := run.Outcome.FinishedAt; until <= ended ||
+		!slices.ContainsFunc(work, func(turn fold.Turn) bool { return turn.Until(now) > ended && turn.StartedAt < until }) {
+		return nil, 0
+	}
+	if next == nil {
+		next, _ = e.snapshot(ctx, run.Cwd, snapshotAfterLimit)
+		until = now
+	}
+	return next, until
+}
+
 // changesFromGit compares the first run's snapshot with the last one's, for the paths that any of
 // the runs changed: what the user did to other files between them is not the session's.
-func (e *Engine) changesFromGit(ctx context.Context, cwd string, runs []store.Run) (Changes, error) {
+func (e *Engine) changesFromGit(ctx context.Context, cwd string, runs []store.Run, work []fold.Turn) (Changes, error) {
 	result := Changes{Why: "no run of this session took a snapshot"}
 	var first, last *changes.Snapshot
 	touched := []string{}
@@ -78,6 +120,11 @@ func (e *Engine) changesFromGit(ctx context.Context, cwd string, runs []store.Ru
 				continue
 			}
 			return result, nil
+		}
+		if run.Outcome != nil {
+			if later, at := e.stretch(ctx, run, runs[i+1:], work); later != nil {
+				after, until, result.Stretched = later, at, true
+			}
 		}
 		if after == nil {
 			if after, result.Why = e.snapshot(ctx, cwd, snapshotAfterLimit); after == nil {

@@ -39,6 +39,9 @@ func (s *supervisor) conclude(ctx context.Context, run *store.Run, seen *sight) 
 		return nil, nil
 	}
 
+	if err := s.pardon(ctx, run, seen); err != nil {
+		return nil, err
+	}
 	outcome := outcomeOf(run, seen)
 	if outcome.Verdict == store.Completed && run.OutputSchema != nil {
 		if repairing, err := s.checkOutput(ctx, run, seen, outcome); repairing || err != nil {
@@ -62,7 +65,7 @@ func outcomeOf(run *store.Run, seen *sight) *store.Outcome {
 	case !seen.found:
 		outcome = failure(fault.New(codeInterrupted, "the Harness's log no longer has this prompt; read the session before sending it again"))
 	case len(seen.turns) > 0:
-		outcome = outcomeOfTurns(seen.turns, run.CancelRequested)
+		outcome = outcomeOfTurns(judgedTurns(run, seen), run.CancelRequested)
 		if run.StoppedBy != "" {
 			outcome.Verdict, outcome.Error = store.Cancelled, nil
 		}
@@ -76,6 +79,15 @@ func outcomeOf(run *store.Run, seen *sight) *store.Outcome {
 	}
 	outcome.MessageID = seen.first.MessageID
 	return outcome
+}
+
+// judgedTurns returns the turns that make a run's answer. A budgeted run waited for those that its
+// subagents set off, and these hold the conclusion, unless its own turn had already gone wrong.
+func judgedTurns(run *store.Run, seen *sight) []fold.Turn {
+	if lastOf(seen.turns).End.Reason != cordis.EndCompleted {
+		return seen.turns
+	}
+	return seen.scope(run)
 }
 
 // outcomeOfTurns judges ended turns by the last of them.
@@ -118,15 +130,23 @@ func (s *supervisor) checkOutput(ctx context.Context, run *store.Run, seen *sigh
 		return false, nil
 	}
 	answer := ""
-	if answers := lastOf(seen.turns).Answers; len(answers) > 0 {
+	if answers := lastOf(judgedTurns(run, seen)).Answers; len(answers) > 0 {
 		answer = answers[len(answers)-1]
 	}
 	var wrong error
 	if outcome.Output, wrong = schema.Extract(answer); wrong == nil {
 		return false, nil
 	}
-	if run.CancelRequested || slices.ContainsFunc(run.Prompts, func(sent store.Sent) bool { return sent.Repair }) ||
-		s.checkUnarchived(ctx, run.SessionID) != nil {
+	repair := slices.IndexFunc(run.Prompts, func(sent store.Sent) bool { return sent.Repair })
+	if repair < 0 || len(look(s.session, run.Prompts[repair:repair+1]).turns) == 0 {
+		// The repair turn, still to be sent or since withdrawn, comes out of the same budget.
+		if limit, _, err := s.overBudget(ctx, run, seen); limit != "" || err != nil {
+			s.noteStoppedBy(ctx, run, limit)
+			outcome.Verdict = store.Cancelled
+			return false, err
+		}
+	}
+	if run.CancelRequested || repair >= 0 || s.checkUnarchived(ctx, run.SessionID) != nil {
 		outcome.Verdict = store.Failed
 		outcome.Error = fault.New(codeBadOutput, "the answer does not match outputSchema, and repair is used up: %v. "+
 			"Read text, or continue the session", wrong)

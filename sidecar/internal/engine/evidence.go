@@ -111,8 +111,12 @@ func (e *Engine) addEvidence(ctx context.Context, run *store.Run, turns []fold.T
 			paths = append(paths, file.Path)
 		}
 	}
-	delete(outcome.Digest.Omitted, "filesChanged")
 	outcome.Digest.SetFiles(paths, FromGit)
+	if len(paths) > 0 {
+		// A store that cannot be read must not keep the run from ending.
+		others, _ := e.store.Overlapping(ctx, before.Root, run.SessionID, run.StartedAt, until)
+		outcome.Digest.Overlapped = len(others) > 0
+	}
 	return nil
 }
 

@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"slices"
 
+	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/fold"
 	"dsh-mcp/sidecar/internal/store"
 )
@@ -19,33 +21,57 @@ func (s *supervisor) enforce(ctx context.Context, run *store.Run, seen *sight) (
 	if run.CancelRequested || run.StoppedBy != "" {
 		return 0, s.stop(ctx, &s.halt, run, seen)
 	}
+	limit, wakeAt, err := s.overBudget(ctx, run, seen)
+	if limit != "" {
+		s.noteStoppedBy(ctx, run, limit)
+	}
+	return wakeAt, err
+}
+
+// overBudget returns the limit that a run has passed, if any, and when its time runs out.
+func (s *supervisor) overBudget(ctx context.Context, run *store.Run, seen *sight) (limit string, timeUpAt int64, err error) {
 	turns := seen.scope(run)
 	if len(turns) == 0 {
-		return 0, nil
+		return "", 0, nil
 	}
-	exceeded := ""
 	if run.Budget.MaxTurnMs > 0 {
 		// A steer is charged from when it came, not from the start of the turn that it joined.
-		if wakeAt = max(turns[0].StartedAt, run.StartedAt) + run.Budget.MaxTurnMs; wakeAt <= nowMs() {
-			exceeded = limitTime
+		if timeUpAt = max(turns[0].StartedAt, run.StartedAt) + run.Budget.MaxTurnMs; timeUpAt <= nowMs() {
+			return limitTime, timeUpAt, nil
 		}
 	}
 	if run.Budget.MaxTokens > 0 {
-		subagents, err := s.subagentTurns(ctx, run.SessionID, turns, nowMs())
-		if err != nil {
-			return 0, err
-		}
+		var subagents []fold.Turn
+		subagents, err = s.subagentTurns(ctx, run.SessionID, turns, nowMs())
 		if spent := fold.DigestOf(turns, subagents, 0); spent.Tokens() > run.Budget.MaxTokens {
-			exceeded = limitTokens
+			limit = limitTokens
 		}
 	}
-	if exceeded != "" {
-		s.note(ctx, s.follower, func(_ *store.Tx, run *store.Run) error {
-			run.StoppedBy = exceeded
-			return nil
-		})
+	return limit, timeUpAt, err
+}
+
+func (s *supervisor) noteStoppedBy(ctx context.Context, run *store.Run, limit string) {
+	run.StoppedBy = limit
+	s.note(ctx, s.follower, func(_ *store.Tx, stored *store.Run) error {
+		stored.StoppedBy = limit
+		return nil
+	})
+}
+
+// pardon clears StoppedBy where the work had ended by itself before the stop came, as it does when
+// its last reply is the one that passes a limit. Otherwise chance would decide the verdict.
+func (s *supervisor) pardon(ctx context.Context, run *store.Run, seen *sight) error {
+	if run.StoppedBy == "" || len(seen.turns) == 0 {
+		return nil
 	}
-	return wakeAt, nil
+	turns := seen.scope(run)
+	subagents, err := s.subagentTurns(ctx, run.SessionID, turns, nowMs())
+	if err == nil && !slices.ContainsFunc(slices.Concat(turns, subagents), func(turn fold.Turn) bool {
+		return turn.End == nil || turn.End.Reason != cordis.EndCompleted
+	}) {
+		s.noteStoppedBy(ctx, run, "")
+	}
+	return err
 }
 
 // halter remembers the last turn that was told to stop. A second cancel could hit a later turn.

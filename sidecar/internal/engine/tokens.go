@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 
 	"dsh-mcp/sidecar/internal/access"
 	"dsh-mcp/sidecar/internal/fault"
@@ -63,6 +64,17 @@ func (e *Engine) RevokeToken(ctx context.Context, name string) error {
 		}
 		return err
 	})
+}
+
+func (e *Engine) checkUnrevoked(ctx context.Context, caller access.Caller) error {
+	if caller.Limits == nil || caller.ID == access.SelfcheckID {
+		return nil
+	}
+	tokens, err := e.store.Tokens(ctx)
+	if err == nil && !slices.ContainsFunc(tokens, func(token store.Token) bool { return token.Name == caller.Name }) {
+		err = fault.New(fault.Forbidden, "%s's token has been revoked; have a new one made", caller.Name)
+	}
+	return err
 }
 
 // TokenHolder returns the caller that a client token stands for.

@@ -17,20 +17,23 @@ const (
 type Digest struct {
 	FilesChanged []string `json:"filesChanged"`
 	// FilesFrom is "git", or "fileTools" where what shell commands changed is not known.
-	FilesFrom       string       `json:"filesFrom"`
+	FilesFrom string `json:"filesFrom"`
+	// Overlapped means that another session's run worked in the same checkout, so some files may be its.
+	Overlapped      bool         `json:"overlapped,omitempty"`
 	Commands        []Command    `json:"commands"`
 	FailedToolCalls []Failure    `json:"failedToolCalls"`
 	ToolCalls       int          `json:"toolCalls"`
 	Usage           cordis.Usage `json:"usage"`
 	Model           string       `json:"model,omitempty"`
 	ElapsedMs       int64        `json:"elapsedMs"`
-	// Omitted counts what was cut from each list. The newest commands and failures are kept.
+	// Omitted counts what was cut from each list. The last commands and failures are kept.
 	Omitted map[string]int `json:"omitted,omitempty"`
 }
 
 // DigestOf sums up a session's own turns and its subagents'. An open turn is timed until now.
 func DigestOf(own, subagents []Turn, now int64) Digest {
 	digest := Digest{FilesChanged: []string{}, Commands: []Command{}, FailedToolCalls: []Failure{}}
+	// A session's own work comes last, so that a cut spares it.
 	for _, turns := range [][]Turn{subagents, own} {
 		for _, turn := range turns {
 			digest.Commands = append(digest.Commands, turn.Commands...)
@@ -52,6 +55,7 @@ func DigestOf(own, subagents []Turn, now int64) Digest {
 
 // SetFiles records which files changed, and how that is known.
 func (d *Digest) SetFiles(paths []string, from string) {
+	delete(d.Omitted, "filesChanged")
 	kept := len(paths) - d.omit("filesChanged", len(paths)-maxFiles)
 	d.FilesChanged, d.FilesFrom = append([]string{}, paths[:kept]...), from
 }

@@ -1,9 +1,6 @@
 package fold
 
 import (
-	"encoding/json"
-	"regexp"
-	"strconv"
 	"strings"
 
 	"dsh-mcp/cordis"
@@ -67,11 +64,11 @@ type Call struct {
 
 // CallInput holds the arguments that matter here, of whichever tool.
 type CallInput struct {
-	Command    string `json:"command"`
-	Background bool   `json:"run_in_background"`
+	Command    string
+	Background bool
 	// Sandbox is the wider mode that the call asks for.
-	Sandbox   string          `json:"sandbox_permissions"`
-	Questions []askedQuestion `json:"questions"`
+	Sandbox   string
+	Questions []askedQuestion
 }
 
 // ShellCommand returns the command line, if the call runs one.
@@ -100,8 +97,10 @@ func (t *Turn) addAnswer(message *cordis.Message) {
 
 func (l *Log) openCall(event *cordis.Event) {
 	call := &Call{ToolCall: *event.Call, Seq: event.Seq, Time: event.Time}
-	// A model may write anything; what does not fit stays empty.
-	_ = json.Unmarshal(call.Arguments, &call.Input)
+	call.ReadArguments(map[string]any{
+		"command": &call.Input.Command, "run_in_background": &call.Input.Background,
+		"sandbox_permissions": &call.Input.Sandbox, "questions": &call.Input.Questions,
+	})
 	l.calls[call.ID] = call
 	turn := l.OpenTurn()
 	if turn == nil {
@@ -137,28 +136,6 @@ func (l *Log) closeCall(event *cordis.Event) {
 		command := Command{Command: summary(line)}
 		command.ExitCode, command.Note = exitOf(call, result)
 		turn.Commands = append(turn.Commands, command)
-	}
-}
-
-// The shell tools report failure only in the last line of their text.
-var exitMarker = regexp.MustCompile(`(?:^|\n)\[(?:exit code: (-?\d+)|((?:killed by signal|timed out)[^\]\n]*))\]\s*$`)
-
-func exitOf(call *Call, result *cordis.ToolResult) (code *int, note string) {
-	switch marker := exitMarker.FindStringSubmatch(textcut.TailBytes(result.Text, summaryChars)); {
-	case result.IsError:
-		return nil, "did not run to its end"
-	case call.Input.Background:
-		return nil, "ran in the background"
-	case marker == nil:
-		return new(0), ""
-	case marker[2] != "":
-		return nil, marker[2]
-	default:
-		number, err := strconv.Atoi(marker[1])
-		if err != nil {
-			return nil, "exit code " + marker[1]
-		}
-		return &number, ""
 	}
 }
 
