@@ -49,7 +49,13 @@ func (s *Set) Answer(ctx context.Context, body []byte) []byte {
 	case message.id == nil:
 		return nil
 	}
-	return s.exchange(ctx, nil, message, &origin{reply: &reply{}}).body.Bytes()
+	answer := s.exchange(ctx, nil, message, &origin{reply: &reply{}})
+	if answer.header.Get("Content-Type") != streamType {
+		return answer.body.Bytes()
+	}
+	// The SDK answers a listen with a stream, whose last line is the reply.
+	stream := bytes.TrimSpace(answer.body.Bytes())
+	return bytes.TrimPrefix(stream[bytes.LastIndexByte(stream, '\n')+1:], []byte("data: "))
 }
 
 // exchange restates a message in the form that the SDK insists on, and returns the SDK's answer.
@@ -60,11 +66,14 @@ func (s *Set) exchange(ctx context.Context, sent http.Header, message *Message, 
 	answer := &recording{header: http.Header{}, status: http.StatusOK}
 	if failure == nil {
 		from.request = ctx
-		body := mustEncode(members{{"jsonrpc", "2.0"}, {"id", message.id}, {"method", message.Method}, {"params", params}})
+		id := message.idForSDK()
+		body := mustEncode(members{{"jsonrpc", "2.0"}, {"id", id}, {"method", message.Method}, {"params", params}})
 		request := &http.Request{Method: http.MethodPost, Header: header, Body: io.NopCloser(bytes.NewReader(body))}
 		s.handler.ServeHTTP(answer, request.WithContext(context.WithValue(ctx, originKey{}, from)))
 		if strings.HasPrefix(answer.header.Get("Content-Type"), "text/plain") {
 			failure = rpcError(jsonrpc.CodeInvalidRequest, "%s", bytes.TrimSpace(answer.body.Bytes()))
+		} else if !bytes.Equal(id, message.id) {
+			answer.body = *bytes.NewBuffer(bytes.Replace(answer.body.Bytes(), replyOpening(id), replyOpening(message.id), 1))
 		}
 	}
 	if failure != nil {
@@ -78,6 +87,10 @@ func (s *Set) exchange(ctx context.Context, sent http.Header, message *Message, 
 		}
 	}
 	return answer
+}
+
+func replyOpening(id json.RawMessage) []byte {
+	return slices.Concat([]byte(`{"jsonrpc":"2.0","id":`), id, []byte{','})
 }
 
 // restateHeader holds a 2026-07-28 client to the headers of its revision. Those of older clients

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -73,6 +74,15 @@ func (m *Message) ClientInfo() (name, version string) {
 		info = sent
 	}
 	return scalar(info["name"]), scalar(info["version"])
+}
+
+// idForSDK returns a stand-in for an id that the SDK would change: any but a string or an int64.
+func (m *Message) idForSDK() json.RawMessage {
+	number, err := strconv.ParseInt(string(m.id), 10, 64)
+	if m.id[0] == '"' || err == nil && strconv.FormatInt(number, 10) == string(m.id) {
+		return m.id
+	}
+	return json.RawMessage("0")
 }
 
 func (m *Message) meta() map[string]any {

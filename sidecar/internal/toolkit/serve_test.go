@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -253,15 +254,26 @@ func TestStdioCancellationEndsTheHandler(t *testing.T) {
 	}
 }
 
-// Whatever is sent, the answer is one JSON value.
+// Whatever is sent, a request gets one reply, which bears its id.
 func FuzzAnswer(f *testing.F) {
-	for _, seed := range []string{call("x", ","+modernMeta), `[{}]`, `{"id":{},"method":"ping"}`, `{"id":1.5,"method":"tools/list","params":{"_meta":1}}`, "\"\\"} {
+	for _, seed := range []string{
+		call("x", ","+modernMeta), `[{}]`, `{"id":{},"method":"ping"}`, `{"id":1.5,"method":"tools/list","params":{"_meta":1}}`, "\"\\",
+		`{"id":-0,"method":"ping"}`, `{"id":1e30,"method":"initialize"}`, `{"id":"<\u2028>","method":"resources/read","params":{"uri":"x://item/%zz"}}`,
+		`{"id":2.5,"method":"subscriptions/listen","params":{"notifications":{},` + modernMeta + `}}`,
+		call("x", `,"inputResponses":{"k":{"action":"accept","content":{}}},"requestState":"s",`+modernMeta),
+	} {
 		f.Add(seed)
 	}
 	set := sampleSet()
 	set.Tools[0] = Define(Tool{Name: "zdo", Params: sampleParams}, func(context.Context, *Call, struct{}) (struct{}, error) { return struct{}{}, nil })
 	f.Fuzz(func(t *testing.T, body string) {
-		if got := set.Answer(t.Context(), []byte(body)); got != nil && !json.Valid(got) && !strings.Contains(body, methodListen) {
+		var id any
+		if message, _ := ParseMessage([]byte(body)); message != nil && decode(message.id, &id) != nil {
+			return // It is a notification.
+		}
+		var reply map[string]any
+		got := set.Answer(t.Context(), []byte(body))
+		if decode(got, &reply) != nil || !reflect.DeepEqual(reply["id"], id) || (reply["result"] == nil) == (reply["error"] == nil) {
 			t.Errorf("%q", got)
 		}
 	})
