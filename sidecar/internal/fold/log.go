@@ -43,6 +43,8 @@ type Log struct {
 
 	inbox
 	calls map[string]*Call
+	// lastSeq is the last applied event's.
+	lastSeq int64
 }
 
 // New returns the state of a session before its first event.
@@ -56,6 +58,17 @@ func (l *Log) Extend(read cordis.Log) {
 		l.Apply(&read.Events[i])
 	}
 	l.NextSeq = max(l.NextSeq, read.NextSeq)
+	if read.Live && !read.Running && read.NextSeq == l.NextSeq {
+		l.endAbandonedTurn()
+	}
+}
+
+// endAbandonedTurn ends an open turn that the agent has left. rc.8 logs no end for one that the
+// page cancels before the model has begun to answer.
+func (l *Log) endAbandonedTurn() {
+	if l.OpenTurn() != nil {
+		l.endTurn(&cordis.Event{Seq: l.lastSeq, Time: l.LastEventAt, End: &cordis.TurnEnd{Reason: cordis.EndAborted}})
+	}
 }
 
 // Apply folds in the next event. One that was applied before changes nothing.
@@ -63,8 +76,10 @@ func (l *Log) Apply(event *cordis.Event) {
 	if event.Seq < l.NextSeq || event.Type == cordis.EventStreaming {
 		return
 	}
-	l.NextSeq = event.Seq + 1
-	l.LastEventAt = event.Time
+	if event.Type == cordis.EventTurnStart {
+		l.endAbandonedTurn()
+	}
+	l.NextSeq, l.lastSeq, l.LastEventAt = event.Seq+1, event.Seq, event.Time
 	l.Weight += eventWeight
 	inherited := event.Seq < l.Header.SeedLength
 
