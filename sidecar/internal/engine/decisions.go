@@ -122,6 +122,10 @@ func (e *Engine) mayAnswer(ctx context.Context, caller access.Caller, pending *P
 	if err == nil && grants && !limit.coversSandbox(pending.Sandbox) {
 		err = limit.refusal("granting " + cmp.Or(pending.Sandbox, "this request"))
 	}
+	if err == nil {
+		// An answer sets the session to work again, as a prompt would.
+		err = e.mayDriveSession(ctx, caller, pending.SessionID)
+	}
 	return err
 }
 

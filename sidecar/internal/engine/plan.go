@@ -217,6 +217,9 @@ func (e *Engine) planPermission(ctx context.Context, p *plan) error {
 		return err
 	}
 	limit, err := e.ceilingOf(ctx, p.Caller)
+	if err == nil {
+		err = e.mayUseAgent(ctx, limit, p.run.AgentPreset)
+	}
 	if err != nil {
 		return err
 	}
