@@ -1,0 +1,179 @@
+//go:build linux
+
+package faults_test
+
+import (
+	"flag"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"dsh-mcp/e2e/internal/rig"
+)
+
+var (
+	faultCount = flag.Int("faults", 25, "how many faults TestSeededFaults injects")
+	faultSeed  = flag.Uint64("seed", 1, "the seed of its faults and stories")
+)
+
+type fault struct {
+	name string
+	// share is how many of each 25 faults are of this kind.
+	share  int
+	inject func(*injector)
+}
+
+var faults = []fault{
+	{"kill the sidecar", 7, (*injector).killSidecar},
+	{"pause the sidecar", 3, (*injector).pauseSidecar},
+	{"hang the sidecar", 1, (*injector).hangSidecar},
+	{"reload the config", 4, func(i *injector) { i.reload(func() {}) }},
+	{"kill the sidecar in a reload", 2, func(i *injector) { i.reload(func() { i.dawdle(600); i.killSidecar() }) }},
+	{"drop the connections", 6, func(i *injector) { i.dropConnections() }},
+	{"kill the Harness", 1, func(i *injector) { i.restartHarness(syscall.SIGKILL, -1) }},
+	{"kill or stop the Harness", 1, (*injector).endHarness},
+}
+
+type injector struct {
+	*world
+	t      *testing.T
+	random *rand.Rand
+}
+
+func (i *injector) dawdle(mostMs int) {
+	time.Sleep(time.Duration(i.random.IntN(mostMs)) * time.Millisecond)
+}
+
+func (i *injector) killSidecar() { signal(i.t, sidecarOf(i.t, i.h), syscall.SIGKILL) }
+
+func (i *injector) pauseSidecar() {
+	pid := sidecarOf(i.t, i.h)
+	signal(i.t, pid, syscall.SIGSTOP)
+	i.dawdle(1500)
+	signal(i.t, pid, syscall.SIGCONT)
+}
+
+func (i *injector) hangSidecar() {
+	pid := sidecarOf(i.t, i.h)
+	signal(i.t, pid, syscall.SIGSTOP)
+	awaitExit(i.t, i.h, pid)
+}
+
+func (i *injector) reload(meanwhile func()) {
+	old := i.h.Endpoint(i.t).Get("instanceId").Str
+	i.h.WriteConfig(i.t, i.config())
+	meanwhile()
+	i.h.AwaitEndpoint(i.t, func(endpoint gjson.Result) bool { return endpoint.Get("instanceId").Str != old })
+}
+
+// endHarness stops the Harness as a user would, or kills it while its sidecar is paused and so behind.
+func (i *injector) endHarness() {
+	if i.random.IntN(2) == 0 {
+		i.restartHarness(syscall.SIGTERM, 0)
+		return
+	}
+	signal(i.t, sidecarOf(i.t, i.h), syscall.SIGSTOP)
+	i.dawdle(1000)
+	i.restartHarness(syscall.SIGKILL, -1)
+}
+
+func (i *injector) restartHarness(signal os.Signal, wantCode int) {
+	i.outages.Add(1)
+	i.pid.Store(0)
+	if code := i.h.Signal(i.t, signal); code != wantCode {
+		i.ledger.with(func() { i.ledger.violations.add(noExit, "the Harness ended with %d on %v", code, signal) })
+	}
+	i.h.Boot(i.t)
+	i.pid.Store(int64(i.h.PID()))
+	i.outages.Add(1)
+}
+
+// awaitWork lets some calls through, or at times none, so that a fault hits the recovery from the
+// last. It reports whether the run is worth going on with.
+func (i *injector) awaitWork() bool {
+	before, broken := i.ledger.progress()
+	enough := before + max(0, i.random.IntN(14)-1)
+	rig.AwaitWithin(i.t, 2*callerPatience, "the callers to make progress", func() bool {
+		var results int
+		results, broken = i.ledger.progress()
+		return results >= enough || broken || !i.h.Running()
+	})
+	i.dawdle(200)
+	return !broken && i.h.Running()
+}
+
+// deal returns count faults, each 25 of them in their shares.
+func (i *injector) deal(count int) []fault {
+	var dealt []fault
+	for len(dealt) < count {
+		var deck []fault
+		for _, each := range faults {
+			deck = append(deck, slices.Repeat([]fault{each}, each.share)...)
+		}
+		i.random.Shuffle(len(deck), func(a, b int) { deck[a], deck[b] = deck[b], deck[a] })
+		dealt = append(dealt, deck...)
+	}
+	return dealt[:count]
+}
+
+// TestSeededFaults is the soak. The seed fixes the faults and the stories, not how they interleave.
+func TestSeededFaults(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, *faultSeed)
+	var over atomic.Bool
+	w.begin(func(c *caller) {
+		for !over.Load() {
+			c.play(stories[c.random.IntN(len(stories))])
+			time.Sleep(c.moment())
+		}
+	})
+	injecting := &injector{world: w, t: t, random: rand.New(rand.NewPCG(*faultSeed, 0))}
+	injected := map[string]int{}
+	for number, next := range injecting.deal(*faultCount) {
+		if !injecting.awaitWork() {
+			break
+		}
+		next.inject(injecting)
+		injected[next.name]++
+		if number%25 == 24 {
+			t.Logf("seed %d: %d faults", *faultSeed, number+1)
+		}
+	}
+	over.Store(true)
+	checkRunning(w.h).report(t)
+	w.ledger.with(func() { w.ledger.violations.report(t) })
+	if t.Failed() {
+		return
+	}
+	w.working.Wait()
+	w.repeatAll()
+	checkRest(t, w.h, w.atRest, rig.Patience).report(t)
+	checkRunning(w.h).report(t)
+
+	// A kill lets the Harness save nothing more, so the logs are what a crash would have left.
+	w.h.Kill(t)
+	checkRemains(w.h, w.tmp, rig.Patience).report(t)
+	logs := readLogs(t, w.h)
+	check(w.ledger, logs).report(t)
+
+	ends, outcomes := map[state]int{}, map[string]int{}
+	for _, c := range w.callers {
+		if len(c.own) == 0 {
+			t.Errorf("%s never got a run", c.name)
+		}
+		for _, p := range c.own {
+			ends[p.told.state]++
+		}
+	}
+	for _, outcome := range logs.decided {
+		outcomes[outcome]++
+	}
+	t.Logf("faults: %v\n%d prompts in %d sessions; runs: %v; approvals: %v\n%d calls answered, %d retries",
+		injected, len(logs.messages), len(logs.permissions), ends, outcomes, w.ledger.results, w.ledger.retries)
+}
