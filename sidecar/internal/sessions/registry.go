@@ -70,6 +70,10 @@ func (r *Registry) deliver(notices []cordis.Notice) {
 			r.outdate(id)
 		case cordis.NoticeStatus:
 			r.roster.edit(id, func(row *Row) { row.Running = notice.Running })
+			// An agent may stop without logging its turn's end, which only a read can make sure of.
+			if entry := r.logs[id]; entry != nil && !notice.Running && (entry.log == nil || entry.holding || entry.log.OpenTurn() != nil) {
+				entry.stale = true
+			}
 		case cordis.NoticeAsked:
 			r.ask(id, notice.Request)
 		case cordis.NoticeSettled:

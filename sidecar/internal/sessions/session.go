@@ -136,7 +136,7 @@ func (s *Session) readOnce(ctx context.Context) (read cordis.Log, done bool, err
 	r, entry := s.registry, s.entry
 	query := cordis.LogQuery{SessionID: s.ID}
 	r.mu.Lock()
-	rebuild := entry.rebuild
+	rebuild, stale := entry.rebuild, entry.stale
 	if !rebuild {
 		query.FromSeq = entry.log.NextSeq
 	}
@@ -154,7 +154,7 @@ func (s *Session) readOnce(ctx context.Context) (read cordis.Log, done bool, err
 	defer r.mu.Unlock()
 	held := entry.held
 	entry.holding, entry.held = false, nil
-	defer s.signal.fireIf(len(held) > 0 || len(read.Events) > 0 || err != nil)
+	defer s.signal.fireIf(stale || len(held) > 0 || len(read.Events) > 0 || err != nil)
 	switch {
 	case err != nil:
 		entry.stale, entry.rebuild = true, entry.rebuild || rebuild
