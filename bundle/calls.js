@@ -5,6 +5,7 @@ import { unarchivePrivately } from './private.js'
 import { Refusal, tolerating, unavailable } from './refusal.js'
 import { messageOf } from './report.js'
 import { headerOf, trimEvent } from './trim.js'
+import { afterAbandonedWrites, storer, write } from './writes.js'
 
 /** @typedef {import('./harness.js').Harness} Harness */
 
@@ -53,24 +54,30 @@ export const hostCalls = {
     return Object.fromEntries(rows.map((row) => [row.sessionId, `${row.updatedAt}:${row.projections?.asOfSeq}`]))
   },
 
-  log: (harness, query, signal) =>
-    harness.line.read(query.sessionId, signal, (session) => {
-      const agent = harness.liveAgent(query.sessionId)
-      return { header: headerOf(session), ...pageOf(session.events, query), live: agent !== undefined, running: agent?.status === 'running' }
-    }),
+  log(harness, query, signal) {
+    const { sessionId } = query
+    const read = () =>
+      harness.line.read(sessionId, signal, (session) => {
+        const agent = harness.liveAgent(sessionId)
+        return { header: headerOf(session), ...pageOf(session.events, query), live: agent !== undefined, running: agent?.status === 'running' }
+      })
+    const unstored = query.durable && harness.liveAgent(sessionId)?.session
+    return afterAbandonedWrites(sessionId, () => (unstored ? storer(harness)(unstored).then(read) : read()))
+  },
 
   create: async (harness, session) => headerOfNew(harness, await harness.line.create(session)),
 
   fork: async (harness, { sessionId }) => headerOfNew(harness, await harness.line.fork(sessionId)),
 
-  async prompt(harness, { sessionId, requestId, steer, content }) {
+  prompt(harness, { sessionId, requestId, steer, content }, signal) {
     // The newest Harnesses take an empty prompt to mean "retry the failed turn".
     if (!content?.length) throw new Refusal('bad-request', 'a prompt needs content')
     const parts = content.map((/** @type {any} */ part) => (part.type === 'text' ? { text: '', ...part } : part))
     const store = storer(harness)
-    const { session } = await harness.line.wake(sessionId)
-    await harness.line.prompt(requestId, { sessionId, mode: steer ? 'steer' : 'queue', content: parts })
-    await store(session)
+    return write(harness, sessionId, signal, async ({ session }) => {
+      await harness.line.prompt(requestId, { sessionId, mode: steer ? 'steer' : 'queue', content: parts })
+      await store(session)
+    })
   },
 
   async withdraw(harness, { sessionId, messageId }) {
@@ -117,14 +124,16 @@ export const hostCalls = {
     return { default: service.defaultPreset, presets }
   },
 
-  permission: async (harness, { sessionId }) => harness.line.permission(await harness.line.wake(sessionId)),
+  permission: (harness, { sessionId }) =>
+    afterAbandonedWrites(sessionId, async () => harness.line.permission(await harness.line.wake(sessionId))),
 
-  async setPermission(harness, { sessionId, preset, durable }) {
+  setPermission(harness, { sessionId, preset, durable }, signal) {
     const store = durable ? storer(harness) : undefined
-    const agent = await harness.line.wake(sessionId)
-    harness.service('permissionPresets').set(agent.session, preset)
-    await store?.(agent.session)
-    return harness.line.permission(agent)
+    return write(harness, sessionId, signal, async (agent) => {
+      harness.service('permissionPresets').set(agent.session, preset)
+      await store?.(agent.session)
+      return harness.line.permission(agent)
+    })
   },
 
   commands: async (harness, { sessionId }) => harness.service('commands').list(await harness.line.wake(sessionId)),
@@ -195,21 +204,6 @@ function pageOf(log, { fromSeq = 0, fileContents = false }) {
 async function headerOfNew(harness, { sessionId, agentPreset }) {
   const header = headerOf((await harness.line.wake(sessionId)).session)
   return { ...header, agentPreset: agentPreset ?? header.agentPreset }
-}
-
-/**
- * Returns a way to force a session to disk. Ask first: a refusal must come before the change.
- * @param {Harness} harness
- */
-function storer(harness) {
-  const sessions = harness.service('sessions', 'flush')
-  return async (/** @type {unknown} */ session) => {
-    try {
-      await sessions.flush(session)
-    } catch (error) {
-      throw new Refusal('not-stored', `the Harness could not write the session to disk: ${messageOf(error)}`)
-    }
-  }
 }
 
 /**

@@ -133,8 +133,9 @@ export class ApiProxyLine {
     return this.#harness.service('sessionPersistence').inspect(sessionId, signal).then(
       (/** @type {any} */ { meta, events }) => use({ header: meta, events }),
       (/** @type {unknown} */ error) => {
-        // This line gives the error no code.
-        throw messageOf(error) === `session "${sessionId}" not found` ? new Refusal('session-not-found', messageOf(error)) : error
+        // This line gives the error no code, and looks for a file even if the id is too long to name one.
+        const notFound = `session "${sessionId}" not found`
+        throw messageOf(error) === notFound || refusalOf(error).code === 'ENAMETOOLONG' ? new Refusal('session-not-found', notFound) : error
       },
     )
   }

@@ -18,6 +18,9 @@ const (
 	CodeNotPending = "not-pending"
 	// CodeNotStored means that the Harness took the change but could not write it to disk.
 	CodeNotStored = "not-stored"
+
+	// codeInternal is for an exception that has no code of its own.
+	codeInternal = "internal"
 )
 
 // Error is a refusal by the Harness.

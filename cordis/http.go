@@ -82,7 +82,7 @@ func (h *requestHead) request(ctx context.Context, body io.Reader) (*http.Reques
 	}
 	header := make(http.Header, len(h.Headers)/2)
 	for i := 0; i+1 < len(h.Headers); i += 2 {
-		header.Add(h.Headers[i], h.Headers[i+1])
+		header.Add(h.Headers[i], wireBytes(h.Headers[i+1]))
 	}
 	r := &http.Request{
 		Method: h.Method, URL: target, RequestURI: h.URL, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
@@ -99,6 +99,15 @@ func (h *requestHead) request(ctx context.Context, body io.Reader) (*http.Reques
 		ctx = context.WithValue(ctx, trustKey{}, true)
 	}
 	return r.WithContext(ctx), nil
+}
+
+// wireBytes undoes Node's reading of a header as Latin-1, one character for each byte.
+func wireBytes(value string) string {
+	raw := make([]byte, 0, len(value))
+	for _, character := range value {
+		raw = append(raw, byte(character))
+	}
+	return string(raw)
 }
 
 // requestBody asks the shim for the body when it is first read.

@@ -71,12 +71,17 @@ func Serve(activate func(ctx context.Context, a *Activation) error) {
 		GRPCServer: s.newServer,
 		Logger:     s.logger,
 	})
+	neverListened := s.ctx.Err() == nil && !s.started.Load()
 	release()
 	// The shim removes this directory once it has connected, unless it died first.
 	_ = os.Remove(os.Getenv(plugin.EnvUnixSocketDir))
 
 	if err := s.failure.Load(); err != nil {
 		_, _ = fmt.Fprintln(s.stderr, *err)
+		os.Exit(1)
+	}
+	if neverListened {
+		// go-plugin has printed why, and then only returned.
 		os.Exit(1)
 	}
 }

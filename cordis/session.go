@@ -31,6 +31,8 @@ type LogQuery struct {
 	FromSeq   int64  `json:"fromSeq,omitempty"`
 	// FileContents keeps the text in file tools' arguments and results, which is otherwise dropped.
 	FileContents bool `json:"fileContents,omitempty"`
+	// Durable first puts all that has been logged on disk, where the Harness offers a way.
+	Durable bool `json:"durable,omitempty"`
 }
 
 // Log is a session's events from some point on, with its state at the same instant.

@@ -41,6 +41,8 @@ type socket struct {
 	outbox  chan outgoing
 	closed  chan struct{}
 	lastID  atomic.Int64
+	// disposed means that the Harness may be taking its services down.
+	disposed atomic.Bool
 	// pending maps a call's id to the func(incoming) that takes its reply.
 	pending sync.Map
 	// watchers belongs to the receiving goroutine.
@@ -83,6 +85,7 @@ func (s *socket) receive() {
 		}
 		switch {
 		case message.Dispose:
+			s.disposed.Store(true)
 			s.dispose()
 		case message.ID != 0:
 			if take, waiting := s.pending.LoadAndDelete(message.ID); waiting {
@@ -128,7 +131,7 @@ func (s *socket) exchange(ctx context.Context, method string, args any, inOrder 
 			outbox = nil
 		case reply := <-replies:
 			if reply.Error != nil {
-				return nil, reply.Error
+				return nil, s.refused(method, reply.Error)
 			}
 			return reply.Value, nil
 		case <-s.closed:
@@ -141,6 +144,14 @@ func (s *socket) exchange(ctx context.Context, method string, args any, inOrder 
 			return nil, abandoned(ctx, method)
 		}
 	}
+}
+
+// refused tells a refusal from a Harness that is shutting down, which must not be taken as final.
+func (s *socket) refused(method string, refusal *Error) error {
+	if s.disposed.Load() && (refusal.Code == CodeUnavailable || refusal.Code == codeInternal) {
+		return fmt.Errorf("%s: %w: it is stopping or reloading (%s)", method, ErrUnreachable, refusal.Message)
+	}
+	return refusal
 }
 
 func abandoned(ctx context.Context, method string) error {

@@ -22,7 +22,7 @@ func TestCurrentLine(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			s := startStandIn(t, version, probeBundle(t), nil)
-			expect(t, s.ready(t), "activation.home", s.home, "activation.profile", "web")
+			rig.Expect(t, s.ready(t), "activation.home", s.home, "activation.profile", "web")
 			cold := s.start(t, model.Say("stored"))
 			s.ended(t, cold)
 			s.control(t, "evict", cold)
@@ -35,10 +35,10 @@ func TestCurrentLine(t *testing.T) {
 			t.Run("contract", func(t *testing.T) {
 				contract(t, subject{remote: s.remote, line: "sessionController", model: s.model, cold: cold})
 			})
-			expect(t, s.control(t, "leases"), "@this", 0)
-			expect(t, s.control(t, "cards"), "#", 0)
+			rig.Expect(t, s.control(t, "leases"), "@this", 0)
+			rig.Expect(t, s.control(t, "cards"), "#", 0)
 			for cookie, trusted := range map[string]bool{"as=owner": true, "as=viewer": false, "as=fault": false, "": false} {
-				expect(t, s.job("state").With("Cookie", cookie).Post(t, "").Result, "trusted", trusted)
+				rig.Expect(t, s.job("state").With("Cookie", cookie).Post(t, "").Result, "trusted", trusted)
 			}
 		})
 	}
@@ -58,20 +58,20 @@ func TestWaterfalls(t *testing.T) {
 		id, key := asking(escalate)
 		s.control(t, "answer", id, "rejected")
 		s.refused(t, cordis.CodeNotPending, "Answer", cordis.Answer{Key: key, Verdict: cordis.VerdictAllow})
-		expect(t, s.ended(t, id), decided, "rejected")
+		rig.Expect(t, s.ended(t, id), decided, "rejected")
 	})
 	t.Run("what the page declines is ours to answer or pass", func(t *testing.T) {
 		id, key := asking(escalate)
 		s.control(t, "answer", id)
 		s.notice(t, id, unattended)
 		s.call(t, "Answer", cordis.Answer{Key: key, Verdict: cordis.VerdictAllow})
-		expect(t, s.ended(t, id), decided, "allowed-once")
+		rig.Expect(t, s.ended(t, id), decided, "allowed-once")
 
 		id, key = asking(model.Ask("Which?", "red"))
 		s.control(t, "answer", id)
 		s.notice(t, id, unattended)
 		s.call(t, "Answer", cordis.Answer{Key: key, Verdict: cordis.VerdictPass})
-		expect(t, s.ended(t, id), `#(Type=="tool/result").Result.Code`, "NO_PROVIDER")
+		rig.Expect(t, s.ended(t, id), `#(Type=="tool/result").Result.Code`, "NO_PROVIDER")
 	})
 	t.Run("a request outlasts a crash and a reload", func(t *testing.T) {
 		id, _ := asking(escalate)
@@ -79,7 +79,7 @@ func TestWaterfalls(t *testing.T) {
 		s.awaitOutput(t, "SIGKILL")
 		s.ready(t)
 		testReload(t, s.remote, id, func() { s.control(t, "reload", rig.Object{}) })
-		expect(t, s.control(t, "cards"), "#", 0)
+		rig.Expect(t, s.control(t, "cards"), "#", 0)
 	})
 	t.Run("a request with no watcher for good is passed", func(t *testing.T) {
 		gate := subject{model: s.model}.gate(t)
@@ -92,7 +92,7 @@ func TestWaterfalls(t *testing.T) {
 		gate.Await(t)
 		s.control(t, "reload", rig.Object{})
 		s.ready(t)
-		expect(t, s.call(t, "Log", cordis.LogQuery{SessionID: id}), "events."+decided, "unavailable")
+		rig.Expect(t, s.call(t, "Log", cordis.LogQuery{SessionID: id}), "events."+decided, "unavailable")
 	})
 }
 
@@ -103,17 +103,17 @@ func TestMissingServices(t *testing.T) {
 	for _, name := range []string{"commands", "connection", "sessionController"} {
 		s.control(t, "unmount", name)
 	}
-	expect(t, s.job("state").With("Cookie", "as=owner").Post(t, "").Result, "trusted", false)
+	rig.Expect(t, s.job("state").With("Cookie", "as=owner").Post(t, "").Result, "trusted", false)
 	s.control(t, "reload", rig.Object{})
 	s.ready(t)
-	expect(t, s.call(t, "Describe"), "line", "", "missing", []string{"sessionController", "apiProxy", "commands"})
+	rig.Expect(t, s.call(t, "Describe"), "line", "", "missing", []string{"sessionController", "apiProxy", "commands"})
 	if message := s.refused(t, cordis.CodeUnavailable, "Sessions"); !strings.Contains(message, "sessionController") {
 		t.Errorf("the refusal does not name the service: %s", message)
 	}
 
 	s.control(t, "mount", "sessionController")
 	s.notice(t, id, `#(kind=="reset")#|1`)
-	expect(t, s.row(t, id), "live", true)
+	rig.Expect(t, s.row(t, id), "live", true)
 	if message := s.refused(t, cordis.CodeUnavailable, "Commands", id); !strings.Contains(message, "commands") {
 		t.Errorf("the refusal does not name the service: %s", message)
 	}
@@ -131,14 +131,14 @@ func TestProductOnCurrentLine(t *testing.T) {
 		model.Subagent(model.Escalate("echo granted", "needs more"), model.EchoResult()), model.EchoResult(),
 		model.Ask("Which?", "red", "blue"), model.EchoResult())})
 	session := rig.Object{"sessionId": result.Get("sessionId").Str}
-	expect(t, result.Result, "status", "needsInput")
+	rig.Expect(t, result.Result, "status", "needsInput")
 	answer := func(result rig.Result, with rig.Object) rig.Result {
 		with["requestId"] = result.Get("pending.approvals.0.requestId").Str + result.Get("pending.questions.0.requestId").Str
 		client.Call(t, "dsh_answer_request", with)
 		return client.Call(t, "dsh_wait_session", session)
 	}
 	result = answer(result, rig.Object{"decision": "allow"})
-	expect(t, result.Result, "status", "needsInput")
+	rig.Expect(t, result.Result, "status", "needsInput")
 	result = answer(result, rig.Object{"answers": []rig.Object{{"id": "q1", "selected": []string{"blue"}}}})
 	if text := result.Get("text").Str; !strings.Contains(text, "blue") {
 		t.Errorf("the turn ended with %s", result.Raw)
@@ -146,7 +146,7 @@ func TestProductOnCurrentLine(t *testing.T) {
 	if transcript := client.Call(t, "dsh_read_session", session).Raw; !strings.Contains(transcript, "granted") {
 		t.Errorf("the subagent's command did not run: %s", transcript)
 	}
-	expect(t, s.control(t, "cards"), "#", 0)
+	rig.Expect(t, s.control(t, "cards"), "#", 0)
 
 	for cookie, want := range map[string]int{"as=owner": http.StatusOK, "as=viewer": http.StatusUnauthorized} {
 		if got := client.WithToken("").With("Cookie", cookie).RPC(t, "tools/list", nil).Status; got != want {

@@ -46,7 +46,7 @@ func TestHTTP(t *testing.T) {
 
 	t.Run("the request is the client's own", func(t *testing.T) {
 		state := s.job("state").With("Host", "named.example").Post(t, "")
-		expect(t, state.Result, "host", "named.example")
+		rig.Expect(t, state.Result, "host", "named.example")
 		if !strings.HasPrefix(state.Get("remoteAddr").Str, "127.0.0.1:") {
 			t.Errorf("the peer is %s", state.Get("remoteAddr"))
 		}
@@ -93,5 +93,5 @@ func TestHTTP(t *testing.T) {
 	})
 
 	last := s.await(t, "the goroutines to end", func(state gjson.Result) bool { return state.Get("goroutines").Int() <= first.Get("goroutines").Int()+2 })
-	expect(t, last, "pid", first.Get("pid").Int())
+	rig.Expect(t, last, "pid", first.Get("pid").Int())
 }

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"reflect"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -121,17 +120,4 @@ func (r remote) notice(t *testing.T, sessionID, query string) gjson.Result {
 		return found.Exists()
 	})
 	return found
-}
-
-// expect checks pairs of a gjson path and the value that it must have.
-func expect(t *testing.T, got gjson.Result, pairs ...any) {
-	t.Helper()
-	for i := 0; i < len(pairs); i += 2 {
-		path := pairs[i].(string)
-		want, err := json.Marshal(pairs[i+1])
-		rig.Must(t, err)
-		if !reflect.DeepEqual(got.Get(path).Value(), gjson.ParseBytes(want).Value()) {
-			t.Errorf("%s = %.500s, want %.500s", path, got.Get(path).Raw, want)
-		}
-	}
 }

@@ -63,21 +63,21 @@ func TestRealHarness(t *testing.T) {
 	})
 	t.Run("web callers at once leave the default model alone", func(t *testing.T) { testDefaultSurvives(t, h, web) })
 	t.Run("the activation", func(t *testing.T) {
-		expect(t, shim.ready(t), "activation.home", h.Home, "activation.profile", "web", "activation.harnessPid", h.PID(),
+		rig.Expect(t, shim.ready(t), "activation.home", h.Home, "activation.profile", "web", "activation.harnessPid", h.PID(),
 			"activation.config", nil, "activation.bindHost", "127.0.0.1", "trusted", false)
-		expect(t, shim.get(t, "rows").Result, `#(=="@local/dsh-mcp-server")`, "@local/dsh-mcp-server")
-		expect(t, shim.call(t, "Describe"), "version", "0.1.0-rc.8")
+		rig.Expect(t, shim.get(t, "rows").Result, `#(=="@local/dsh-mcp-server")`, "@local/dsh-mcp-server")
+		rig.Expect(t, shim.call(t, "Describe"), "version", "0.1.0-rc.8")
 	})
 	t.Run("compaction is no news", func(t *testing.T) {
 		id := shim.start(t, model.Repeat(3000, "words "))
 		before := shim.ended(t, id)
-		expect(t, shim.call(t, "RunCommand", id, "/compact"), "kind", "success")
+		rig.Expect(t, shim.call(t, "RunCommand", id, "/compact"), "kind", "success")
 		const messages = `#(Type%"*/message")#|#`
 		if logged := h.Page(t).History(t, id, "user/message", "assistant/message"); int64(len(logged)) <= before.Get(messages).Int() {
 			t.Fatal("the Harness logged no summary")
 		}
-		expect(t, shim.ended(t, id), messages, before.Get(messages).Int())
-		expect(t, web.ended(t, id), messages, before.Get(messages).Int())
+		rig.Expect(t, shim.ended(t, id), messages, before.Get(messages).Int())
+		rig.Expect(t, web.ended(t, id), messages, before.Get(messages).Int())
 	})
 	t.Run("calls from code, and a lone surrogate", func(t *testing.T) {
 		id := shim.call(t, "Create", cordis.NewSession{Cwd: rig.TempDir(t), AgentPreset: "code"}).Get("id").Str
@@ -85,8 +85,8 @@ func TestRealHarness(t *testing.T) {
 		shim.call(t, "Prompt", promptOf(id, model.Script(model.Call("run_code", rig.Object{"code": code, "description": "outer"}))))
 		for _, events := range []gjson.Result{shim.ended(t, id), web.ended(t, id)} {
 			inner := events.Get(`#(Call.Name=="bash").Call`)
-			expect(t, inner, "Arguments.command", "echo inner")
-			expect(t, events, `#(Result.CallID==`+inner.Get("ID").Raw+`).Result.Text`, "inner\n", `#(Type=="tool/result")#|1.Result.Text`, "half \ufffd")
+			rig.Expect(t, inner, "Arguments.command", "echo inner")
+			rig.Expect(t, events, `#(Result.CallID==`+inner.Get("ID").Raw+`).Result.Text`, "inner\n", `#(Type=="tool/result")#|1.Result.Text`, "half \ufffd")
 		}
 	})
 	t.Run("a reload", func(t *testing.T) {
@@ -135,7 +135,7 @@ func testReload(t *testing.T, shim remote, asking string, reload func()) {
 	if exists(own) || !exists(foreign) {
 		t.Errorf("our file remains: %t; another's remains: %t", exists(own), exists(foreign))
 	}
-	expect(t, shim.notice(t, asking, `#(kind=="asked").request`), "key", key)
+	rig.Expect(t, shim.notice(t, asking, `#(kind=="asked").request`), "key", key)
 	shim.call(t, "Answer", cordis.Answer{Key: key, Verdict: cordis.VerdictAllow})
 	if text := shim.ended(t, asking).Get(toolText).Str; !strings.HasPrefix(text, "granted") {
 		t.Errorf("the approved command gave %q", text)
@@ -163,7 +163,7 @@ func testDefaultSurvives(t *testing.T, h *rig.Harness, web remote) {
 		})
 	}
 	callers.Wait()
-	expect(t, saved(), "user", json.RawMessage(before.Get("user").Raw), "value.model", "deepseek-v4-flash")
+	rig.Expect(t, saved(), "user", json.RawMessage(before.Get("user").Raw), "value.model", "deepseek-v4-flash")
 }
 
 func TestWebAPIStaysOnLoopback(t *testing.T) {

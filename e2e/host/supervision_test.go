@@ -22,7 +22,7 @@ import (
 func (s *standIn) replacement(t *testing.T, old gjson.Result) gjson.Result {
 	t.Helper()
 	next := s.await(t, "a new sidecar", func(state gjson.Result) bool { return state.Get("pid").Int() != old.Get("pid").Int() })
-	expect(t, next, "activation.id", old.Get("activation.id").Str, "activation.secret", old.Get("activation.secret").Str)
+	rig.Expect(t, next, "activation.id", old.Get("activation.id").Str, "activation.secret", old.Get("activation.secret").Str)
 	return next
 }
 
@@ -34,7 +34,7 @@ func TestKilledAndHungSidecars(t *testing.T) {
 		plain, streaming := inFlight(t, s.remote, "wait"), inFlight(t, s.remote, "events")
 		signal(t, state, fault)
 		expectRetryable(t, <-plain)
-		expect(t, (<-streaming).Result, "id", 7, "error.data.retryable", true)
+		rig.Expect(t, (<-streaming).Result, "id", 7, "error.data.retryable", true)
 		s.replacement(t, state)
 		awaitExit(t, state)
 	}
@@ -46,7 +46,7 @@ func TestBusyHarnessKillsNoSidecar(t *testing.T) {
 	s := probedStandIn(t)
 	pid := s.ready(t).Get("pid").Int()
 	s.control(t, "block", 6000)
-	expect(t, s.ready(t), "pid", pid)
+	rig.Expect(t, s.ready(t), "pid", pid)
 }
 
 func TestSidecarsThatNeverServe(t *testing.T) {
@@ -82,7 +82,7 @@ func TestRoutesFollowTheRow(t *testing.T) {
 	isPage := func(r remote) func() bool {
 		return func() bool { return strings.Contains(r.get(t, "state").Body, "<html>") }
 	}
-	expect(t, s.get(t, "route=/stand-in").Result, "@this", true)
+	rig.Expect(t, s.get(t, "route=/stand-in").Result, "@this", true)
 	s.control(t, "reload", rig.Object{"fail": "the row is wrong"})
 	s.awaitOutput(t, "status 1: the row is wrong")
 	s.control(t, "reload", rig.Object{"path": "/moved"})
@@ -112,7 +112,7 @@ func TestSidecarProcess(t *testing.T) {
 	rig.Must(t, os.Mkdir(longTmp, 0o700))
 	s := probedStandIn(t, "DEEPSEEK_API_KEY=made-up", "DSH_RELAY_NOTE=carried", "TMPDIR="+longTmp)
 	state := s.ready(t)
-	expect(t, state, `environment.#(%"*made-up*")`, nil, `environment.#(%"*SECRET*")`, nil, "argv.#", 2, "activation.env", rig.Object{"DSH_RELAY_NOTE": "carried"})
+	rig.Expect(t, state, `environment.#(%"*made-up*")`, nil, `environment.#(%"*SECRET*")`, nil, "argv.#", 2, "activation.env", rig.Object{"DSH_RELAY_NOTE": "carried"})
 	if _, dir, _ := strings.Cut(state.Get(`environment.#(%"PLUGIN_UNIX_SOCKET_DIR=*")`).Str, "="); dir == "" || exists(dir) {
 		t.Errorf("the socket's directory %q is still there", dir)
 	}

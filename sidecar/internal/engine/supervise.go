@@ -99,6 +99,12 @@ func (s *supervisor) step(ctx context.Context) (*store.Outcome, error) {
 		return nil, nil
 	}
 	if !s.busy(&run, &seen) {
+		// A crash must not take back an answer that was given, or bring back a withdrawn prompt.
+		if seen.live {
+			if err := unlessRefused(s.session.Store(ctx)); err != nil {
+				return nil, err
+			}
+		}
 		return s.conclude(ctx, &run, &seen)
 	}
 
