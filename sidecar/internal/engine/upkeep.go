@@ -55,7 +55,7 @@ func unlessRefused(err error) error {
 
 // keepStoreSmall prunes old runs and their snapshots.
 func (e *Engine) keepStoreSmall() {
-	for alive := e.store.Refusal == nil; alive; alive = e.sleep(pruneEach) {
+	for alive := true; alive; alive = e.sleep(pruneEach) {
 		if err := e.prune(); err != nil && e.life.Err() == nil {
 			e.logger.Info("pruning old runs failed", "error", err)
 		}

@@ -21,20 +21,39 @@ import (
 // removal never leaves a journal that a new database would take for its own.
 var suffixes = []string{"-wal", "-shm", "-journal", ""}
 
+const busyTimeout = "busy_timeout(5000)"
+
 // Open opens the database at path in WAL mode, creating it and its directory if need be.
 // Transactions take the write lock at once unless they are read-only, and wait up to 5 s for it.
 // Each pragma, such as "synchronous(NORMAL)", is set on every connection.
 func Open(path string, pragmas ...string) (*sql.DB, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
 	if err := createPrivate(path); err != nil {
 		return nil, err
 	}
-	options := url.Values{
+	return connect(path, url.Values{
 		"_txlock": {"immediate"},
-		"_pragma": append([]string{"busy_timeout(5000)", "journal_mode(WAL)"}, pragmas...),
+		"_pragma": append([]string{busyTimeout, "journal_mode(WAL)"}, pragmas...),
+	})
+}
+
+// OpenReadOnly opens a database without changing it or its journal, which an ordinary connection
+// does when it closes. It works on a full or read-only disk too.
+func OpenReadOnly(path string) (*sql.DB, error) {
+	db, err := connect(path, url.Values{"mode": {"ro"}, "_pragma": {busyTimeout, "user_version"}})
+	if err == nil || IsCorrupt(err) {
+		return db, err
+	}
+	if journal, statErr := os.Stat(path + "-wal"); statErr == nil && journal.Size() > 0 {
+		return nil, err
+	}
+	// A reader needs room for the journal's index, unless it is told that there is no journal.
+	return connect(path, url.Values{"mode": {"ro"}, "immutable": {"1"}})
+}
+
+func connect(path string, options url.Values) (*sql.DB, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
 	}
 	// A Windows path needs a slash before its drive letter.
 	uriPath := "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")
@@ -42,7 +61,11 @@ func Open(path string, pragmas ...string) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := db.PingContext(context.Background()); err != nil {
+	conn, err := db.Conn(context.Background())
+	if err == nil {
+		err = conn.Close()
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), db.Close())
 	}
 	return db, nil

@@ -67,5 +67,5 @@ func (t *Tx) Hold() (string, error) { return t.store.holder.id, t.store.holder.t
 
 // HeldElsewhere reports whether the holder of that name is another process that is still alive.
 func (s *Store) HeldElsewhere(name string) bool {
-	return s.holder != nil && name != s.holder.id && s.holder.alive(name)
+	return name != s.holder.id && s.holder.alive(name)
 }

@@ -120,10 +120,10 @@ func (s *Store) WorktreeSessions(ctx context.Context) (map[string]string, error)
 }
 
 // Prune deletes the settled runs that were last written before a time, or that are not among the
-// keep newest, with their operations. A keep of zero is no bound.
+// keep last written, with their operations. A keep of zero is no bound.
 func (t *Tx) Prune(before int64, keep int) error {
 	const old = `SELECT id FROM runs WHERE NOT unsettled AND (written_at < ?1
-		OR (?2 > 0 AND serial <= (SELECT serial FROM runs ORDER BY serial DESC LIMIT 1 OFFSET ?2)))`
+		OR (?2 > 0 AND serial IN (SELECT serial FROM runs WHERE NOT unsettled ORDER BY written_at DESC, serial DESC LIMIT -1 OFFSET ?2)))`
 	if err := t.exec(`DELETE FROM operations WHERE run_id IN (`+old+`)
 		OR (written_at < ?1 AND run_id NOT IN (SELECT id FROM runs))`, before, keep); err != nil {
 		return err

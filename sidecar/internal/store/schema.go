@@ -56,8 +56,7 @@ func formatOf(ctx context.Context, db rowQuerier) (format int, err error) {
 		return 0, err
 	}
 	if format < 0 || format > len(migrations) {
-		return 0, fmt.Errorf("it has format %d, from a newer dsh-mcp, and this one reads up to %d; "+
-			"it is left untouched: upgrade the bundle", format, len(migrations))
+		return 0, fmt.Errorf("%w: it has format %d, and this one reads up to %d", errNewer, format, len(migrations))
 	}
 	return format, nil
 }

@@ -7,11 +7,10 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"sync"
+	"time"
 
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/sqlitefile"
 )
 
 // Store is one database. It is safe for concurrent use.
@@ -19,75 +18,20 @@ type Store struct {
 	Path string
 	// Warning, if set, says that a damaged database was set aside.
 	Warning string
-	// Refusal, if set, says why the database cannot be used. The store is then empty and takes
-	// no writes, so that whatever only reads the Harness goes on working.
+	// Refusal, if set, says why the database could not be opened for writing. What can be read of
+	// it still can, and a later write tries again.
 	Refusal error
 
-	db *sql.DB
-	// writing queues our own writers, which SQLite would make sleep and retry.
+	// replacing guards db against being closed under a reader.
+	replacing sync.RWMutex
+	db        *sql.DB
+	// writing queues our own writers, which SQLite would make sleep and retry. It guards the rest.
 	writing sync.Mutex
-	holder  *holder
-	owners  ownerCache
-}
-
-var errDamaged = errors.New("the database is damaged")
-
-// Open opens or creates the store at path. It fails only if there is no memory for an empty one.
-func Open(ctx context.Context, path string) (*Store, error) {
-	s := &Store{Path: path}
-	err := s.open(ctx)
-	if errors.Is(err, errDamaged) || sqlitefile.IsCorrupt(err) {
-		var aside string
-		if aside, err = sqlitefile.SetAside(path); err == nil {
-			s.Warning = fmt.Sprintf("the run store was damaged and is now %s; a new one has begun. Sessions are unharmed, "+
-				"but their owners, idempotency keys and client tokens are in the old file", aside)
-			err = s.open(ctx)
-		}
-	}
-	if err == nil {
-		return s, nil
-	}
-	s.Refusal = fault.New(fault.StoreFailed, "the run store %s cannot be used, so no run can start: %v", path, err)
-	if s.db, err = sql.Open("sqlite", ":memory:"); err != nil {
-		return nil, err
-	}
-	s.db.SetMaxOpenConns(1)
-	return s, migrate(ctx, s.db)
-}
-
-func (s *Store) open(ctx context.Context) (err error) {
-	db, err := sqlitefile.Open(s.Path, "synchronous(NORMAL)", "cache_size(-1000)")
-	if err != nil {
-		return fmt.Errorf("%w; check its permissions and the free space, then restart the Harness", err)
-	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, db.Close())
-		}
-	}()
-	db.SetMaxOpenConns(4)
-	db.SetMaxIdleConns(4)
-	if err := migrate(ctx, db); err != nil {
-		return err
-	}
-	var verdict string
-	if err := db.QueryRowContext(ctx, "PRAGMA quick_check(1)").Scan(&verdict); err != nil {
-		return err
-	}
-	if verdict != "ok" {
-		return errDamaged
-	}
-	s.db, s.holder = db, newHolder(s.Path)
-	return nil
-}
-
-// Close closes the store, which lets another process take over its unfinished runs.
-func (s *Store) Close() error {
-	err := s.db.Close()
-	if s.holder != nil {
-		err = errors.Join(err, s.holder.release())
-	}
-	return err
+	// unwritable is Refusal as of the last try, which was at triedAt.
+	unwritable error
+	triedAt    time.Time
+	holder     *holder
+	owners     ownerCache
 }
 
 // Tx is a write in progress.
@@ -109,14 +53,14 @@ func (s *Store) WriteDurably(ctx context.Context, change func(*Tx) error) error 
 }
 
 func (s *Store) write(ctx context.Context, durable bool, change func(*Tx) error) (err error) {
-	if s.Refusal != nil {
-		return s.Refusal
-	}
 	defer func() { err = s.explain(err) }()
 	// A write is short, and one that a caller's leaving cut off would have an unknown fate.
 	ctx = context.WithoutCancel(ctx)
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	if err := s.reopen(ctx); err != nil {
+		return err
+	}
 	conn, err := s.db.Conn(ctx)
 	if err != nil {
 		return err
@@ -159,10 +103,13 @@ func (s *Store) explain(err error) error {
 		return err
 	}
 	remedy := "free some disk space or make the file writable, then try again"
-	if sqlitefile.IsCorrupt(err) {
+	switch {
+	case isDamage(err):
 		remedy = "restart the Harness, which sets the damaged file aside"
+	case errors.Is(err, errNewer):
+		remedy = "it is left untouched: upgrade the bundle"
 	}
-	return fault.New(fault.StoreFailed, "the run store %s failed: %v; %s", s.Path, err, remedy)
+	return fault.New(fault.StoreFailed, "the run store %s cannot be used: %v; %s", s.Path, err, remedy)
 }
 
 func (t *Tx) exec(query string, args ...any) error {
@@ -216,6 +163,8 @@ func records[T any](ctx context.Context, db querier, query string, args ...any) 
 
 // read is records outside a write.
 func read[T any](ctx context.Context, s *Store, query string, args ...any) ([]T, error) {
+	s.replacing.RLock()
+	defer s.replacing.RUnlock()
 	all, err := records[T](ctx, s.db, query, args...)
 	return all, s.explain(err)
 }
