@@ -6,7 +6,7 @@ override TASK := $(value TASK)
 export TASK
 MAKEOVERRIDES :=
 
-.PHONY: build run dist setup test lint bench
+.PHONY: build run dist setup test soak lint bench
 
 build:
 	@command -v node >/dev/null || go run ./e2e/cmd/setup
@@ -23,6 +23,9 @@ setup:
 
 test: setup
 	go test -race -timeout 20m ./...
+
+soak: setup
+	go test -race -count=1 -timeout 3h -v ./e2e/faults -run TestSeededFaults -faults $(or $(FAULTS),500) -seed $(or $(SEED),1)
 
 lint:
 	@go run ./e2e/cmd/setup -linters

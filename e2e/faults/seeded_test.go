@@ -78,12 +78,17 @@ func (i *injector) endHarness() {
 		i.restartHarness(syscall.SIGTERM, 0)
 		return
 	}
-	signal(i.t, sidecarOf(i.t, i.h), syscall.SIGSTOP)
+	// One that is paused before it has run at all could not know to wake up.
+	if pid := sidecarOf(i.t, i.h); i.h.Endpoint(i.t).Get("sidecarPid").Int() == int64(pid) {
+		signal(i.t, pid, syscall.SIGSTOP)
+	}
 	i.dawdle(1000)
 	i.restartHarness(syscall.SIGKILL, -1)
 }
 
 func (i *injector) restartHarness(signal os.Signal, wantCode int) {
+	// With both killed at once, nobody would be left to remove a starting sidecar's socket.
+	sidecarOf(i.t, i.h)
 	i.outages.Add(1)
 	i.pid.Store(0)
 	if code := i.h.Signal(i.t, signal); code != wantCode {
