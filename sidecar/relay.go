@@ -49,7 +49,7 @@ func (a *activation) serveRelay(ctx context.Context, feed *relay.Feed) (withdraw
 			Engine: runs, Settings: &settings, Feed: feed, WebURL: files.WebURL, StateFiles: files.StateFiles(), Logger: a.Logger,
 		})
 	}
-	handler = edge.Relay(ctx, set, options)
+	handler = cutOffAfter(ctx, settings.DrainTimeout, edge.Relay(ctx, set, options))
 	close(ready)
 
 	if settings.Closed == "" {
@@ -65,4 +65,14 @@ func (a *activation) serveRelay(ctx context.Context, feed *relay.Feed) (withdraw
 			a.Logger.Warn("Relay's descriptor was not removed", "error", err)
 		}
 	}
+}
+
+// cutOffAfter cancels the requests that are still in flight a while after the activation has ended.
+func cutOffAfter(activation context.Context, grace time.Duration, handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(activation, func() { time.AfterFunc(grace, cancel) })()
+		handler.ServeHTTP(w, r.WithContext(ctx))
+	})
 }

@@ -64,14 +64,19 @@ func (h *host) Permission(ctx context.Context, sessionID string) (string, error)
 	return preset, err
 }
 
-// SetPermission cannot wait for the disk.
-func (h *host) SetPermission(ctx context.Context, sessionID, preset string, _ bool) (string, error) {
+func (h *host) SetPermission(ctx context.Context, sessionID, preset string, durable bool) (string, error) {
 	result, err := h.RunCommand(ctx, sessionID, "/permission "+preset)
 	if err != nil {
 		return "", err
 	}
 	if result.Kind != "success" {
 		return "", &cordis.Error{Code: "command-error", Message: result.Text}
+	}
+	if durable {
+		// A Harness that cannot export has still made the change, and stores it by itself.
+		if err := except(cordis.CodeNotStored, h.flush(ctx, sessionID)); err != nil {
+			return "", err
+		}
 	}
 	return h.Permission(ctx, sessionID)
 }

@@ -5,9 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/url"
 	"slices"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/cordis/internal/wire"
 )
 
 // row is an entry of session.list. A frame that announces a session has the same fields.
@@ -84,14 +87,37 @@ func (h *host) Fork(ctx context.Context, sessionID string) (cordis.Header, error
 	return log.Header, err
 }
 
-// Prompt returns once the Harness has accepted the prompt, which it stores a moment later.
 func (h *host) Prompt(ctx context.Context, prompt cordis.Prompt) error {
 	mode := "queue"
 	if prompt.Steer {
 		mode = "steer"
 	}
 	_, err := callAs[json.RawMessage](ctx, h, prompt.RequestID, "session.prompt", fields{"sessionId": prompt.SessionID, "mode": mode, "content": prompt.Content})
-	return err
+	if err != nil {
+		return err
+	}
+	return h.flush(ctx, prompt.SessionID)
+}
+
+// flush puts a session on disk by asking for the headers of its export, the only request that does.
+func (h *host) flush(ctx context.Context, sessionID string) error {
+	ctx, cancel := wire.Bound(ctx, wire.CallLimit)
+	defer cancel()
+	export := h.base.JoinPath("api", "session.export")
+	export.RawQuery = url.Values{"sessionId": {sessionID}}.Encode()
+	request, err := http.NewRequestWithContext(ctx, http.MethodHead, export.String(), nil)
+	if err != nil {
+		return err
+	}
+	response, err := h.client.Do(request)
+	if err != nil {
+		return fmt.Errorf("storing the session: %w at %s: %w", cordis.ErrUnreachable, h.base, err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return &cordis.Error{Code: cordis.CodeNotStored, Message: "the Harness did not confirm that the session is on disk: " + response.Status}
+	}
+	return nil
 }
 
 // wake resumes a cold session by asking for its models, the only call that changes nothing else.

@@ -1,8 +1,8 @@
 // Package webapi is a [cordis.Host] that needs no bundle: it speaks the web API of the Harness's
 // old line (0.1.0-rc.7 to 0.1.1), as the Harness's own page does.
 //
-// That API tells less than a plugin sees. It cannot force a session to disk, list tools or
-// unarchive, and a call may return before the notices that it caused have been delivered.
+// That API tells less than a plugin sees. It cannot list tools or unarchive, and a call may
+// return before the notices that it caused have been delivered.
 package webapi
 
 import (

@@ -67,6 +67,15 @@ func (e *Engine) earlier(ctx context.Context, key Key, kind store.OperationKind)
 	return operation, found, err
 }
 
+// RunUnder returns the id of the run for which this very request took its key, or "".
+func (e *Engine) RunUnder(ctx context.Context, key Key) string {
+	operation, found, err := e.store.OperationByKey(ctx, key.Scope, key.Value)
+	if err != nil || !found || operation.Hash != key.Hash {
+		return ""
+	}
+	return operation.RunID
+}
+
 // addOperation records a new operation under its key, which must be free.
 func addOperation(t *store.Tx, key Key, operation *store.Operation) (err error) {
 	if key.Value != "" {

@@ -9,7 +9,7 @@ import (
 
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/engine"
-	"dsh-mcp/sidecar/internal/relay/relayfiles"
+	"dsh-mcp/sidecar/internal/isotime"
 	"dsh-mcp/sidecar/internal/toolkit"
 )
 
@@ -101,5 +101,5 @@ func timestamp(epochMs int64) string {
 	if epochMs == 0 {
 		return ""
 	}
-	return relayfiles.Timestamp(time.UnixMilli(epochMs))
+	return isotime.FromMs(epochMs)
 }

@@ -52,19 +52,23 @@ func (t *tools) startRun(ctx context.Context, call *toolkit.Call, in startInput)
 	if err != nil {
 		return nil, err
 	}
+	key := keyOf(call, in.IdempotencyKey, object{
+		"workspace": in.Workspace, "sessionId": nullable(in.SessionID), "sessionMode": cmp.Or(in.SessionMode, freshSession),
+		"provider": nullable(in.Provider), "model": nullable(in.Model), "reasoningEffort": nullable(in.ReasoningEffort),
+		"agentPreset": nullable(in.AgentPreset), "permissionPreset": in.PermissionPreset, "parentRunId": nullable(in.RunID),
+	}, content)
 	workspace, err := t.Engine.AllowedWorkspace(ctx, in.Workspace)
 	if err != nil {
+		// A repeat starts nothing, so it outlives its workspace.
+		if runID := t.Engine.RunUnder(ctx, key); runID != "" {
+			return t.getRun(ctx, call, runInput{RunID: runID})
+		}
 		return nil, err
 	}
 	request := &engine.StartRequest{
 		Caller: call.Caller, Content: content, Deadline: call.Arrived.Add(t.Settings.RPCTimeout),
 		Workspace: &workspace, SessionID: in.SessionID, ReuseIdle: in.SessionMode == latestIdle, ParentID: in.RunID,
-		AgentPreset: in.AgentPreset, PermissionPreset: in.PermissionPreset, Exclusive: true,
-		Key: keyOf(call, in.IdempotencyKey, object{
-			"workspace": in.Workspace, "sessionId": nullable(in.SessionID), "sessionMode": cmp.Or(in.SessionMode, freshSession),
-			"provider": nullable(in.Provider), "model": nullable(in.Model), "reasoningEffort": nullable(in.ReasoningEffort),
-			"agentPreset": nullable(in.AgentPreset), "permissionPreset": in.PermissionPreset, "parentRunId": nullable(in.RunID),
-		}, content),
+		AgentPreset: in.AgentPreset, PermissionPreset: in.PermissionPreset, Exclusive: true, Key: key,
 		Service: func(ctx context.Context, workspace cordis.Workspace) (string, error) {
 			service, err := t.Engine.Attach(ctx, workspace)
 			return service.ID, err

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"dsh-mcp/sidecar/internal/access"
@@ -87,6 +88,10 @@ func parseState(data []byte) (*stateFile, error) {
 		if run := &state.Runs[i].Snapshot; run.RunID == "" || run.SessionID == "" || epochMs(run.StartedAt) == 0 {
 			return nil, fmt.Errorf("it is damaged (run %d lacks an id, a session or a start time)", i+1)
 		}
+	}
+	if slices.ContainsFunc(state.Services, func(s serviceView) bool { return s.ServiceID == "" }) ||
+		slices.ContainsFunc(state.Operations, func(o operationView) bool { return o.OperationID == "" }) {
+		return nil, errors.New("it is damaged (a service or an operation lacks its id)")
 	}
 	return state, nil
 }

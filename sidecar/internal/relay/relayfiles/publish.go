@@ -9,6 +9,7 @@ import (
 
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/endpoint"
+	"dsh-mcp/sidecar/internal/isotime"
 	"dsh-mcp/sidecar/internal/privatefile"
 )
 
@@ -29,9 +30,6 @@ type Publisher struct {
 	tokenPath string
 	published Status
 }
-
-// Timestamp gives a time as all of Relay's files and results have it.
-func Timestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
 
 func (p *Publisher) root() string { return Root(p.Home, p.Profile) }
 
@@ -160,7 +158,7 @@ func (p *Publisher) status(state string) Status {
 	}
 	return Status{
 		SchemaVersion: 1, State: state, AuthorityID: authority, Mode: embedded, InstanceID: authority,
-		OwnerPID: &p.HarnessPID, ProcessStartedAt: new(Timestamp(p.StartedAt)), OwnerEpoch: &epoch,
-		HostIdentity: identity, Profile: cmp.Or(p.Profile, endpoint.DefaultProfile), DSHHome: p.Home, UpdatedAt: Timestamp(time.Now()),
+		OwnerPID: &p.HarnessPID, ProcessStartedAt: new(isotime.FromMs(p.StartedAt.UnixMilli())), OwnerEpoch: &epoch,
+		HostIdentity: identity, Profile: cmp.Or(p.Profile, endpoint.DefaultProfile), DSHHome: p.Home, UpdatedAt: isotime.Now(),
 	}
 }
