@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 
@@ -37,7 +38,7 @@ func Standalone(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 	defer stop()
 	host, err := webapi.Dial(ctx, settings.Relay.HostURL)
 	if err != nil {
-		return err
+		return fmt.Errorf("DSH_RELAY_HOST_URL: %w", err)
 	}
 	// None of Relay's tools searches.
 	settings.SearchIndex = false

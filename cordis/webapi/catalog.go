@@ -1,6 +1,7 @@
 package webapi
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -16,8 +17,17 @@ var stockApproval = map[string]string{"read-only": "ask", "workspace-write": "as
 
 func (h *host) Describe(ctx context.Context) (cordis.Description, error) {
 	native, err := call[fields](ctx, h, "host.describe", fields{})
+	if err != nil {
+		return cordis.Description{}, err
+	}
 	cwd, _ := native["cwd"].(string)
-	return cordis.Description{Line: "web", Cwd: cwd, Native: native}, err
+	description := cordis.Description{Line: "web", Cwd: cwd, Native: native}
+	// Only a session tells the image limits, which are the same for all.
+	rows, err := h.rows(ctx)
+	for i := range rows {
+		description.Images = cmp.Or(description.Images, rows[i].Projections.Values.ImageLimits)
+	}
+	return description, err
 }
 
 func (h *host) AgentPresets(ctx context.Context) (catalog cordis.AgentPresetCatalog, err error) {

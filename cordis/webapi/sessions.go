@@ -27,6 +27,7 @@ type projections struct {
 	Values  struct {
 		Title       string
 		Permissions struct{ CurrentValue string }
+		ImageLimits cordis.ImageLimits
 	}
 }
 

@@ -1,0 +1,3 @@
+- insert:
+    - id: harness-relay-mcp
+      name: harness-relay-mcp
