@@ -85,13 +85,7 @@ type user struct {
 
 func newUser(t *testing.T, h *rig.Harness) user {
 	t.Helper()
-	return user{h: h, name: "user-" + strings.ToLower(rand.Text()), dir: register(t, h)}.redial(t)
-}
-
-// redial follows a restart or a reload.
-func (u user) redial(t *testing.T) user {
-	t.Helper()
-	return u.through(dial(t, descriptorOf(u.h)))
+	return user{h: h, name: "user-" + strings.ToLower(rand.Text()), dir: register(t, h)}.through(dial(t, descriptorOf(h)))
 }
 
 func (u user) through(client rig.Client) user {

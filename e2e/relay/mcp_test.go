@@ -16,7 +16,7 @@ func TestARunIsTheSameRunOnBothRoutes(t *testing.T) {
 	ours, gate := u.hold(t)
 	waiting := mcp.Go(t, "dsh_wait_session", of(ours, "sessionId", sessionOf(ours)))
 	gate.Release()
-	rig.Expect(t, waiting.Wait(t), "status", "completed", "runId", ours.Get("runId").Str, "text", "The rest.", "mine", true)
+	rig.Expect(t, waiting.Wait(t), "status", "completed", "runId", ours.Get("runId").Str, "text", "So far.\n\nThe rest.", "mine", true)
 
 	gate = u.h.Gate(t)
 	theirs := mcp.Call(t, "dsh_run_prompt", rig.Object{"prompt": model.Script(gate.Hold()), "cwd": u.dir, "wait": false})

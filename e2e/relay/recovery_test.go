@@ -3,26 +3,36 @@
 package relay_test
 
 import (
+	"net"
+	"strings"
+	"syscall"
 	"testing"
 
 	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
 )
 
-func wantOutage(t *testing.T, proxy *stdioServer, reason string) {
+func killSidecar(t *testing.T, h *rig.Harness) int64 {
 	t.Helper()
-	rig.Expect(t, toolsOf(t, proxy.Client), "#.name", []string{"doctor"})
-	rig.Expect(t, proxy.Call(t, "doctor", nil), "ok", false, "errorCode", reason, "remote.connected", false)
-	failed := proxy.Try(t, "list_runs", nil)
-	rig.Expect(t, failed, "code", "RELAY_ROUTE_UNAVAILABLE", "reasonCode", reason, "retryable", true)
-	if !failed.IsError || failed.Get("remediation").Str == "" {
-		t.Errorf("a call during an outage gave %s", failed.Text)
+	pid := h.Endpoint(t).Get("sidecarPid").Int()
+	if pid <= 1 {
+		t.Fatalf("sidecarPid = %d", pid)
 	}
+	rig.Must(t, syscall.Kill(int(pid), syscall.SIGKILL))
+	return pid
+}
+
+// cutPower kills the Harness and its sidecar, so that neither can tidy up after the other.
+func cutPower(t *testing.T, h *rig.Harness) {
+	t.Helper()
+	rig.Must(t, syscall.Kill(h.PID(), syscall.SIGSTOP))
+	killSidecar(t, h)
+	h.Kill(t)
 }
 
 func TestRecoveryFromAKilledHarness(t *testing.T) {
 	t.Parallel()
-	h := rig.New(t, rig.Options{})
+	h := rig.New(t, rig.Options{Profile: "work"})
 	proxy := serve(t, h.Command(t, "stdio", "--relay"))
 	wantOutage(t, proxy, "STATUS_MISSING")
 	h.Boot(t)
@@ -40,15 +50,15 @@ func TestRecoveryFromAKilledHarness(t *testing.T) {
 	// This one is killed the moment that it is accepted, which must mean on disk.
 	last := with(u.task(h.Gate(t).Hold()), "idempotencyKey", "last")
 	accepted := u.start(t, last)
-	h.Kill(t)
+	cutPower(t, h)
 	rig.Expect(t, accepted, "promptAdmission", "accepted")
 	wantOutage(t, proxy, "STALE_ENDPOINT_DESCRIPTOR")
 
-	oldURL := h.URL
-	h.Boot(t)
-	if h.URL == oldURL {
-		t.Log("the Harness got the same port again")
+	// The old port is kept busy, so that the Harness must take another.
+	if old, err := net.Listen("tcp", strings.TrimPrefix(h.URL, "http://")); err == nil {
+		defer old.Close()
 	}
+	h.Boot(t)
 	proxy.awaitListChanges(t, 3)
 	rig.Await(t, "both leases to end unasked", func() bool {
 		return permissionOf(t, h, sessionOf(widened)) == readOnly && permissionOf(t, h, sessionOf(narrowed)) == writing
@@ -66,8 +76,9 @@ func TestRecoveryFromAKilledHarness(t *testing.T) {
 		rig.Contains(t, cut.Get("error").Str, "INTERRUPTED: ")
 	}
 	rig.Expect(t, u.Call(t, "get_run", of(widened)), "assistantText", "So far.")
-	rig.Expect(t, u.start(t, finished), "@this", with(before.Value().(rig.Object),
+	rig.Expect(t, u.Call(t, "get_run", of(before)), "@this", with(before.Value().(rig.Object),
 		"task", "[prompt text not persisted]", "taskPersisted", false, "webUrl", h.URL+"/?sessionId="+sessionOf(before)))
+	rig.Expect(t, u.start(t, finished), "runId", before.Get("runId").Str)
 	rig.Expect(t, u.start(t, last), "runId", accepted.Get("runId").Str)
 	u.refuses(t, "OPERATION_CONFLICT", "start_run", with(last, "task", "Another."))
 	rig.Expect(t, h.MCP(t).Call(t, "dsh_run_prompt", onMCP), "runId", mcpBefore.Get("runId").Str, "text", "On /mcp.")

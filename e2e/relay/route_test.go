@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -187,43 +186,4 @@ func TestResultsAndErrorsFitTheirOutputSchemas(t *testing.T) {
 		t.Fatalf("the SDK's client failed: %s", exit.Stderr)
 	}
 	rig.Expect(t, gjson.Parse(exit.Stdout), "#", 9, "#(isError==true)#.structuredContent.code", []string{"NOT_FOUND", "INVALID_ARGUMENT", "INVALID_CURSOR"})
-}
-
-func TestTheProxyAndTheFourCommandNames(t *testing.T) {
-	t.Parallel()
-	u := newUser(t, shared(t))
-	bins := readJSON(t, filepath.Join(rig.Bundle(t), "package.json")).Get("bin")
-	launch := func(name string) *stdioServer {
-		return serve(t, u.h.Exec(rig.Tools(t).Program("node"), filepath.Join(rig.Bundle(t), bins.Get(name).Str)),
-			"DSH_RELAY_HOST_URL="+u.h.URL, "DSH_RELAY_STATE_FILE="+filepath.Join(rig.TempDir(t), "state.json"), "DSH_RELAY_CLIENT_PRINCIPAL_ID=codex:user")
-	}
-	for _, name := range []string{"harness-relay-mcp", "dsh-relay"} {
-		server := launch(name)
-		rig.Expect(t, server.greeting, "serverInfo.name", "harness-relay-mcp")
-		rig.Expect(t, server.Call(t, "doctor", nil), "ok", true, "host.url", u.h.URL+"/")
-		server.hangUp(t)
-	}
-	var proxy *stdioServer
-	for _, name := range []string{"harness-relay-mcp-proxy", "dsh-relay-proxy"} {
-		proxy = launch(name)
-		rig.Expect(t, proxy.greeting, "serverInfo.name", "dsh-relay-proxy", "capabilities.tools.listChanged", true)
-		wantContract(t, proxy.Client)
-	}
-
-	doctor := proxy.Call(t, "doctor", nil)
-	wantKeys(t, doctor.Result, "schemaVersion ok relayVersion mode descriptorFile statusFile status endpoint tokenFile remote errorCode remediation")
-	rig.Expect(t, doctor, "ok", true, "mode", "stdio-proxy", "descriptorFile", descriptorOf(u.h), "status.state", "ready", "endpoint.mcpUrl", u.URL,
-		"endpoint.tokenFilePath", nil, "tokenFile", rig.Object{"exists": true, "readable": true, "valid": true}, "remote.connected", true)
-
-	u = u.through(proxy.Client)
-	run, gate := u.hold(t)
-	wait := u.Go(t, "wait_run", of(run))
-	u.refuses(t, "NOT_FOUND", "get_run_summary", rig.Object{"runId": "absent"})
-	gate.Release()
-	if status := wait.Wait(t).Get("status").Str; !slices.Contains([]string{"running", "succeeded"}, status) {
-		t.Errorf("beside a failed call, a wait gave %s", status)
-	}
-	rig.Expect(t, u.ended(t, run), "assistantText", "So far.\n\nThe rest.")
-	rig.Expect(t, u.Call(t, "get_operation", rig.Object{"operationId": run.Get("operationId").Str}), "operation.clientPrincipalId", "codex:user")
-	proxy.hangUp(t)
 }

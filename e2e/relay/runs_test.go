@@ -3,6 +3,7 @@
 package relay_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -111,6 +112,34 @@ func testSteerAndCancel(t *testing.T, u user) {
 	rig.Expect(t, steered, "messageId", messageID)
 	rig.Expect(t, u.Call(t, "reconcile_operation", rig.Object{"operationId": steered.Get("operationId").Str}),
 		"operation.kind", "steer", "operation.state", "acknowledged", "operation.messageId", messageID, "run.status", "cancelled")
+}
+
+func TestCancelAtAwkwardMoments(t *testing.T) {
+	t.Parallel()
+	testAwkwardCancels(t, newUser(t, shared(t)))
+}
+
+func testAwkwardCancels(t *testing.T, u user) {
+	cancel := func(run rig.Result) {
+		t.Helper()
+		u.Call(t, "cancel_run", of(run))
+		rig.Expect(t, u.ended(t, run), "status", "cancelled", "pending", nil)
+	}
+	// The Harness logs no end for a turn that is cancelled before the model's headers.
+	gate := u.h.Gate(t)
+	run := u.start(t, u.task(gate.Hold(), model.Fail(400, "never sent")))
+	gate.Await(t)
+	cancel(run)
+
+	run = u.Call(t, "reply_run", of(run, "task", model.Script(model.Escalate("true", "because"))))
+	u.awaitField(t, run, "attentionReason", "approval_required")
+	cancel(run)
+
+	run = u.Call(t, "reply_run", of(run, "task", model.Script(gate.Hold())))
+	u.Call(t, "steer_run", of(run, "task", model.Script(model.Say("Never read."))))
+	cancel(run)
+	rig.Expect(t, u.complete(t, "reply_run", of(run, "task", model.Script(model.Say("Clean.")))), "assistantText", "Clean.")
+	rig.Lacks(t, fmt.Sprint(u.h.Page(t).History(t, sessionOf(run), "assistant/message")), "Never read.")
 }
 
 func TestTheSummaryFollowsTheClockAndTheDigest(t *testing.T) {
@@ -305,6 +334,9 @@ func TestServicesAndTheirRuns(t *testing.T) {
 	opened := strings.Join([]string{u.h.URL + "/", first.Get("webUrl").Str, third.Get("webUrl").Str, ""}, "\n")
 	rig.Await(t, "three pages to open", func() bool { return len(rig.ReadFile(t, filepath.Join(u.h.UserHome, "opened"))) == len(opened) })
 	rig.Contains(t, rig.ReadFile(t, filepath.Join(u.h.UserHome, "opened")), opened)
+	rig.WriteFile(t, filepath.Join(u.h.UserHome, "no-desktop"), "")
+	rig.Contains(t, u.Call(t, "open_service", named).Get("browserError").Str, "no browser was opened")
+	rig.Contains(t, u.Call(t, "open_run", of(first)).Get("warnings.0").Str, first.Get("webUrl").Str)
 
 	ids := []string{first.Get("runId").Str, second.Get("runId").Str, third.Get("runId").Str}
 	rig.Expect(t, u.Call(t, "list_runs", named), "runs.#.runId", ids, "runs.2.status", "running", "nextCursor", nil)

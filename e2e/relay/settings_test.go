@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
 )
@@ -16,9 +18,11 @@ import (
 func TestRelaysVariablesHold(t *testing.T) {
 	t.Parallel()
 	root, other, token := rig.TempDir(t), rig.TempDir(t), strings.Repeat("t", 43)
+	link := filepath.Join(other, "link")
+	rig.Must(t, os.Symlink(root, link))
 	descriptor := filepath.Join(rig.TempDir(t), "new", "endpoint.json")
 	h := rig.Start(t, rig.Options{Patch: rig.VisionModel, Env: map[string]string{
-		"DSH_RELAY_TOKEN": token, "DSH_RELAY_ENDPOINT_DESCRIPTOR": descriptor, "DSH_RELAY_ALLOWED_WORKSPACE_ROOTS": root + ":" + other,
+		"DSH_RELAY_TOKEN": token, "DSH_RELAY_ENDPOINT_DESCRIPTOR": descriptor, "DSH_RELAY_ALLOWED_WORKSPACE_ROOTS": link + ":" + other,
 		"DSH_RELAY_PERSIST_PROMPT_TEXT": "true", "DSH_RELAY_RUN_STALL_MS": "1000", "DSH_RELAY_POLL_INTERVAL_MS": "750",
 		"DSH_RELAY_MAX_TASK_CHARACTERS": "2000", "DSH_RELAY_MAX_ASSISTANT_TEXT_BYTES": "1024",
 		"DSH_RELAY_MAX_IMAGES": "3", "DSH_RELAY_MAX_IMAGE_BYTES": "1000", "DSH_RELAY_MAX_MESSAGE_IMAGE_BYTES": "2000",
@@ -28,7 +32,7 @@ func TestRelaysVariablesHold(t *testing.T) {
 
 	t.Run("the proxy finds the token and the descriptor", func(t *testing.T) {
 		wantAbsent(t, descriptorOf(h))
-		rig.Expect(t, serve(t, h.Command(t, "stdio", "--relay")).Call(t, "list_workspaces", nil), "mode", "configured-roots", "roots", []string{root, other})
+		rig.Expect(t, serve(t, h.Command(t, "stdio", "--relay")).Call(t, "list_workspaces", nil), "mode", "configured-roots", "roots", []string{link, other})
 	})
 	t.Run("roots", func(t *testing.T) {
 		registered := register(t, h)
@@ -154,6 +158,15 @@ func TestTheRowsSettingsHold(t *testing.T) {
 		page.Decide(t, page.AwaitCard(t, sessionOf(run)), false)
 		rig.Expect(t, u.ended(t, run), "status", "succeeded")
 	})
+	t.Run("a new sidecar ends the last one's lease", func(t *testing.T) {
+		run, gate := u.hold(t, "sessionId", sessionOf(u.complete(t, "start_run", u.task())), "permissionPreset", writing)
+		killed := killSidecar(t, h)
+		gate.Release()
+		h.AwaitEndpoint(t, func(file gjson.Result) bool { return file.Get("sidecarPid").Int() != killed })
+		rig.Await(t, "the lease to end unasked", func() bool { return permissionOf(t, h, sessionOf(run)) == readOnly })
+		rig.Expect(t, u.ended(t, run), "status", "succeeded", "assistantText", "So far.\n\nThe rest.")
+		rig.Expect(t, statusOf(t, h), "state", "ready", "ownerEpoch", 1)
+	})
 	t.Run("a reload returns the waits", func(t *testing.T) {
 		run, gate := u.hold(t)
 		wait := u.as("patient").Go(t, "wait_run", of(run))
@@ -187,6 +200,13 @@ func TestTheRowsSettingsHold(t *testing.T) {
 		if proxy.listChanges.Load() > 0 {
 			t.Error("the proxy took a refusal for an outage")
 		}
+	})
+	t.Run("a token file as an editor saves it, and a default model", func(t *testing.T) {
+		file, token := filepath.Join(rig.TempDir(t), "token"), strings.Repeat("e", 43)
+		rig.WriteFile(t, file, "\ufeff"+token+" \r\n")
+		h.Reconfigure(t, rig.Object{"defaultModel": provider + "/deepseek-v4-pro", "relay": rig.Object{"tokenFile": file}})
+		wantHTTP(t, u.Post(t, list), 401, "AUTHENTICATION_REQUIRED")
+		rig.Expect(t, u.through(u.WithToken(token)).complete(t, "start_run", u.task()), "modelSelection.model", "deepseek-v4-pro")
 	})
 	t.Run("a wrong setting closes only this route", func(t *testing.T) {
 		h.Reconfigure(t, rig.Object{"relay": rig.Object{"allowedWorkspaceRoots": "relative"}})

@@ -47,6 +47,7 @@ func TestSetupPlans(t *testing.T) {
 		{"opencode", "user", "/h/.config/opencode/opencode.json", "mcp servers", []any{
 			"target.dialect", "opencode-v2", "value.type", "local", "value.command", []string{"/bin/node", "/p.mjs"}, "value.environment.A", "b",
 		}},
+		{"gemini", "user", "/h/.gemini/settings.json", "mcpServers", nil},
 		{"opencode", "project", "/w/opencode.json", "mcp servers", nil},
 	} {
 		patch := client.Call(t, "setup_plan", with(cursorSetup, "client", c.client, "scope", c.scope, "workspaceDirectory", "/w", "environment", rig.Object{"A": "b"})).Get("patch")

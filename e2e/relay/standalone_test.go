@@ -36,7 +36,7 @@ func TestStandalone(t *testing.T) {
 	wantUntouched(t, theirs, filepath.Dir(stateFile))
 	for name, test := range map[string]func(*testing.T, user){
 		"start to reply": testStartToReply, "steer and cancel": testSteerAndCancel, "a chosen model": testModelChoice,
-		"leases": testLease, "approvals and questions": testAttention,
+		"leases": testLease, "awkward cancels": testAwkwardCancels, "approvals and questions": testAttention,
 		"doctor": func(t *testing.T, u user) { testDoctorAndCapabilities(t, u, store) },
 	} {
 		t.Run(name, func(t *testing.T) { test(t, userOf(t, one)) })
@@ -52,9 +52,13 @@ func TestStandalone(t *testing.T) {
 		startAtOnce(t, with(u.task(), "idempotencyKey", "shared"), u, other)
 
 		run, gate := u.hold(t)
-		other.Call(t, "steer_run", of(run, "task", model.Script(model.Say("Steered."))))
+		steer := of(run, "task", model.Script(model.Say("Steered.")), "idempotencyKey", "steer twice")
+		first, second := u.Go(t, "steer_run", steer), other.Go(t, "steer_run", steer)
+		rig.Expect(t, first.Wait(t), "messageId", second.Wait(t).Get("messageId").Str)
+		other.Call(t, "steer_run", of(run, "task", model.Script(model.Say("Steered from afar."))))
 		gate.Release()
-		rig.Expect(t, other.ended(t, run), "assistantText", "So far.\n\nThe rest.\n\nSteered.")
+		rig.Expect(t, other.ended(t, run), "assistantText", "So far.\n\nThe rest.\n\nSteered from afar.")
+		wantPrompts(t, h, sessionOf(run), 3)
 
 		run, _ = u.hold(t, "sessionId", sessionOf(run), "permissionPreset", writing)
 		other.refuses(t, "PERMISSION_LEASE_CONFLICT", "start_run", with(u.task(), "sessionId", sessionOf(run)))
@@ -71,6 +75,7 @@ func TestStandalone(t *testing.T) {
 		rig.Expect(t, u.through(two.Client).ended(t, run), "status", "succeeded", "assistantText", "So far.\n\nThe rest.")
 		wantPermission(t, h, sessionOf(run), readOnly)
 	})
+	t.Run("a prompt in doubt", func(t *testing.T) { testDoubt(t, h) })
 	t.Run("doctor finds a store that takes no writes", func(t *testing.T) {
 		database, err := sql.Open("sqlite", store+"?_txlock=immediate&_pragma=busy_timeout(60000)")
 		rig.Must(t, err)

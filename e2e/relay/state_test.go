@@ -121,7 +121,7 @@ func TestSwitchingFromRelay(t *testing.T) {
 	done := oldRun("done", leased, u.dir, "")
 	states := map[string]string{
 		"v1": "\ufeff" + encode(t, rig.Object{"schemaVersion": 1, "services": []any{with(oldService("stopped", u.dir), "status", "stopped", "stoppedAt", longAgo)},
-			"runs": []any{oldRun("failed", leased, u.dir, "", "status", "failed", "error", "AUTH: no key", "task", "PELICAN", "taskPersisted", true)}}) + "\r\n",
+			"runs": []any{oldRun("failed", leased, u.dir, "", "status", "failed", "error", "AUTH: no key", "task", "PELICAN", "taskPersisted", true, "assistantTextTruncated", true)}}) + "\r\n",
 		"v2": encode(t, rig.Object{"schemaVersion": 2, "services": []any{},
 			"runs":             []any{oldRun("stuck", stuck, u.dir, rpcOf(stuck), unfinished...), oldRun("vanished", "session-gone", u.dir, "", unfinished...)},
 			"operations":       []any{oldOperation("orphan", u.name, "0", "prepared")},
@@ -154,9 +154,10 @@ func TestSwitchingFromRelay(t *testing.T) {
 
 	t.Run("ended runs and their keys carry over", func(t *testing.T) {
 		want := with(done["snapshot"].(rig.Object), "webUrl", h.URL+"/?sessionId="+leased)
-		rig.Expect(t, u.start(t, request), "@this", want)
+		rig.Expect(t, named("done"), "@this", want)
+		rig.Expect(t, u.start(t, request), "runId", "done")
 		u.refuses(t, "OPERATION_CONFLICT", "start_run", with(request, "task", "Another."))
-		rig.Expect(t, named("failed"), "status", "failed", "error", "AUTH: no key", "taskPersisted", false)
+		rig.Expect(t, named("failed"), "status", "failed", "error", "AUTH: no key", "taskPersisted", false, "assistantTextTruncated", true)
 		rig.Lacks(t, storeBytes(t, h), "PELICAN")
 		rig.Expect(t, u.Call(t, "list_services", nil), `services.#(serviceId=="old-service").status`, "running", `services.#(serviceId=="stopped").stoppedAt`, longAgo)
 	})

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -43,6 +44,9 @@ func (e *Engine) Steer(ctx context.Context, caller access.Caller, runID string, 
 		found = false
 		if err = e.checkContent(ctx, content); err == nil {
 			operation, err = e.sendSteer(f, key, content)
+		}
+		if errors.Is(err, errKeyTaken) {
+			operation, found, err = e.earlier(ctx, key, store.Steer)
 		}
 		if err == nil {
 			operation, err = e.settleSteer(patience, f, &operation)

@@ -9,7 +9,7 @@ import (
 )
 
 func viewPending(pending []engine.Pending) object {
-	var approvals, questions []object
+	approvals, questions := []object{}, []object{}
 	for i := range pending {
 		p := &pending[i]
 		row := object{"requestId": p.ID, "callId": p.CallID, "seq": p.Seq, "answerable": p.Answerable}

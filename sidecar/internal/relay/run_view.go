@@ -18,6 +18,8 @@ const (
 	needsAttention = "needs_attention"
 
 	taskNotKept = "[prompt text not persisted]"
+	// textWasCut is the warning by which an imported run remembers that its text is not whole.
+	textWasCut = "Relay kept only the end of assistantText; the session has all of it"
 )
 
 var statusOfVerdict = map[store.Verdict]string{
@@ -107,7 +109,8 @@ func (t *tools) viewRun(report *engine.Report) *runView {
 	}
 	text := cmp.Or(strings.Join(report.Answers, "\n\n"), strings.Join(report.Thoughts, "\n\n"))
 	view.AssistantText = textcut.TailBytes(text, t.Settings.MaxAssistantTextBytes)
-	view.AssistantTextBytes, view.AssistantTextTruncated = len(view.AssistantText), len(view.AssistantText) < len(text)
+	view.AssistantTextBytes = len(view.AssistantText)
+	view.AssistantTextTruncated = len(view.AssistantText) < len(text) || slices.Contains(run.Warnings, textWasCut)
 
 	if run.Lease.Open() && time.Since(time.UnixMilli(run.StartedAt)) > t.Settings.PermissionLease {
 		view.warn("the run has held permission " + run.Lease.Granted + " for longer than DSH_RELAY_PERMISSION_LEASE_MS")

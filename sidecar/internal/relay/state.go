@@ -172,6 +172,9 @@ func (v *runView) stored(requestID string) *store.Run {
 		if v.AssistantText != "" {
 			run.Outcome.Answers = []string{v.AssistantText}
 		}
+		if v.AssistantTextTruncated {
+			run.Warnings = append(run.Warnings, textWasCut)
+		}
 		if v.Error != nil {
 			run.Outcome.Error = &fault.Error{Message: *v.Error}
 		}
