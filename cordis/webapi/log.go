@@ -37,6 +37,9 @@ func (h *host) Log(ctx context.Context, query cordis.LogQuery) (cordis.Log, erro
 		from = 0
 	}
 	events, err := h.history(ctx, query.SessionID, from)
+	if err == nil && log.Live && !log.Running {
+		events, log.Running, err = h.confirmIdle(ctx, query.SessionID, from, events)
+	}
 	if err != nil {
 		return cordis.Log{}, err
 	}
@@ -53,6 +56,33 @@ func (h *host) Log(ctx context.Context, query cordis.LogQuery) (cordis.Log, erro
 		}
 	}
 	return log, nil
+}
+
+// confirmIdle makes sure of a session that was idle before its history was read. If that history
+// ends inside a turn, the turn has either just begun or was abandoned with no end logged.
+func (h *host) confirmIdle(ctx context.Context, sessionID string, from int64, events []cordis.Event) (_ []cordis.Event, running bool, _ error) {
+	for endsInsideTurn(events) {
+		listed, err := h.row(ctx, sessionID)
+		if err != nil || listed.Running {
+			return events, listed.Running, err
+		}
+		again, err := h.history(ctx, sessionID, from)
+		if err != nil || len(again) == 0 || again[len(again)-1].Seq == events[len(events)-1].Seq {
+			return events, false, err
+		}
+		events = again
+	}
+	return events, false, nil
+}
+
+// endsInsideTurn is also true of a log's tail that is too short to tell.
+func endsInsideTurn(events []cordis.Event) bool {
+	for _, event := range slices.Backward(events) {
+		if event.Type == cordis.EventTurnStart || event.Type == cordis.EventTurnEnd {
+			return event.Type == cordis.EventTurnStart
+		}
+	}
+	return len(events) > 0 && events[0].Seq > 0
 }
 
 // history pages backwards, in growing pages, until it has every event from a seq on.

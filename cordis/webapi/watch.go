@@ -46,8 +46,9 @@ type connection struct {
 	deliver        func([]cordis.Notice)
 	events, status <-chan frame
 	sessions       map[string]*tracked
-	overdue        *time.Timer
-	close          func()
+	// overdue fires when a turn's end may be late; it is nil while none is awaited.
+	overdue <-chan time.Time
+	close   func()
 }
 
 // Watch succeeds while the Harness is down too. Each time it is back there is a reset.
@@ -79,7 +80,7 @@ func (h *host) Watch(ctx context.Context, deliver func([]cordis.Notice)) error {
 
 func (h *host) connect(ctx context.Context, deliver func([]cordis.Notice)) (*connection, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	c := &connection{host: h, deliver: deliver, sessions: map[string]*tracked{}, overdue: time.NewTimer(endLag), close: cancel}
+	c := &connection{host: h, deliver: deliver, sessions: map[string]*tracked{}, close: cancel}
 	var rows []row
 	var err error
 	if c.status, err = h.open(ctx, "events.host"); err == nil {
@@ -138,7 +139,7 @@ func (c *connection) follow() {
 			c.onStatus(next)
 		case next, open = <-c.events:
 			open = open && c.onEvent(next)
-		case <-c.overdue.C:
+		case <-c.overdue:
 			c.closeEndlessTurns()
 		}
 	}
@@ -153,7 +154,7 @@ func (c *connection) onStatus(f frame) {
 		c.sessions[id] = &tracked{header: f.Payload.header()}
 	case f.Payload.Type == "host/session-status" && session != nil:
 		session.busy, session.idleSince = f.Payload.Running, time.Now()
-		c.overdue.Reset(endLag)
+		c.awaitEnds()
 		c.report(session)
 	case f.Payload.Type == "host/session-removed" && session != nil:
 		session.live, session.busy = false, false
@@ -165,11 +166,23 @@ func (c *connection) onStatus(f frame) {
 	}
 }
 
+// awaitEnds never puts off a look that is due, or other sessions' work could do so for ever.
+func (c *connection) awaitEnds() {
+	if c.overdue == nil {
+		c.overdue = time.After(endLag / 4)
+	}
+}
+
 // closeEndlessTurns covers a turn whose end the Harness failed to log.
 func (c *connection) closeEndlessTurns() {
+	c.overdue = nil
 	for _, session := range c.sessions {
-		if session.turnOpen && !session.busy && time.Since(session.idleSince) >= endLag {
+		switch {
+		case !session.turnOpen || session.busy:
+		case time.Since(session.idleSince) >= endLag:
 			c.endTurn(session)
+		default:
+			c.awaitEnds()
 		}
 	}
 }
@@ -239,7 +252,7 @@ func (c *connection) onLogged(id string, text json.RawMessage) {
 	}
 	if event.Type == cordis.EventTurnStart {
 		session.turnOpen, session.idleSince = true, time.Now()
-		c.overdue.Reset(endLag)
+		c.awaitEnds()
 		c.report(session)
 	}
 	if event.Type != "" {

@@ -130,6 +130,10 @@ func testAwkwardCancels(t *testing.T, u user) {
 	run := u.start(t, u.task(gate.Hold(), model.Fail(400, "never sent")))
 	gate.Await(t)
 	cancel(run)
+	run = u.Call(t, "reply_run", of(run, "task", model.Script(gate.Hold(), model.Fail(400, "never sent"))))
+	gate.AwaitCount(t, 2)
+	u.h.Page(t).Cancel(t, sessionOf(run))
+	rig.Expect(t, u.ended(t, run), "status", "cancelled")
 
 	run = u.Call(t, "reply_run", of(run, "task", model.Script(model.Escalate("true", "because"))))
 	u.awaitField(t, run, "attentionReason", "approval_required")
