@@ -7,6 +7,7 @@ import (
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/store"
 	"dsh-mcp/sidecar/internal/toolkit"
 )
@@ -107,6 +108,12 @@ func (t *tools) prompt(ctx context.Context, call *toolkit.Call, in promptInput) 
 	}
 	if report.Run.Admission == store.Rejected && report.Outcome != nil && report.Outcome.Error != nil {
 		return turnResult{}, report.Outcome.Error
+	}
+	if report.Active() && report.Run.Admission == store.Unknown {
+		doubt := fault.New(fault.InProgress, "the Harness has not confirmed the prompt, which may yet run; repeat the call with the same "+
+			"idempotencyKey, or call dsh_wait_session with sessionId %s and runId %s", report.SessionID, runID)
+		doubt.SessionID, doubt.RunID = report.SessionID, runID
+		return turnResult{}, doubt
 	}
 	if ask := askPerson(call, &report); ask != nil {
 		return turnResult{}, ask

@@ -2,6 +2,7 @@
 package fault
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -68,6 +69,10 @@ func Of(err error) *Error {
 	}
 	if errors.Is(err, cordis.ErrUnreachable) {
 		return New(HostFailed, "%v; try again in a moment", err)
+	}
+	// A caller that left hears nothing, so whoever reads this was cut off by the sidecar's end.
+	if errors.Is(err, context.Canceled) {
+		return New(HostFailed, "the sidecar is reloading or stopping (%v); try again in a moment", err)
 	}
 	return &Error{Code: Internal, Message: err.Error()}
 }
