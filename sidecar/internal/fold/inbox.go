@@ -68,9 +68,14 @@ func (b *inbox) splice(splice *cordis.Splice, open *Turn) {
 	}
 	// The page edits or promotes a waiting prompt by removing it and inserting it again.
 	for _, queued := range splice.Inserted {
-		if queued.RequestID != "" {
-			b.prompts[queued.RequestID] = &Prompt{MessageID: queued.MessageID}
+		if queued.RequestID == "" {
+			continue
 		}
+		prompt := &Prompt{MessageID: queued.MessageID}
+		if edited := b.prompts[queued.RequestID]; edited != nil && end > start {
+			prompt.Behind = edited.Behind
+		}
+		b.prompts[queued.RequestID] = prompt
 	}
 	*list = slices.Replace(*list, start, end, splice.Inserted...)
 }

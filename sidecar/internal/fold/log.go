@@ -3,6 +3,7 @@
 package fold
 
 import (
+	"cmp"
 	"strings"
 
 	"dsh-mcp/cordis"
@@ -27,7 +28,8 @@ type Message struct {
 	Text string
 }
 
-// Log is the state of one session. Messages and ended turns never change once they are added.
+// Log is the state of one session. Messages never change once they are added, nor do ended
+// turns, but for the end of an abandoned one.
 type Log struct {
 	Header cordis.Header
 	// NextSeq is where reading goes on; earlier events are ignored.
@@ -43,8 +45,10 @@ type Log struct {
 
 	inbox
 	calls map[string]*Call
-	// lastSeq is the last applied event's.
-	lastSeq int64
+	// lastWork is the newest event that was a turn's own doing.
+	lastWork struct{ seq, time int64 }
+	// abandoned is the last turn, if it was ended without an event.
+	abandoned *Turn
 }
 
 // New returns the state of a session before its first event.
@@ -66,8 +70,21 @@ func (l *Log) Extend(read cordis.Log) {
 // endAbandonedTurn ends an open turn that the agent has left. rc.8 logs no end for one that the
 // page cancels before the model has begun to answer.
 func (l *Log) endAbandonedTurn() {
-	if l.OpenTurn() != nil {
-		l.endTurn(&cordis.Event{Seq: l.lastSeq, Time: l.LastEventAt, End: &cordis.TurnEnd{Reason: cordis.EndAborted}})
+	if turn := l.OpenTurn(); turn != nil {
+		l.endTurn(&cordis.Event{Seq: l.lastWork.seq, Time: l.lastWork.time, End: &cordis.TurnEnd{Reason: cordis.EndAborted}})
+		l.abandoned = turn
+	}
+}
+
+// isWork tells what a turn does from what may also happen to a session that is idle.
+func isWork(event *cordis.Event) bool {
+	switch event.Type {
+	case cordis.EventInbox:
+		return event.Splice.Removed > 0 && !event.Splice.Withdrawn
+	case cordis.EventTurnStart, cordis.EventAssistant, cordis.EventToolCall, cordis.EventToolResult, cordis.EventRetry:
+		return true
+	default:
+		return IsPrompt(event)
 	}
 }
 
@@ -78,8 +95,12 @@ func (l *Log) Apply(event *cordis.Event) {
 	}
 	if event.Type == cordis.EventTurnStart {
 		l.endAbandonedTurn()
+		l.abandoned = nil
 	}
-	l.NextSeq, l.lastSeq, l.LastEventAt = event.Seq+1, event.Seq, event.Time
+	if isWork(event) {
+		l.lastWork.seq, l.lastWork.time = event.Seq, event.Time
+	}
+	l.NextSeq, l.LastEventAt = event.Seq+1, event.Time
 	l.Weight += eventWeight
 	inherited := event.Seq < l.Header.SeedLength
 
@@ -136,9 +157,11 @@ func (l *Log) OpenTurn() *Turn {
 }
 
 func (l *Log) endTurn(event *cordis.Event) {
-	if turn := l.OpenTurn(); turn != nil {
+	// A later Harness logs an end for an abandoned turn, which is then all that a replay can know.
+	if turn := cmp.Or(l.OpenTurn(), l.abandoned); turn != nil {
 		turn.End, turn.EndedAt, turn.EndSeq = event.End, event.Time, event.Seq
 	}
+	l.abandoned = nil
 	l.strand(event.End)
 	// A crash leaves calls and approvals that the log never closes.
 	clear(l.calls)
