@@ -15,6 +15,8 @@ import (
 // MaxNesting is how deep the objects and arrays of a message may lie.
 const MaxNesting = 128
 
+var errTooDeep = rpcError(jsonrpc.CodeInvalidRequest, "the message is nested deeper than the limit of %d levels", MaxNesting)
+
 const (
 	byteOrderMark = "\ufeff"
 
@@ -45,7 +47,7 @@ func ParseMessage(body []byte) (*Message, *jsonrpc.Error) {
 		return nil, rpcError(jsonrpc.CodeInvalidRequest, "the body is empty; send one JSON-RPC message")
 	}
 	if tooDeep(body) {
-		return nil, rpcError(jsonrpc.CodeInvalidRequest, "the message is nested deeper than the limit of %d levels", MaxNesting)
+		return nil, errTooDeep
 	}
 	var value any
 	if err := decode(body, &value); err != nil {

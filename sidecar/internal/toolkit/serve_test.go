@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"reflect"
 	"strings"
 	"testing"
@@ -214,12 +215,18 @@ func TestAnswerNeedsNoTransport(t *testing.T) {
 
 func TestStdioSurvivesBadLinesAndDrains(t *testing.T) {
 	input := byteOrderMark + `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18"}}` + "\r\n\njunk\n" +
-		strings.Repeat("x", 9000) + "\n" + strings.Replace(call("x", ""), "{", `{"jsonrpc":"2.0",`, 1)
+		`{"id":"long","params":"` + strings.Repeat("x", 9000) + "\"}\n" +
+		`{"id":"deep","params":` + strings.Repeat("[", MaxNesting) + strings.Repeat("]", MaxNesting) + "}\n" +
+		strings.Replace(call("x", ""), "{", `{"jsonrpc":"2.0",`, 1)
 	var output strings.Builder
 	if err := sampleSet().ServeStdio(t.Context(), strings.NewReader(input), &output, access.Caller{ID: "me"}, 5000); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{`"serverInfo"`, "a line was skipped", "limit of 5000 bytes", `xme`} {
+	for _, want := range []string{
+		`"serverInfo"`, "a line was skipped", `xme`,
+		`"id":"long","error":{"code":-32600,"message":"the line is longer than the limit of 5000 bytes`,
+		`"id":"deep","error":{"code":-32600,"message":"the message is nested deeper than the limit of 128`,
+	} {
 		if !strings.Contains(output.String(), want) {
 			t.Errorf("no %s in %s", want, &output)
 		}
@@ -275,6 +282,22 @@ func FuzzAnswer(f *testing.F) {
 		got := set.Answer(t.Context(), []byte(body))
 		if decode(got, &reply) != nil || !reflect.DeepEqual(reply["id"], id) || (reply["result"] == nil) == (reply["error"] == nil) {
 			t.Errorf("%q", got)
+		}
+	})
+}
+
+// Any session id survives the trip through a resource's URI, and no URI gives an empty one.
+func FuzzResourceVariable(f *testing.F) {
+	for _, seed := range []string{"session-1", "../a/b", "%2e%2e", "a?b#c", "会话 +", "%", "\x00\xff", ""} {
+		f.Add(seed)
+	}
+	template := Resource{URI: "dsh://session/{sessionId}"}
+	f.Fuzz(func(t *testing.T, id string) {
+		if got, ok := template.match("dsh://session/" + url.PathEscape(id)); got != id || ok != (id != "") {
+			t.Errorf("%q came back as %q, %v", id, got, ok)
+		}
+		if got, ok := template.match(id); ok && (got == "" || !strings.HasPrefix(id, "dsh://session/")) {
+			t.Errorf("the URI %q names the session %q", id, got)
 		}
 	})
 }

@@ -2,9 +2,7 @@ package toolkit
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"errors"
 	"io"
 	"sync"
 	"time"
@@ -13,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/rpcline"
 )
 
 // drainTimeout is how long calls in flight may still answer at the end of input.
@@ -96,20 +95,17 @@ func (l *lines) count(change int) (inFlight int) {
 
 func (l *lines) read(in *bufio.Reader, maxLine int64) {
 	defer l.drain()
-	for more := true; more; {
-		var line []byte
-		var tooLong bool
-		line, tooLong, more = readLine(in, maxLine)
-		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte(byteOrderMark)))
-		if len(line) == 0 && !tooLong {
+	for {
+		line, err := rpcline.Read(in, int(maxLine))
+		if err != nil {
+			return
+		}
+		if len(line.Text) == 0 && !line.Overlong {
 			continue
 		}
-		message, err := jsonrpc.DecodeMessage(line)
-		if tooLong {
-			err = rpcError(0, "it is longer than the limit of %d bytes", maxLine)
-		}
-		if err != nil {
-			_ = l.writeLine(ErrorReply(nil, rpcError(jsonrpc.CodeParseError, "a line was skipped: %.200v", err)))
+		message, failure := decodeLine(line, maxLine)
+		if failure != nil {
+			_ = l.writeLine(ErrorReply(rpcline.OuterID(line.Text), failure))
 			continue
 		}
 		if request, ok := message.(*jsonrpc.Request); ok && request.IsCall() {
@@ -123,18 +119,18 @@ func (l *lines) read(in *bufio.Reader, maxLine int64) {
 	}
 }
 
-func readLine(in *bufio.Reader, limit int64) (line []byte, tooLong, more bool) {
-	for {
-		part, err := in.ReadSlice('\n')
-		if tooLong = tooLong || int64(len(line)+len(part)) > limit; tooLong {
-			line = nil
-		} else {
-			line = append(line, part...)
-		}
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return line, tooLong, err == nil
-		}
+func decodeLine(line rpcline.Line, maxLine int64) (jsonrpc.Message, *jsonrpc.Error) {
+	if line.Overlong {
+		return nil, rpcError(jsonrpc.CodeInvalidRequest, "the line is longer than the limit of %d bytes; send fewer or smaller images", maxLine)
 	}
+	if tooDeep(line.Text) {
+		return nil, errTooDeep
+	}
+	message, err := jsonrpc.DecodeMessage(line.Text)
+	if err != nil {
+		return nil, rpcError(jsonrpc.CodeParseError, "a line was skipped: %.200v", err)
+	}
+	return message, nil
 }
 
 func (l *lines) drain() {
