@@ -62,13 +62,15 @@ func TestAWorktreesChangesApplyAndArePruned(t *testing.T) {
 	git("", "add", ".")
 	git("", "commit", "-qm", "start")
 
-	// The diff is many pages long, and has bytes that a terminal would be spared.
-	result := expectJSON(t, h, 0, "run", "-C", repo, "--worktree", model.Script(model.Bash(`printf 'two\033\r\n' >> a.txt; seq 40000 > long.txt`)))
+	// The diff and the list of files are many pages long, and the diff has bytes that a terminal would be spared.
+	result := expectJSON(t, h, 0, "run", "-C", repo, "--worktree", model.Script(model.Bash(`printf 'two\033\r\n' >> a.txt; seq 40000 > long.txt; mkdir many; cd many; touch $(seq 600)`)))
 	session, tree := result.Get("sessionId").Str, result.Get("worktree.path").Str
 	wantEqual(t, rig.ReadFile(t, filepath.Join(repo, "a.txt")), "one\r\n")
-	wantEqual(t, expect(t, h, 0, "changes", session, "--files").Stdout, "modified a.txt\nadded    long.txt\n")
+	files := expect(t, h, 0, "changes", session, "--files").Stdout
+	rig.Contains(t, files, "modified a.txt\nadded    long.txt\n", "added    many/99\n")
+	wantEqual(t, strings.Count(files, "\n"), 602)
 	diff := expect(t, h, 0, "changes", session).Stdout
-	wantEqual(t, expectJSON(t, h, 0, "changes", session).Get("diff").Str == diff, true)
+	rig.Expect(t, expectJSON(t, h, 0, "changes", session), "diff", diff, "files.#", 602, "nextCursor", nil)
 	git(diff, "apply")
 	wantEqual(t, rig.ReadFile(t, filepath.Join(repo, "a.txt")), "one\r\ntwo\x1b\r\n")
 	wantEqual(t, strings.Count(rig.ReadFile(t, filepath.Join(repo, "long.txt")), "\n"), 40000)

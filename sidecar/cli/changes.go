@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"strings"
 
@@ -12,7 +13,9 @@ import (
 )
 
 type changesPage struct {
-	Files      []struct{ Path, Status string }
+	// Files stay as they came, for --json.
+	Files      []map[string]any
+	FileCount  int
 	Diff, Note string
 	NextCursor json.RawMessage
 }
@@ -27,26 +30,26 @@ func (a *app) changesCommand() *cobra.Command {
 		Args:              exactly("SESSION"),
 		ValidArgsFunction: a.completeSession,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			first, diff, err := a.readChanges(cmd.Context(), strings.TrimSpace(args[0]), namesOnly)
+			all, err := a.readChanges(cmd.Context(), strings.TrimSpace(args[0]), namesOnly)
 			switch {
 			case err != nil:
 				return err
 			case a.json:
-				return a.printChangesJSON(first.whole, diff)
+				return a.printChangesJSON(all, namesOnly)
 			case namesOnly:
-				for _, file := range first.value.Files {
-					a.printf("%-8s %s", plainLine(file.Status), plainLine(file.Path))
+				for _, file := range all.value.Files {
+					a.printf("%-8s %s", plainLine(fmt.Sprint(file["status"])), plainLine(fmt.Sprint(file["path"])))
 				}
 			case isTerminal(a.stdout):
-				_, err = io.WriteString(a.stdout, plainText(diff))
+				_, err = io.WriteString(a.stdout, plainText(all.value.Diff))
 			default:
 				// git apply needs every byte.
-				_, err = io.WriteString(a.stdout, diff)
+				_, err = io.WriteString(a.stdout, all.value.Diff)
 			}
-			if len(first.value.Files) == 0 {
+			if len(all.value.Files) == 0 {
 				a.notef("No file changed.")
 			}
-			a.noteRemark(first.value.Note)
+			a.noteRemark(all.value.Note)
 			return err
 		},
 	}
@@ -55,34 +58,38 @@ func (a *app) changesCommand() *cobra.Command {
 }
 
 // readChanges joins all pages before anything is printed, since half a diff may well apply.
-func (a *app) readChanges(ctx context.Context, sessionID string, namesOnly bool) (first result[changesPage], diff string, err error) {
+// Its whole result is the first page's.
+func (a *app) readChanges(ctx context.Context, sessionID string, namesOnly bool) (all result[changesPage], err error) {
 	endpoint, args := a.client(), client.Args{"sessionId": sessionID}
-	var pages strings.Builder
+	var diff strings.Builder
 	for {
 		page, err := call[changesPage](ctx, endpoint, reading("dsh_get_changes", args))
 		if err != nil {
-			return first, "", err
+			return all, err
 		}
-		if first.whole == nil {
-			first = page
+		if all.whole == nil {
+			all = page
+		} else if len(all.value.Files) < all.value.FileCount {
+			all.value.Files = append(all.value.Files, page.value.Files...)
 		}
-		if namesOnly {
-			return first, "", nil
-		}
-		pages.WriteString(page.value.Diff)
-		if page.value.NextCursor == nil {
-			return first, pages.String(), nil
+		diff.WriteString(page.value.Diff)
+		if page.value.NextCursor == nil || namesOnly && len(all.value.Files) >= all.value.FileCount {
+			all.value.Diff = diff.String()
+			return all, nil
 		}
 		args["cursor"] = page.value.NextCursor
 	}
 }
 
-func (a *app) printChangesJSON(firstPage json.RawMessage, diff string) error {
+func (a *app) printChangesJSON(all result[changesPage], namesOnly bool) error {
 	var fields client.Args
-	if err := json.Unmarshal(firstPage, &fields); err != nil {
+	if err := json.Unmarshal(all.whole, &fields); err != nil {
 		return err
 	}
-	fields["diff"] = diff
+	fields["files"], fields["diff"] = all.value.Files, all.value.Diff
 	delete(fields, "nextCursor")
+	if namesOnly {
+		delete(fields, "diff")
+	}
 	return a.printJSON(fields)
 }

@@ -38,13 +38,14 @@ type turn struct {
 type digest struct {
 	FilesChanged []string
 	Commands     []struct {
-		Command  string
-		ExitCode *int
+		Command, Note string
+		ExitCode      *int
 	}
 	FailedToolCalls []struct{ Tool, Error string }
 	Usage           struct{ InputTokens, OutputTokens, CacheReadTokens int64 }
 	Model           string
 	ElapsedMs       int64
+	Overlapped      bool
 	Omitted         map[string]int
 }
 
@@ -128,7 +129,7 @@ func (a *app) noteEnd(t turn) {
 func (a *app) noteDigest(d *digest) {
 	label := func(text string) string { return paint(a.stderr, faint, fmt.Sprintf("%-8s", text)) }
 	for _, ran := range d.Commands {
-		outcome := "no exit code"
+		outcome := cmp.Or(plainLine(ran.Note), "no exit code")
 		if ran.ExitCode != nil {
 			outcome = fmt.Sprintf("exit %d", *ran.ExitCode)
 		}
@@ -139,6 +140,9 @@ func (a *app) noteDigest(d *digest) {
 	}
 	for _, path := range d.FilesChanged {
 		a.notef("%s%s", label("changed"), plainLine(path))
+	}
+	if d.Overlapped {
+		a.notef("%sanother session ran in this checkout meanwhile, so some changes may be its", label("note"))
 	}
 	for _, list := range slices.Sorted(maps.Keys(d.Omitted)) {
 		a.notef("%s%d more %s", label("omitted"), d.Omitted[list], plainLine(list))
