@@ -1,10 +1,11 @@
 #!/bin/sh
 # Has each client's own CLI read back, and where it can launch, the entry that setup wrote.
 # It uses a scratch home, and needs neither a login nor a Harness.
-# Usage: check-clients.sh DSH_MCP; claude, codex, gemini and opencode are taken from PATH.
+# Run "make build" first. claude, codex, gemini and opencode are taken from PATH.
 set -eu
-program=$(cd "$(dirname "$1")" && pwd)/$(basename "$1")
-clients=$(cd "$(dirname "$0")/../clients" && pwd)
+root=$(cd "$(dirname "$0")/.." && pwd)
+program=$root/bin/dsh-mcp
+clients=$root/clients
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
@@ -33,12 +34,24 @@ expect() {
   fi
 }
 
+# Codex's mcp commands launch nothing, but its app server does. It is given a minute to answer.
+cat >codex-tools <<'END'
+: >replies
+{
+  echo '{"id":1,"method":"initialize","params":{"clientInfo":{"name":"check","version":"1"}}}'
+  echo '{"id":2,"method":"mcpServerStatus/list","params":{}}'
+  for _ in $(seq 60); do grep -q '"id":2' replies || sleep 1; done
+} | codex app-server >replies
+cat replies
+END
+
 for client in codex claude gemini opencode; do
   echo "$client $(isolated "$client" --version 2>/dev/null)"
   isolated "$program" setup "$client" --yes --no-check >/dev/null
 done
 expect "command: $scratch/.dsh/mcp/profiles/web/bin/dsh-mcp" codex mcp get dsh
 expect 'tool_timeout_sec: 86400' codex mcp get dsh
+expect dsh_run_prompt sh codex-tools
 expect 'dsh: .* Connected' claude mcp list
 expect 'dsh: .* Connected' gemini mcp list
 expect '✓ dsh .*connected' opencode mcp list
@@ -50,7 +63,9 @@ done
 
 expect 'Added marketplace' codex plugin marketplace add "$clients"
 expect 'Added plugin' codex plugin add dsh-mcp@dsh-mcp
-expect 'args: ./scripts/bridge.mjs' codex mcp get dsh
+mkdir -p .dsh/profiles/web/node_modules/@local
+ln -s "$root" .dsh/profiles/web/node_modules/@local/dsh-mcp-server
+expect dsh_run_prompt sh codex-tools
 expect delegate-to-dsh codex debug prompt-input
 expect 'Validation passed' claude plugin validate --strict "$clients/dsh-mcp/skills"
 exit $failed
