@@ -38,7 +38,9 @@ func TestDoctor(t *testing.T) {
 	h := shared(t)
 	rig.Contains(t, expect(t, h, 0, "doctor").Stdout, "ok    bundle", "ok    call", "0.1.0-rc.8, with every service", "ok    store", "hint  client")
 	wantEqual(t, verdicts(t, h, "DSH_MCP_TOKEN=wrong"), "token:fail client:hint")
-	wantEqual(t, verdicts(t, h, "DSH_HOME="+t.TempDir()), "bundle:fail endpoint:fail client:hint")
+	wantEqual(t, verdicts(t, h, "DSH_HOME="+t.TempDir()), "bundle:fail client:hint")
+	rig.Contains(t, expect(t, h, 1, "doctor", "--profile", "wbe").Stdout, "not in profile wbe, but in web")
+	rig.Contains(t, expect(t, h, 3, "sessions", "--profile", "wbe").Stderr, "but in web; correct --profile")
 }
 
 func TestDoctorTriesClientsEntries(t *testing.T) {

@@ -81,7 +81,7 @@ func TestExitCodesTellHowATurnEnded(t *testing.T) {
 	}{
 		"model error":     {[]string{"run", model.Script(model.Fail(400, "bad request"))}, 1, "bad request"},
 		"refused":         {[]string{"run", "-p", "nope", "x"}, 1, "read-only"},
-		"unknown session": {[]string{"wait", "session-nope"}, 1, "session"},
+		"unknown session": {[]string{"wait", "session-nope"}, 1, "dsh-mcp: There is no such session"},
 		"out of tokens":   {[]string{"run", model.Script(model.Say("cut"), model.MaxTokens())}, 1, "session-"},
 		"time budget":     {[]string{"run", "--max-turn-ms", "1s", model.Script(h.Gate(t).Hold())}, 6, "maxTurnMs"},
 		"token budget":    {[]string{"run", "--max-tokens", "1000", model.Script(model.Usage(5000, 5000, 0), model.Bash(":"), h.Gate(t).Hold())}, 6, "maxTokens"},

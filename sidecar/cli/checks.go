@@ -44,7 +44,9 @@ func (a *app) examine(ctx context.Context) []finding {
 	e := &examination{app: a, where: a.locator()}
 	e.profile = cmp.Or(e.where.Profile, endpoint.DefaultProfile)
 	installed := e.checkBundle()
-	serving := e.checkEndpointFile() && e.checkCall(ctx)
+	// Without the bundle, advice to start the Harness would mislead.
+	given := e.where.URL != "" || e.where.File != ""
+	serving := (installed || given) && e.checkEndpointFile() && e.checkCall(ctx)
 	if serving {
 		e.checkHealth(ctx)
 	}
@@ -92,8 +94,11 @@ func (e *examination) logPath() string {
 func (e *examination) checkBundle() (installed bool) {
 	home := endpoint.Home(e.homeFlag)
 	profiles, err := patch.ProfilesWith(home, dshmcp.Name())
-	if e.where.Profile != "" {
-		profiles = slices.DeleteFunc(profiles, func(name string) bool { return name != e.where.Profile })
+	if slices.Contains(profiles, e.where.Profile) {
+		profiles = []string{e.where.Profile}
+	} else if e.where.Profile != "" && len(profiles) > 0 {
+		e.add("bundle", fail, fmt.Sprintf("not in profile %s, but in %s", e.profile, strings.Join(profiles, ", ")), "Correct --profile, or leave it out.")
+		return false
 	}
 	switch {
 	case len(profiles) > 0:
@@ -212,10 +217,7 @@ type health struct {
 		OK                   bool
 		Runs                 int
 	}
-	Index struct {
-		Indexed           bool
-		Sessions, Waiting int
-	}
+	Index struct{ Indexed bool }
 }
 
 func (e *examination) checkHealth(ctx context.Context) {
@@ -247,11 +249,11 @@ func (e *examination) checkHealth(ctx context.Context) {
 	case store.Warning != "":
 		e.add("store", hint, store.Warning, "")
 	default:
-		e.add("store", pass, fmt.Sprintf("%d runs in %s", store.Runs, store.Path), "")
+		e.add("store", pass, fmt.Sprintf("%s takes writes; runs: %d", store.Path, store.Runs), "")
 	}
 
 	if h.Index.Indexed {
-		e.add("index", pass, fmt.Sprintf("%d sessions, %d waiting", h.Index.Sessions, h.Index.Waiting), "")
+		e.add("index", pass, "in use", "")
 	} else {
 		e.add("index", hint, "no search index, so a search scans the Harness's logs", "")
 	}

@@ -25,6 +25,7 @@ func TestMistakesAreNamedBeforeAnythingIsCalled(t *testing.T) {
 		"run x --steer":                "--steer needs --session",
 		"run x --image root.go":        "not an image",
 		"run x --output-schema gone":   "no such file",
+		"run fix the -v flag":          "put -- before it",
 		"run":                          "stdin is empty",
 		"search":                       "text to look for",
 		"token create a --root=":       "--root is empty",

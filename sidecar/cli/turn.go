@@ -97,7 +97,10 @@ func (a *app) printTurn(r result[turn]) error {
 	case t.ended() && t.Text != "":
 		a.printf("%s", plainText(strings.TrimRight(t.Text, "\r\n")))
 	}
-	if t.ended() {
+	switch {
+	case t.outcome() == statusIdle:
+		a.notef("%s %s", paint(a.stderr, red, "dsh-mcp:"), plainText(t.Note))
+	case t.ended():
 		a.noteEnd(t)
 	}
 	return exitWith(t.exitCode())

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -15,7 +16,7 @@ import (
 	"dsh-mcp/sidecar/internal/process"
 )
 
-const startAdvice = "start the Harness (`dsh --profile web`), or run `dsh-mcp doctor`"
+const startAdvice = "start the Harness, or run `dsh-mcp doctor`"
 
 // Locator finds the endpoint. Each value that is not given comes from the endpoint file.
 type Locator struct {
@@ -81,7 +82,7 @@ func (l *Locator) find() (endpoint.File, string, error) {
 		return readLive(l.File)
 	}
 	if l.Profile != "" {
-		return readLive(endpoint.ProfilePath(l.Home, l.Profile))
+		return l.findProfile()
 	}
 	file, path, sharedErr := readLive(endpoint.DefaultPath(l.Home))
 	// With one profile, or none that can be told, the shared file is the whole truth.
@@ -110,6 +111,17 @@ func (l *Locator) find() (endpoint.File, string, error) {
 	default:
 		return file, path, fmt.Errorf("the profiles %s are all running; choose one with --profile", strings.Join(running, ", "))
 	}
+}
+
+func (l *Locator) findProfile() (endpoint.File, string, error) {
+	file, path, err := readLive(endpoint.ProfilePath(l.Home, l.Profile))
+	if err != nil {
+		if profiles, _ := patch.ProfilesWith(l.Home, dshmcp.Name()); len(profiles) > 0 && !slices.Contains(profiles, l.Profile) {
+			err = linkErrorf(NotRunning, 0, "the bundle is not in profile %q, but in %s", l.Profile, strings.Join(profiles, ", ")).
+				advise("correct --profile, or leave it out")
+		}
+	}
+	return file, path, err
 }
 
 func readLive(path string) (endpoint.File, string, error) {

@@ -65,7 +65,7 @@ func TestLocate(t *testing.T) {
 		"the profile that lives":     {&Locator{Home: survivor}, "/work token-work"},
 		"a chosen profile":           {&Locator{Home: two, Profile: "a"}, "/a token-a"},
 		"no choice among two":        {&Locator{Home: two}, "a, b are all running; choose one with --profile"},
-		"another profile's file":     {&Locator{Home: one, Profile: "work"}, "no endpoint file"},
+		"another profile's file":     {&Locator{Home: one, Profile: "work"}, `not in profile "work", but in web`},
 		"a dead Harness":             {&Locator{Home: crashed}, "has ended"},
 		"a dead Harness's token":     {&Locator{Home: crashed, URL: given}, "has ended"},
 		"a dead Harness's port":      {&Locator{Home: crashed, Token: "mine"}, "has ended"},
