@@ -24,12 +24,12 @@ var (
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
 
 func randomRow(random *rand.Rand, id string) string {
-	text := fmt.Sprintf("- id: %s # note-%s\n  config:\n    kept: 1\n", id, id)
+	parts := []string{fmt.Sprintf("- id: %s # note-%s\n  config:\n    kept: 1\n", id, id)}
 	for _, i := range random.Perm(4)[:random.IntN(4)] {
-		text += pick(random, []string{"", "\n", "    # note\n", "# note\n"})
-		text += fmt.Sprintf("    k%d: %s\n", i, pick(random, writtenValues))
+		parts = append(parts, pick(random, []string{"", "\n", "    # note\n", "# note\n"}))
+		parts = append(parts, fmt.Sprintf("    k%d: %s\n", i, pick(random, writtenValues)))
 	}
-	return text
+	return strings.Join(parts, "")
 }
 
 func TestEditsKeepOtherRowsAndComments(t *testing.T) {

@@ -115,7 +115,7 @@ func TestTheBridgeTakesTheOldFlagsAndVariables(t *testing.T) {
 		{args: []string{"--endpoint-file=" + h.EndpointFile()}},
 	} {
 		cmd := h.Command(t, append([]string{"stdio"}, c.args...)...)
-		cmd.Env = append(c.env, "HOME="+t.TempDir(), "DSH_MCP_CLIENT=from-the-variable")
+		cmd.Env = append([]string{"HOME=" + t.TempDir(), "DSH_MCP_CLIENT=from-the-variable"}, c.env...)
 		wantEqual(t, (&bridge{running: start(t, cmd)}).caller(t), "from-the-variable")
 	}
 }

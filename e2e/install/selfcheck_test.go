@@ -89,6 +89,14 @@ func TestSelfcheck(t *testing.T) {
 		// This timeout outlasts the test's patience, so a call that waited for a slot would fail it.
 		refused(t, "dsh_run_prompt", rig.Object{"prompt": "third", "cwd": h.Cwd, "timeoutMs": 10 * rig.Patience.Milliseconds()}, "2 turns at once")
 	})
+
+	t.Run("it follows a new token", func(t *testing.T) {
+		old := h.Endpoint(t).Get("selfcheckToken").Str
+		if h.Reconfigure(t, rig.Object{}).Get("selfcheckToken").Str == old {
+			t.Fatal("the token is the same")
+		}
+		wantStatusThroughSelfcheck(t, h)
+	})
 }
 
 func TestSelfcheckAloneLeavesTheHarnessWorking(t *testing.T) {

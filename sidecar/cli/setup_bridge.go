@@ -85,12 +85,13 @@ func callThrough(ctx context.Context, bridge clientconfig.Launcher) (string, err
 	if err != nil {
 		return "", err
 	}
-	var text string
+	var parts []string
 	for _, block := range reply.Content {
 		if part, isText := block.(*mcp.TextContent); isText {
-			text += part.Text
+			parts = append(parts, part.Text)
 		}
 	}
+	text := strings.Join(parts, "")
 	var status struct{ Endpoint string }
 	if reply.IsError || json.Unmarshal([]byte(text), &status) != nil || status.Endpoint == "" {
 		return "", errors.New(strings.TrimPrefix(text, proofTool+" failed: "))

@@ -20,12 +20,12 @@ func randomJSON(random *rand.Rand) string {
 }
 
 func randomTOML(random *rand.Rand) string {
-	text := pick(random, "", "# note\n", "m = 1979-05-27T07:32:00Z\n", "s.y.k = 1 # note\n")
+	parts := []string{pick(random, "", "# note\n", "m = 1979-05-27T07:32:00Z\n", "s.y.k = 1 # note\n")}
 	for i := range 1 + random.IntN(3) {
-		text += fmt.Sprintf(pick(random, "[s.x%d]\n", "\n  [ s.'x%d' ] # note\n", "[[list]] # %d\n", "[projects.\"C:\\\\%d\"]\n"), i)
-		text += pick(random, "", "k = [\n  1, # note\n]\n", "k = \"\"\"\n[s.dsh]\n\"\"\"\n", "k = { dsh = 1 }\n\n")
+		parts = append(parts, fmt.Sprintf(pick(random, "[s.x%d]\n", "\n  [ s.'x%d' ] # note\n", "[[list]] # %d\n", "[projects.\"C:\\\\%d\"]\n"), i))
+		parts = append(parts, pick(random, "", "k = [\n  1, # note\n]\n", "k = \"\"\"\n[s.dsh]\n\"\"\"\n", "k = { dsh = 1 }\n\n"))
 	}
-	return text + pick(random, "", "# note", "last = true")
+	return strings.Join(parts, "") + pick(random, "", "# note", "last = true")
 }
 
 // isSubsequence reports whether whole is part with bytes added.

@@ -143,10 +143,11 @@ func addStatement(text string, statements []statement, path []string, value any)
 		}
 		path, fields = parent, Object{{path[len(parent)], value}}
 	}
-	table := "[" + tomlKey(path) + "]"
+	lines := []string{"[" + tomlKey(path) + "]"}
 	for _, field := range fields {
-		table += newline + tomlPair([]string{field.Key}, field.Value)
+		lines = append(lines, tomlPair([]string{field.Key}, field.Value))
 	}
+	table := strings.Join(lines, newline)
 	switch {
 	case text == "":
 		return table + newline
