@@ -17,7 +17,7 @@ import (
 func (a *activation) serveRelay(ctx context.Context, feed *relay.Feed) (withdraw func()) {
 	settings, runs := a.config.Relay, a.engine
 	if rows, _ := a.Rows(ctx); slices.Contains(rows, relayfiles.PackageName) {
-		a.Logger.Warn(relayfiles.PackageName + " is installed too, so its route and files are left to it; " +
+		a.reportRelay(relayfiles.PackageName + " is installed too, so its route and files are left to it; " +
 			"remove that bundle to switch over, or set relay: false")
 		return func() {}
 	}
@@ -29,7 +29,7 @@ func (a *activation) serveRelay(ctx context.Context, feed *relay.Feed) (withdraw
 		handler.ServeHTTP(w, r)
 	}))
 	if err != nil {
-		a.Logger.Warn("Relay's route is not served; change relay.route, or set relay: false", "error", err)
+		a.reportRelay("Relay's route is not served; change relay.route, or set relay: false: " + err.Error())
 		return func() {}
 	}
 
@@ -41,7 +41,7 @@ func (a *activation) serveRelay(ctx context.Context, feed *relay.Feed) (withdraw
 	if settings.Closed == "" {
 		if options.Token, err = files.Token(edge.NewToken()); err != nil {
 			settings.Closed = "the token file cannot be used; repair or remove it, then restart the Harness: " + err.Error()
-			a.Logger.Warn("Relay's route is closed: " + settings.Closed)
+			a.reportRelay("Relay's route is closed: " + settings.Closed)
 		}
 	}
 	if settings.Closed == "" {
@@ -58,13 +58,19 @@ func (a *activation) serveRelay(ctx context.Context, feed *relay.Feed) (withdraw
 		err = files.Fail(relayfiles.Failure{Code: "MISCONFIGURED", Message: settings.Closed, Remediation: "Correct it; dsh-mcp doctor shows each problem."})
 	}
 	if err != nil {
-		a.Logger.Warn("Relay's descriptor was not written, so its proxy cannot connect", "error", err)
+		a.reportRelay("Relay's descriptor was not written, so its proxy cannot connect: " + err.Error())
 	}
 	return func() {
 		if err := files.Stop(); err != nil {
 			a.Logger.Warn("Relay's descriptor was not removed", "error", err)
 		}
 	}
+}
+
+// reportRelay says what is wrong, in the Harness's output and to dsh-mcp doctor.
+func (a *activation) reportRelay(message string) {
+	a.Logger.Warn(message)
+	a.problems = append(a.problems, config.Problem{Key: "relay", Message: message})
 }
 
 // cutOffAfter cancels the requests that are still in flight a while after the activation has ended.

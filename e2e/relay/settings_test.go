@@ -207,6 +207,11 @@ func TestTheRowsSettingsHold(t *testing.T) {
 		h.Reconfigure(t, rig.Object{"defaultModel": provider + "/deepseek-v4-pro", "relay": rig.Object{"tokenFile": file}})
 		wantHTTP(t, u.Post(t, list), 401, "AUTHENTICATION_REQUIRED")
 		rig.Expect(t, u.through(u.WithToken(token)).complete(t, "start_run", u.task()), "modelSelection.model", "deepseek-v4-pro")
+
+		rig.WriteFile(t, file, "too short")
+		h.Reconfigure(t, rig.Object{"relay": rig.Object{"tokenFile": file}})
+		wantHTTP(t, u.WithToken("too short").Post(t, list), 503, "MISCONFIGURED")
+		rig.Contains(t, h.Run(t, "doctor").Stdout, file)
 	})
 	t.Run("a wrong setting closes only this route", func(t *testing.T) {
 		h.Reconfigure(t, rig.Object{"relay": rig.Object{"allowedWorkspaceRoots": "relative"}})

@@ -107,6 +107,7 @@ func TestSwitchingFromRelay(t *testing.T) {
 	theirs := filesIn(t, relayRoot(h))
 	h.Boot(t)
 	h.AwaitOutput(t, "harness-relay-mcp is installed too")
+	rig.Contains(t, h.Run(t, "doctor").Stdout, "harness-relay-mcp is installed too")
 	rig.Contains(t, h.MCP(t).At(route).Post(t, "{}").Body, "the other Relay")
 
 	u, page := user{h: h, name: "codex:user", dir: register(t, h)}, h.Page(t)
