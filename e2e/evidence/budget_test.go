@@ -3,6 +3,7 @@
 package evidence_test
 
 import (
+	"strings"
 	"syscall"
 	"testing"
 
@@ -20,15 +21,6 @@ func within(t *testing.T, limit string, amount int) rig.Object {
 // spend is a reply that costs this many tokens, all but two of them cached, and does not end the turn.
 func spend(tokens int) []model.Step {
 	return []model.Step{model.Usage(1, 1, tokens-2), model.Read("missing")}
-}
-
-// awaitQuiet waits, through the page alone, until neither a session nor any subagent under it runs.
-func awaitQuiet(t *testing.T, h *rig.Harness, cwd any) {
-	t.Helper()
-	page := h.Page(t)
-	rig.Await(t, "the session and its subagents to stop", func() bool {
-		return !page.Call(t, "session.list", rig.Object{}).Get(`items.#(cwd=="` + cwd.(string) + `")#|#(running==true)`).Exists()
-	})
 }
 
 func TestABudgetStopsARunThatNobodyWaitsFor(t *testing.T) {
@@ -58,22 +50,33 @@ func TestARunThatEndsByItselfIsNotStopped(t *testing.T) {
 func TestABudgetCoversSubagents(t *testing.T) {
 	t.Parallel()
 	h := shared(t)
-	never := h.Gate(t).Hold()
+	never, begun := h.Gate(t).Hold(), h.Gate(t)
 	spender := append(spend(5000), never)
+	// A background subagent's report starts a turn in its parent, even if it was stopped.
+	inBackground := func(child []model.Step, sequel ...model.Step) []model.Step {
+		return append([]model.Step{model.BackgroundSubagent(child...), model.Say("Begun."), model.NextTurn()}, sequel...)
+	}
 	for name, c := range map[string]struct {
 		limit string
 		steps []model.Step
 	}{
-		"one that is waited for": {"maxTokens", []model.Step{model.Subagent(model.Subagent(spender...)), never}},
-		// The turn that a stopped subagent's report starts would never end either.
-		"one in the background":     {"maxTokens", []model.Step{model.BackgroundSubagent(spender...), model.Say("Begun."), model.NextTurn(), never}},
-		"one that only takes long":  {"maxTurnMs", []model.Step{model.BackgroundSubagent(never), model.Say("Begun."), model.NextTurn(), never}},
-		"the turn after its report": {"maxTokens", append([]model.Step{model.BackgroundSubagent(model.Bash("true")), model.Say("Begun."), model.NextTurn()}, spender...)},
+		"one that is waited for":    {"maxTokens", []model.Step{model.Subagent(model.Subagent(spender...)), never}},
+		"one in the background":     {"maxTokens", inBackground(spender, never)},
+		"one that only takes long":  {"maxTurnMs", inBackground([]model.Step{never}, never)},
+		"the turn after its report": {"maxTokens", inBackground([]model.Step{begun.Hold()}, spender...)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			arguments := task(within(t, c.limit, 2000), c.steps...)
-			rig.Expect(t, h.MCP(t).Call(t, "dsh_run_prompt", arguments), "status", "cancelled", "stoppedBy", c.limit)
-			awaitQuiet(t, h, arguments["cwd"])
+			page, arguments := h.Page(t), within(t, c.limit, 2000)
+			run := startIn(t, h.MCP(t), arguments, c.steps...)
+			page.AwaitTurn(t, run["sessionId"].(string), 1)
+			if name == "the turn after its report" {
+				begun.Release()
+			}
+			rig.Expect(t, h.MCP(t).Call(t, "dsh_wait_session", run), "status", "cancelled", "stoppedBy", c.limit)
+			running := page.Call(t, "session.list", rig.Object{}).Get(`items.#(cwd=="` + arguments["cwd"].(string) + `")#.running`)
+			if len(running.Array()) == 0 || strings.Contains(running.Raw, "true") {
+				t.Errorf("the session and its subagents are running: %s", running.Raw)
+			}
 		})
 	}
 }
@@ -121,6 +124,22 @@ func TestAWrongBudgetIsRefusedNotIgnored(t *testing.T) {
 	client := shared(t).MCP(t)
 	for name, value := range map[string]any{"maxTokens": -5, "maxTurnMs": "soon", "maxTokns": 100} {
 		rig.Contains(t, client.Refused(t, "dsh_run_prompt", task(rig.Object{name: value})), name)
+	}
+}
+
+func TestTheRunCommandOffersItAll(t *testing.T) {
+	t.Parallel()
+	h, dir := shared(t), repository(t)
+	run := func(steps ...model.Step) rig.Exit {
+		return h.Run(t, "run", "-C", dir, "--worktree", "--output-schema", verdictSchema, "--max-tokens", "4000", "--max-turn-ms", "1h", model.Script(steps...))
+	}
+	done := run(model.Bash("touch made; exit 3"), model.Say(`{"safe":true}`))
+	rig.Expect(t, gjson.Parse(done.Stdout), "safe", true)
+	rig.Contains(t, done.Stderr, "on branch dsh/", "(exit 3)", "changed made", "deepseek-v4-flash")
+	stopped := run(append(spend(5000), h.Gate(t).Hold())...)
+	rig.Contains(t, stopped.Stderr, "maxTokens")
+	if done.Code != 0 || stopped.Code != 6 {
+		t.Errorf("the exit codes are %d and %d, want 0 and 6", done.Code, stopped.Code)
 	}
 }
 

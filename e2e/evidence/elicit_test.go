@@ -34,6 +34,8 @@ type bearer string
 func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	request.Header.Set("Authorization", "Bearer "+string(b))
+	// The server would otherwise give this client's name to the rig's, which have the same User-Agent.
+	request.Header.Set("User-Agent", "person")
 	return http.DefaultTransport.RoundTrip(request)
 }
 

@@ -144,7 +144,7 @@ func TestWaitAny(t *testing.T) {
 
 	gates[0].Release()
 	client.Call(t, "dsh_cancel_session", rig.Object{"sessionId": ids[2]})
-	rig.Expect(t, all.Wait(t), "results.#.sessionId", ids, "results.#.status", words("completed completed cancelled"), "stillRunning", []any{})
+	rig.Expect(t, all.Wait(t), "results.#.sessionId", ids, "results.#.turnEndReason", words("completed completed aborted"), "stillRunning", []any{})
 
 	rig.Contains(t, client.Call(t, "dsh_wait_any", rig.Object{"sessionIds": words("session-none")}).Get("results.0.note").Str, "no such session")
 	rig.Contains(t, client.Refused(t, "dsh_wait_any", rig.Object{"sessionIds": []any{}}), "sessionIds")

@@ -22,8 +22,11 @@ const (
 )
 
 // conclude returns the outcome of a run that has nothing left to come, or nil if it turns out to
-// have: a steer has just been sent, or its answer needs repair.
+// have: a subagent is about to report, a steer has just been sent, or its answer needs repair.
 func (s *supervisor) conclude(ctx context.Context, run *store.Run, seen *sight) (*store.Outcome, error) {
+	if again, err := s.awaitReport(ctx, run, seen); again || err != nil {
+		return nil, err
+	}
 	f := s.follower
 	f.acting.Lock()
 	defer f.acting.Unlock()

@@ -58,6 +58,29 @@ func (s *supervisor) noteStoppedBy(ctx context.Context, run *store.Run, limit st
 	})
 }
 
+// awaitReport holds back the end of a budgeted run while a subagent's report may be on its way:
+// the turn that it starts would be outside the budget. It reports whether to look at the run again.
+func (s *supervisor) awaitReport(ctx context.Context, run *store.Run, seen *sight) (again bool, err error) {
+	if run.Budget == (store.Budget{}) || len(seen.turns) == 0 || seen.superseded {
+		return false, nil
+	}
+	logged, err := s.session.Next(ctx)
+	if err != nil {
+		return false, err
+	}
+	due := s.session.ReportDue()
+	// The report may have come since the run was looked at.
+	if now := look(s.session, run.Prompts); now.lastSeq != seen.lastSeq || due == 0 {
+		return now.lastSeq != seen.lastSeq, nil
+	}
+	select {
+	case <-logged:
+	case <-alarm(due):
+	case <-ctx.Done():
+	}
+	return true, ctx.Err()
+}
+
 // pardon clears StoppedBy where the work had ended by itself before the stop came, as it does when
 // its last reply is the one that passes a limit. Otherwise chance would decide the verdict.
 func (s *supervisor) pardon(ctx context.Context, run *store.Run, seen *sight) error {
