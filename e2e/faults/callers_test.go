@@ -159,7 +159,7 @@ func (c *caller) choose()  { c.run(model.Ask("Which way?", "left", "right")) }
 
 // hold starts a run that lasts until its gate is released.
 func (c *caller) hold() (*prompt, *model.Gate) {
-	gate := c.world.h.Model.Gate(fmt.Sprint(c.name, c.keys))
+	gate := c.world.Model.Gate(fmt.Sprint(c.name, c.keys))
 	p := c.newPrompt(gate.Hold())
 	c.start(p)
 	time.Sleep(c.moment())

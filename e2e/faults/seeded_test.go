@@ -33,8 +33,8 @@ var faults = []fault{
 	{"kill the sidecar", 7, (*injector).killSidecar},
 	{"pause the sidecar", 3, (*injector).pauseSidecar},
 	{"hang the sidecar", 1, (*injector).hangSidecar},
-	{"reload the config", 4, func(i *injector) { i.reload(func() {}) }},
-	{"kill the sidecar in a reload", 2, func(i *injector) { i.reload(func() { i.dawdle(600); i.killSidecar() }) }},
+	{"reload the config", 4, func(i *injector) { i.reload(i.t) }},
+	{"kill the sidecar in a reload", 2, (*injector).killInReload},
 	{"drop the connections", 6, func(i *injector) { i.dropConnections() }},
 	{"kill the Harness", 1, func(i *injector) { i.restartHarness(syscall.SIGKILL, -1) }},
 	{"kill or stop the Harness", 1, (*injector).endHarness},
@@ -50,26 +50,27 @@ func (i *injector) dawdle(mostMs int) {
 	time.Sleep(time.Duration(i.random.IntN(mostMs)) * time.Millisecond)
 }
 
-func (i *injector) killSidecar() { signal(i.t, sidecarOf(i.t, i.h), syscall.SIGKILL) }
+func (i *injector) killSidecar() { signal(i.t, sidecarOf(i.t, i.Harness), syscall.SIGKILL) }
 
 func (i *injector) pauseSidecar() {
-	pid := sidecarOf(i.t, i.h)
+	pid := sidecarOf(i.t, i.Harness)
 	signal(i.t, pid, syscall.SIGSTOP)
 	i.dawdle(1500)
 	signal(i.t, pid, syscall.SIGCONT)
 }
 
 func (i *injector) hangSidecar() {
-	pid := sidecarOf(i.t, i.h)
+	pid := sidecarOf(i.t, i.Harness)
 	signal(i.t, pid, syscall.SIGSTOP)
-	awaitExit(i.t, i.h, pid)
+	awaitExit(i.t, i.Harness, pid)
 }
 
-func (i *injector) reload(meanwhile func()) {
-	old := i.h.Endpoint(i.t).Get("instanceId").Str
-	i.h.WriteConfig(i.t, i.config())
-	meanwhile()
-	i.h.AwaitEndpoint(i.t, func(endpoint gjson.Result) bool { return endpoint.Get("instanceId").Str != old })
+func (i *injector) killInReload() {
+	old := i.Endpoint(i.t).Get("instanceId").Str
+	i.WriteConfig(i.t, i.config())
+	i.dawdle(600)
+	i.killSidecar()
+	i.AwaitEndpoint(i.t, func(endpoint gjson.Result) bool { return endpoint.Get("instanceId").Str != old })
 }
 
 // endHarness stops the Harness as a user would, or kills it while its sidecar is paused and so behind.
@@ -79,7 +80,7 @@ func (i *injector) endHarness() {
 		return
 	}
 	// One that is paused before it has run at all could not know to wake up.
-	if pid := sidecarOf(i.t, i.h); i.h.Endpoint(i.t).Get("sidecarPid").Int() == int64(pid) {
+	if pid := sidecarOf(i.t, i.Harness); i.Endpoint(i.t).Get("sidecarPid").Int() == int64(pid) {
 		signal(i.t, pid, syscall.SIGSTOP)
 	}
 	i.dawdle(1000)
@@ -88,14 +89,14 @@ func (i *injector) endHarness() {
 
 func (i *injector) restartHarness(signal os.Signal, wantCode int) {
 	// With both killed at once, nobody would be left to remove a starting sidecar's socket.
-	sidecarOf(i.t, i.h)
+	sidecarOf(i.t, i.Harness)
 	i.outages.Add(1)
 	i.pid.Store(0)
-	if code := i.h.Signal(i.t, signal); code != wantCode {
+	if code := i.Signal(i.t, signal); code != wantCode {
 		i.ledger.with(func() { i.ledger.violations.add(noExit, "the Harness ended with %d on %v", code, signal) })
 	}
-	i.h.Boot(i.t)
-	i.pid.Store(int64(i.h.PID()))
+	i.Boot(i.t)
+	i.pid.Store(int64(i.PID()))
 	i.outages.Add(1)
 }
 
@@ -107,10 +108,10 @@ func (i *injector) awaitWork() bool {
 	rig.AwaitWithin(i.t, 2*callerPatience, "the callers to make progress", func() bool {
 		var results int
 		results, broken = i.ledger.progress()
-		return results >= enough || broken || !i.h.Running()
+		return results >= enough || broken || !i.Running()
 	})
 	i.dawdle(200)
-	return !broken && i.h.Running()
+	return !broken && i.Running()
 }
 
 // deal returns count faults, each 25 of them in their shares.
@@ -151,20 +152,20 @@ func TestSeededFaults(t *testing.T) {
 		}
 	}
 	over.Store(true)
-	checkRunning(w.h).report(t)
+	checkRunning(w.Harness).report(t)
 	w.ledger.with(func() { w.ledger.violations.report(t) })
 	if t.Failed() {
 		return
 	}
 	w.working.Wait()
 	w.repeatAll()
-	checkRest(t, w.h, w.atRest, rig.Patience).report(t)
-	checkRunning(w.h).report(t)
+	checkRest(t, w.Harness, w.atRest, rig.Patience).report(t)
+	checkRunning(w.Harness).report(t)
 
 	// A kill lets the Harness save nothing more, so the logs are what a crash would have left.
-	w.h.Kill(t)
-	checkRemains(w.h, w.tmp, rig.Patience).report(t)
-	logs := readLogs(t, w.h)
+	w.Kill(t)
+	checkRemains(w.Harness, w.tmp, rig.Patience).report(t)
+	logs := readLogs(t, w.Harness)
 	check(w.ledger, logs).report(t)
 
 	ends, outcomes := map[state]int{}, map[string]int{}

@@ -19,13 +19,12 @@ import (
 
 // world is a Harness and its callers.
 type world struct {
-	h              *rig.Harness
-	workspace, tmp string
-	ledger         *ledger
-	callers        []*caller
+	*subject
+	tmp     string
+	ledger  *ledger
+	callers []*caller
 	// atRest is the usage before the first call.
-	atRest  usage
-	reloads int
+	atRest usage
 
 	// outages is odd while the Harness is down; pid is then 0, so that nobody calls its old port.
 	outages, pid atomic.Int64
@@ -40,15 +39,15 @@ type world struct {
 
 func newWorld(t *testing.T, seed uint64) *world {
 	t.Helper()
-	w := &world{workspace: rig.TempDir(t), tmp: rig.TempDir(t), ledger: &ledger{granted: map[string]bool{}}}
+	w := &world{subject: &subject{workspace: rig.TempDir(t)}, tmp: rig.TempDir(t), ledger: &ledger{granted: map[string]bool{}}}
 	w.connected, w.hangUp = context.WithCancel(context.Background())
-	w.h = rig.Start(t, rig.Options{Config: w.config(), Env: map[string]string{"TMPDIR": w.tmp}})
-	w.pid.Store(int64(w.h.PID()))
-	w.atRest = usageOf(t, w.h)
+	w.Harness = rig.Start(t, rig.Options{Config: w.config(), Env: map[string]string{"TMPDIR": w.tmp}})
+	w.pid.Store(int64(w.PID()))
+	w.atRest = usageOf(t, w.Harness)
 
 	binary := rig.Binary(t)
 	bridge := func(args ...string) link {
-		return &stdioLink{command: func() *exec.Cmd { return w.h.Exec(binary, args...) }}
+		return &stdioLink{command: func() *exec.Cmd { return w.Exec(binary, args...) }}
 	}
 	direct := func(name string, adjust func(rig.Client) rig.Client) link {
 		return httpLink{func() (rig.Client, bool) {
@@ -76,20 +75,11 @@ func newWorld(t *testing.T, seed uint64) *world {
 	return w
 }
 
-// config differs each time, so that writing it reloads the row.
-func (w *world) config() rig.Object {
-	w.reloads++
-	return rig.Object{
-		"answerUserRequests": true, "maxConcurrentTurns": 100 + w.reloads,
-		"relay": rig.Object{"token": relayToken, "allowedWorkspaceRoots": []string{w.workspace}},
-	}
-}
-
 // client follows the endpoint file, and keeps the last one while a reload has removed it.
 func (w *world) client() (client rig.Client, up bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if data, err := os.ReadFile(filepath.Join(w.h.StateDir(), "endpoint.json")); err == nil {
+	if data, err := os.ReadFile(filepath.Join(w.StateDir(), "endpoint.json")); err == nil {
 		w.endpoint = gjson.ParseBytes(data)
 	}
 	pid := w.pid.Load()
