@@ -167,15 +167,15 @@ func (s *Session) readOnce(ctx context.Context) (read cordis.Log, done bool, err
 	default:
 		entry.log.Extend(read)
 	}
+	// A cold read makes up the end of an open turn, which another Harness may still be writing.
+	if last := entry.log.LastTurn(); !read.Live && last != nil && last.End != nil {
+		entry.rebuild = last.End.Reason == cordis.EndInterrupted
+	}
 	if entry.stale {
 		return read, false, nil
 	}
 	for _, event := range held {
 		entry.log.Apply(event)
-	}
-	// A cold read makes up the end of an open turn, which another Harness may still be writing.
-	if last := entry.log.LastTurn(); !read.Live && last != nil && last.End != nil {
-		entry.rebuild = last.End.Reason == cordis.EndInterrupted
 	}
 	return read, true, nil
 }
