@@ -15,6 +15,7 @@ export class ApiProxyLine {
   /** @type {NodeJS.Timeout | undefined} */
   #resuming
   #chunksToBear = 0
+  #listing = Promise.resolve()
   #harness
 
   /** @param {import('./harness.js').Harness} harness */
@@ -116,9 +117,19 @@ export class ApiProxyLine {
     return this.#call('host', 'describe')
   }
 
-  /** @returns {Promise<any[]>} */
-  async list() {
-    return (await this.#call('sessions', 'list')).items
+  /**
+   * This scans every stored session and cannot be cancelled, so scans take turns: those of
+   * sidecars that have died must not pile up in the Harness.
+   * @param {AbortSignal} signal
+   * @returns {Promise<any[]>}
+   */
+  list(signal) {
+    const listed = this.#listing.then(async () => {
+      signal.throwIfAborted()
+      return (await this.#call('sessions', 'list')).items
+    })
+    this.#listing = listed.then(() => {}, () => {})
+    return listed
   }
 
   /**

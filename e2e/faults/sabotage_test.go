@@ -76,7 +76,7 @@ func TestTheCheckerCanFail(t *testing.T) {
 	rig.Await(t, "the checker to see both goroutines and sockets", func() bool { return len(checkRest(t, w.Harness, before, 0)) == 2 })
 
 	remains := func() violations { return checkRemains(w.Harness, w.tmp, 0) }
-	breaks(noExit, "exited with status 2", remains, func() { signal(t, sidecarOf(t, w.Harness), syscall.SIGQUIT) })
+	breaks(noExit, "exited with status 0", remains, func() { signal(t, sidecarOf(t, w.Harness), syscall.SIGTERM) })
 	breaks(noExit, "the Harness", func() violations { return checkRunning(w.Harness) }, func() { w.Stop(t) })
 	breaks(nothingRemains, "socket directory dsh-mcp-left", remains, func() { rig.Must(t, os.Mkdir(filepath.Join(w.tmp, "dsh-mcp-left"), 0o700)) })
 	stray := w.Exec("sleep", "600")

@@ -30,10 +30,13 @@ func Open(path string, pragmas ...string) (*sql.DB, error) {
 	if err := createPrivate(path); err != nil {
 		return nil, err
 	}
-	return connect(path, url.Values{
-		"_txlock": {"immediate"},
-		"_pragma": append([]string{busyTimeout, "journal_mode(WAL)"}, pragmas...),
-	})
+	options := url.Values{"_txlock": {"immediate"}, "_pragma": append([]string{busyTimeout, "journal_mode(WAL)"}, pragmas...)}
+	// The switch to WAL fails at once, whatever the timeout, if another process is making it too.
+	for giveUp := time.Now().Add(5 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		if db, err := connect(path, options); codeOf(err) != sqlite3.SQLITE_BUSY || time.Now().After(giveUp) {
+			return db, err
+		}
+	}
 }
 
 // OpenReadOnly opens a database without changing it or its journal, which an ordinary connection
@@ -96,12 +99,15 @@ func createPrivate(path string) error {
 
 // IsCorrupt reports whether err says that the file is damaged or is no database.
 func IsCorrupt(err error) bool {
-	failure, ok := errors.AsType[*sqlite.Error](err)
-	if !ok {
-		return false
+	return codeOf(err) == sqlite3.SQLITE_CORRUPT || codeOf(err) == sqlite3.SQLITE_NOTADB
+}
+
+// codeOf returns the primary result code in err's chain, or 0.
+func codeOf(err error) int {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
+		return failure.Code() & 0xff
 	}
-	primary := failure.Code() & 0xff
-	return primary == sqlite3.SQLITE_CORRUPT || primary == sqlite3.SQLITE_NOTADB
+	return 0
 }
 
 // SetAside moves a closed database and its journals to an unused name beside it.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -247,4 +248,19 @@ func TestPruningCountsEndedRunsByTheirEnd(t *testing.T) {
 	must(t, add(t, s, ended("long")))
 	must(t, s.Write(t.Context(), func(tx *Tx) error { return tx.Prune(0, 2) }))
 	wantRuns(t, s, "long", "shorter", "active")
+}
+
+func TestANewStoreOpensForSeveralAtOnce(t *testing.T) {
+	for range 30 {
+		path := newPath(t)
+		var opening sync.WaitGroup
+		for range 3 {
+			opening.Go(func() {
+				if s, err := Open(t.Context(), path); err != nil || s.Close() != nil || s.Refusal != nil || s.Warning != "" {
+					t.Errorf("got %+v, %v", s, err)
+				}
+			})
+		}
+		opening.Wait()
+	}
 }
