@@ -88,7 +88,10 @@ func (l *lab) newTwins(sessions int) *twins {
 	pair.ours.boot()
 	if sessions > 0 {
 		began := time.Now()
-		rig.AwaitWithin(l.t, rig.BuildPatience, "the index to fill", func() bool { return pair.ours.indexed() >= sessions })
+		rig.AwaitWithin(l.t, rig.BuildPatience, "the index to fill", func() bool {
+			time.Sleep(time.Second) // asking costs a write to disk
+			return pair.ours.indexed() >= sessions
+		})
 		l.t.Logf("        the index took in %d sessions in %.0f s", sessions, time.Since(began).Seconds())
 	}
 	return pair

@@ -18,11 +18,11 @@ func idleMemory(l *lab) []row {
 	h := l.fresh().ours
 	// The sidecar puts off its background work for a few seconds.
 	time.Sleep(5 * time.Second)
-	return []row{memory("Sidecar memory, idle", peakMegabytes(l.t, h.sidecarPID), 40)}
+	return []row{memory(l.t, "Sidecar memory, idle", h.sidecarPID, 40)}
 }
 
 func loadedMemory(l *lab) []row {
-	return []row{memory("Sidecar memory, at 2,000 sessions", peakMegabytes(l.t, l.many().ours.sidecarPID), 80)}
+	return []row{memory(l.t, "Sidecar memory, at 2,000 sessions", l.many().ours.sidecarPID, 80)}
 }
 
 // child is a process whose lines are read as they come, since polling would blur their times.
@@ -57,7 +57,7 @@ func (c child) stop() {
 func bridgeStart(l *lab) []row {
 	h := l.fresh().ours
 	command := h.Endpoint(l.t).Get("stdioCommand")
-	var peak float64
+	var listed, used row
 	bridge := func(calls int) time.Duration {
 		cmd := h.Exec(command.Get("0").Str, command.Get("1").Str)
 		stdin, err := cmd.StdinPipe()
@@ -77,10 +77,11 @@ func bridgeStart(l *lab) []row {
 		fmt.Fprintln(stdin, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 		ask("tools/list", nil, "result.tools.0")
 		took := time.Since(began)
+		listed = memory(l.t, "Bridge memory, at the tool list", cmd.Process.Pid, 25)
 		for range calls {
 			ask("tools/call", rig.Object{"name": "dsh_whoami"}, "result.structuredContent.client")
 		}
-		peak = max(peak, peakMegabytes(l.t, cmd.Process.Pid))
+		used = memory(l.t, "Bridge memory, after 1,000 calls", cmd.Process.Pid, 25)
 		return took
 	}
 	script := filepath.Join(rig.TempDir(l.t), "empty.js")
@@ -90,10 +91,7 @@ func bridgeStart(l *lab) []row {
 		timed(func() { rig.Must(l.t, h.Exec(rig.Tools(l.t).Program("node"), script).Run()) }),
 	)
 	bridge(1000)
-	return []row{
-		ratio("Bridge, from its start to the tool list", took[0], "empty Node script", took[1], 1),
-		memory("Bridge memory, after 1,000 calls", peak, 25),
-	}
+	return []row{ratio("Bridge, from its start to the tool list", took[0], "empty Node script", took[1], 1), listed, used}
 }
 
 func boot(l *lab) []row {

@@ -27,8 +27,12 @@ func ratio(name string, subject time.Duration, against string, baseline time.Dur
 	}
 }
 
-func memory(name string, megabytes, limit float64) row {
-	return row{name: name, figure: megabytes, limit: limit, unit: " MB"}
+// memory is the most that a process has ever had resident, with the pages of its binary.
+func memory(t rig.T, name string, pid int, limit float64) row {
+	return row{
+		name: name, subject: significant(megabytes(t, pid, "RssAnon"), 3) + " MB private",
+		figure: megabytes(t, pid, "VmHWM"), limit: limit, unit: " MB",
+	}
 }
 
 func (r row) met() bool { return r.figure <= r.limit }

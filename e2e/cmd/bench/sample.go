@@ -71,10 +71,10 @@ func cpuTime(pid int) (total time.Duration) {
 	return total
 }
 
-// peakMegabytes is the most memory that a process has ever had resident.
-func peakMegabytes(t rig.T, pid int) float64 {
+// megabytes returns one of a process's memory figures.
+func megabytes(t rig.T, pid int, name string) float64 {
 	var kibibytes float64
-	_, err := fmt.Sscan(procField(t, fmt.Sprintf("/proc/%d/status", pid), "VmHWM"), &kibibytes)
+	_, err := fmt.Sscan(procField(t, fmt.Sprintf("/proc/%d/status", pid), name), &kibibytes)
 	rig.Must(t, err)
 	return kibibytes * 1024 / 1e6
 }

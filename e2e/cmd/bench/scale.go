@@ -60,7 +60,9 @@ func listing(l *lab) []row {
 }
 
 // queries are what is searched for: common, rare and absent text, in English and in Chinese.
-var queries = []string{"the", "Idempotent", "does not resume the session", "zebra crossing", "qz", "的", "锁", "死锁", "鲸", "会话日志"}
+var queries = []string{
+	"the", "Idempotent", "the session is", "configuration of the plugin", "zebra crossing", "qz", "的", "死锁", "鲸", "会话日志",
+}
 
 func searching(l *lab) []row {
 	pair := l.many()

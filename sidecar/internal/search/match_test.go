@@ -54,10 +54,13 @@ func FuzzCandidatesIncludeEveryHit(f *testing.F) {
 	f.Add(`say "a" OR b*`, `"a" or`)
 	f.Add("a\x00b\xff", "\x00B\xfe")
 	f.Add("数据库", "据")
+	f.Add("aaaaaaaa", "aaaaaaaa")
+	f.Add("abcabcab), NEAR(", "bcabcab), near(")
 	x, err := openIndex(f.Context(), indexPath(f))
 	check(f, err)
 	f.Cleanup(func() { check(f, x.close(false)) })
 	f.Fuzz(func(t *testing.T, text, query string) {
+		text += query // or hardly any pair would be a hit
 		check(t, x.add(t.Context(), "s", []Message{{Text: text}}, 0, ""))
 		end := x.entries["s"].endID()
 		ids, err := x.candidates(t.Context(), query, end-1, end)

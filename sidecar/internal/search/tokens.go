@@ -2,6 +2,7 @@ package search
 
 import (
 	"encoding/hex"
+	"fmt"
 	"strings"
 	"unicode/utf8"
 
@@ -34,12 +35,18 @@ func shortgrams(text string) string {
 	return string(words)
 }
 
-// candidateQuery returns the statement that finds text, and its argument: always one quoted string,
-// in which FTS5 sees no operator.
+// candidateQuery returns the statement that finds the messages that may hold text, and its argument.
+// Text is only ever inside quotes there, where FTS5 sees no operator.
 func candidateQuery(text string) (statement, match string) {
-	text = textcut.HeadBytes(indexable(text), phraseBytes)
-	if utf8.RuneCountInString(text) < 3 {
-		return "SELECT rowid FROM shortgrams WHERE shortgrams MATCH ?", `"` + hex.EncodeToString([]byte(text)) + `"`
+	chars := []rune(textcut.HeadBytes(indexable(text), phraseBytes))
+	if len(chars) < 3 {
+		return "SELECT rowid FROM shortgrams WHERE shortgrams MATCH ?", `"` + hex.EncodeToString([]byte(string(chars))) + `"`
 	}
-	return "SELECT rowid FROM trigrams WHERE trigrams MATCH ?", `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+	// A phrase would look up every trigram. Every third, near each other, narrows about as well.
+	last := len(chars) - 3
+	var trigrams []string
+	for at := 0; at < len(chars); at += 3 {
+		trigrams = append(trigrams, `"`+strings.ReplaceAll(string(chars[min(at, last):][:3]), `"`, `""`)+`"`)
+	}
+	return "SELECT rowid FROM trigrams WHERE trigrams MATCH ?", fmt.Sprintf("NEAR(%s, %d)", strings.Join(trigrams, " "), last)
 }
