@@ -118,6 +118,9 @@ func TestALongDiffIsPaged(t *testing.T) {
 	}
 	applies(t, diff.String(), before, dir)
 	same(t, "dsh-mcp changes", succeed(t, h.Command(t, "changes", sessionOf(run))), diff.String())
+	if listed := strings.Count(succeed(t, h.Command(t, "changes", "--files", sessionOf(run))), "\n"); listed != len(files) {
+		t.Errorf("dsh-mcp changes --files listed %d", listed)
+	}
 
 	other := runIn(t, client, repository(t), model.Bash("touch x"))
 	for session, wrong := range map[string]string{sessionOf(run): "2", sessionOf(other): cursor} {

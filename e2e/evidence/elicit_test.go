@@ -3,8 +3,10 @@
 package evidence_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"sync"
 	"testing"
@@ -43,13 +45,19 @@ func accept(fields rig.Object) *mcp.ElicitResult {
 	return &mcp.ElicitResult{Action: "accept", Content: fields}
 }
 
-// connect uses the main token if token is empty. answer gets the number of the form, from 0.
-func connect(t *testing.T, protocol, token string, answer func(int) *mcp.ElicitResult) *person {
+// overHTTP uses the main token if token is empty.
+func overHTTP(t *testing.T, token string) mcp.Transport {
 	t.Helper()
-	p, endpoint := &person{}, shared(t).Endpoint(t)
-	if token == "" {
-		token = endpoint.Get("token").Str
+	endpoint := shared(t).Endpoint(t)
+	return &mcp.StreamableClientTransport{
+		Endpoint: endpoint.Get("url").Str, HTTPClient: &http.Client{Transport: bearer(cmp.Or(token, endpoint.Get("token").Str))},
 	}
+}
+
+// connect calls answer with the number of each form, from 0.
+func connect(t *testing.T, protocol string, transport mcp.Transport, answer func(int) *mcp.ElicitResult) *person {
+	t.Helper()
+	p := &person{}
 	client := mcp.NewClient(&mcp.Implementation{Name: "person", Version: "1"}, &mcp.ClientOptions{
 		ElicitationHandler: func(_ context.Context, request *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
 			p.mu.Lock()
@@ -58,7 +66,6 @@ func connect(t *testing.T, protocol, token string, answer func(int) *mcp.ElicitR
 			return answer(len(p.forms) - 1), nil
 		},
 	})
-	transport := &mcp.StreamableClientTransport{Endpoint: endpoint.Get("url").Str, HTTPClient: &http.Client{Transport: bearer(token)}}
 	var err error
 	p.session, err = client.Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: protocol})
 	rig.Must(t, err)
@@ -98,7 +105,7 @@ func TestThePersonsAnswersDecide(t *testing.T) {
 	t.Parallel()
 	dir := rig.TempDir(t)
 	answers := []rig.Object{{"decision": "allow"}, {"decision": "deny"}, {"answer1": "blue", "answer2": words("x z"), "answer3": "名字"}}
-	p := connect(t, newProtocol, "", func(form int) *mcp.ElicitResult { return accept(answers[form]) })
+	p := connect(t, newProtocol, overHTTP(t, ""), func(form int) *mcp.ElicitResult { return accept(answers[form]) })
 	options := func(labels string) (all []rig.Object) {
 		for _, label := range words(labels) {
 			all = append(all, rig.Object{"label": label})
@@ -130,7 +137,7 @@ func TestAnythingButAnAnswerLeavesTheRequestOpen(t *testing.T) {
 		"declined": {Action: "decline"}, "dismissed": {Action: "cancel"}, "accepted unseen": {Action: "accept"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := connect(t, newProtocol, "", func(int) *mcp.ElicitResult { return answer })
+			p := connect(t, newProtocol, overHTTP(t, ""), func(int) *mcp.ElicitResult { return answer })
 			run := p.call(t, "dsh_run_prompt", task(rig.Object{"cwd": rig.TempDir(t), "wait": false}, model.Escalate("echo granted", "to test"), model.EchoResult()))
 			open := p.call(t, "dsh_wait_session", about(run))
 			rig.Expect(t, open, "status", "needsInput", "pending.approvals.0.answerable", true)
@@ -149,7 +156,7 @@ func TestAnAnswerThatComesAfterThePagesIsNotUsed(t *testing.T) {
 	t.Parallel()
 	h, dir := shared(t), rig.TempDir(t)
 	page, shownForm, decided := h.Page(t), make(chan struct{}), make(chan struct{})
-	p := connect(t, newProtocol, "", func(form int) *mcp.ElicitResult {
+	p := connect(t, newProtocol, overHTTP(t, ""), func(form int) *mcp.ElicitResult {
 		if form > 0 {
 			return &mcp.ElicitResult{Action: "decline"}
 		}
@@ -168,6 +175,21 @@ func TestAnAnswerThatComesAfterThePagesIsNotUsed(t *testing.T) {
 	same(t, "what ran", shell(t, dir, "ls"), "")
 }
 
+func TestFormsAndClientTokensPassThroughTheStdioBridge(t *testing.T) {
+	t.Parallel()
+	h := shared(t)
+	bridge := h.Command(t, "stdio")
+	bridge.Env = append(bridge.Env, "DSH_MCP_TOKEN="+newToken(t, h, "bridged", ""))
+	p := connect(t, newProtocol, &mcp.CommandTransport{Command: bridge}, allowAll)
+	result := p.call(t, "dsh_run_prompt", task(rig.Object{"cwd": rig.TempDir(t)}, model.Escalate("echo granted", "to test"), model.EchoResult()))
+	rig.Expect(t, result, "status", "completed", "text", "granted", "owner.id", "bridged")
+
+	// The bridge can read the main token, and must not fall back to it.
+	h.MCP(t).At("/mcp/admin").Call(t, "token_revoke", rig.Object{"name": "bridged"})
+	_, err := p.session.CallTool(t.Context(), &mcp.CallToolParams{Name: "dsh_whoami"})
+	rig.Contains(t, fmt.Sprint(err), "401", "revoked")
+}
+
 func notAsked(t *testing.T, p *person) {
 	t.Helper()
 	result := p.call(t, "dsh_run_prompt", task(rig.Object{"cwd": rig.TempDir(t)}, model.Escalate("true", "to test")))
@@ -178,17 +200,17 @@ func notAsked(t *testing.T, p *person) {
 
 func TestAnOlderClientIsToldInsteadOfAsked(t *testing.T) {
 	t.Parallel()
-	notAsked(t, connect(t, oldProtocol, "", allowAll))
+	notAsked(t, connect(t, oldProtocol, overHTTP(t, ""), allowAll))
 }
 
 func TestNobodyIsAskedToGrantWhatTheTokenCannot(t *testing.T) {
 	t.Parallel()
-	notAsked(t, connect(t, newProtocol, newToken(t, shared(t), "asked", "workspace-write"), allowAll))
+	notAsked(t, connect(t, newProtocol, overHTTP(t, newToken(t, shared(t), "asked", "workspace-write")), allowAll))
 }
 
 func TestNobodyIsAskedWhileAnsweringIsOff(t *testing.T) {
 	h := shared(t)
 	h.Reconfigure(t, rig.Object{})
 	defer h.Reconfigure(t, settings)
-	notAsked(t, connect(t, newProtocol, "", allowAll))
+	notAsked(t, connect(t, newProtocol, overHTTP(t, ""), allowAll))
 }

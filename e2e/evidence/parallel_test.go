@@ -77,6 +77,7 @@ func TestPruneSparesUnmergedWork(t *testing.T) {
 	rig.Contains(t, succeed(t, h.Command(t, "worktree", "prune", "--force")), "removed "+paths["dirty"], "kept    "+busy+": a turn is running")
 	same(t, "the branches", shell(t, dir, "git branch --format='%(refname:short)'"), started.Get("worktree.branch").Str+"\nmain\n")
 	rig.Lacks(t, shell(t, dir, "git worktree list"), paths["dirty"])
+	rig.Contains(t, client.Refused(t, "dsh_continue_session", task(about(runs["dirty"]))), "has been removed")
 	rig.Expect(t, changesOf(t, client, runs["dirty"]), "source", "git", "files.#.path", words("dirty"))
 	gate.Release()
 	client.Call(t, "dsh_wait_session", about(started))

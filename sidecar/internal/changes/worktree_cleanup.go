@@ -53,6 +53,12 @@ func (w *Worktrees) Origin(dir string) (origin string, found bool) {
 	return "", false
 }
 
+// Removed reports whether dir was in a worktree that is gone.
+func (w *Worktrees) Removed(dir string) bool {
+	home, err := realPath(w.dir)
+	return err == nil && inside(home, dir) != "" && !exists(dir)
+}
+
 // Remove deletes a worktree, ignored files included, and its branch. Without force it returns
 // [ErrUnmerged] rather than lose work.
 func (w *Worktrees) Remove(ctx context.Context, path string, force bool) error {
