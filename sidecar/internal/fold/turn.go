@@ -39,6 +39,8 @@ type Turn struct {
 	Failures  []Failure
 	// Written has the paths that file tools wrote, as the model gave them.
 	Written []string
+	// MayHaveDelegated means that it called a tool that is not known to work without subagents.
+	MayHaveDelegated bool
 }
 
 // Command is a shell command that a turn ran.
@@ -95,6 +97,12 @@ func (t *Turn) addAnswer(message *cordis.Message) {
 	t.Usage = addUsage(t.Usage, message.Usage)
 }
 
+// soloTools are the Harness's everyday tools that start no subagent.
+var soloTools = map[string]bool{
+	"bash": true, "pwsh": true, "read": true, "read_image": true, "write": true, "edit": true, "str_replace_editor": true,
+	"glob": true, "grep": true, "web_search": true, "web_fetch": true, "todo_write": true, "ask_user_question": true, "exit_plan_mode": true,
+}
+
 func (l *Log) openCall(event *cordis.Event) {
 	call := &Call{ToolCall: *event.Call, Seq: event.Seq, Time: event.Time}
 	call.ReadArguments(map[string]any{
@@ -107,6 +115,7 @@ func (l *Log) openCall(event *cordis.Event) {
 		return
 	}
 	turn.ToolCalls++
+	turn.MayHaveDelegated = turn.MayHaveDelegated || !soloTools[call.Name]
 	turn.Activity = "calling " + call.Name
 	if command, ok := call.ShellCommand(); ok {
 		turn.Activity = "running " + summary(command)

@@ -2,9 +2,11 @@ package sessions
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/fold"
 )
 
 // No event tells of a session that was deleted on disk or made by another Harness, so a list in
@@ -100,8 +102,11 @@ func (r *Registry) ListChanged() (int64, <-chan struct{}) {
 func (r *Registry) Subagents(ctx context.Context, id string, since int64) ([]string, error) {
 	r.mu.Lock()
 	witnessed := since > r.watchingSince
+	// The list is a scan of every stored session, which a run's end should not wait for in vain.
+	entry := r.logs[id]
+	alone := entry != nil && entry.log != nil && !slices.ContainsFunc(entry.log.Turns, func(turn *fold.Turn) bool { return turn.MayHaveDelegated })
 	r.mu.Unlock()
-	if !witnessed {
+	if !witnessed && !alone {
 		if err := r.Load(ctx); err != nil {
 			return nil, err
 		}
