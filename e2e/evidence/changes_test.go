@@ -202,7 +202,7 @@ func TestASlowSnapshotIsGivenUp(t *testing.T) {
 
 func TestAReadOnlyRunTakesNoSnapshot(t *testing.T) {
 	h, dir := shared(t), repository(t)
-	shell(t, dir, "echo only here >dirty.txt")
+	shell(t, dir, "pwd >dirty.txt")
 	blob := strings.TrimSpace(shell(t, dir, "git hash-object dirty.txt"))
 	stored := func() bool {
 		found, _ := filepath.Glob(filepath.Join(h.StateDir(), "snapshots", "objects-*", blob[:2], blob[2:]))

@@ -72,7 +72,7 @@ func TestAnUnusableSchemaStartsNothingAndFetchesNothing(t *testing.T) {
 		_, _ = w.Write([]byte(verdictSchema))
 	}))
 	defer remote.Close()
-	client := shared(t).MCP(t).Named("bad schemas")
+	client := shared(t).MCP(t).Named(remote.URL)
 	for schema, reason := range map[string]string{
 		`{"$ref":"` + remote.URL + `/a.json"}`:                               "never fetched",
 		`{"$id":"` + remote.URL + `/","properties":{"a":{"$ref":"a.json"}}}`: "never fetched",

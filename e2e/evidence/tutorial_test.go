@@ -3,6 +3,7 @@
 package evidence_test
 
 import (
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -33,6 +34,8 @@ func TestTheTutorial(t *testing.T) {
 	h := shared(t)
 	client, together := h.MCP(t), h.Gate(t)
 	reader := reader{"/home/you": h.UserHome}
+	checkout := filepath.Join(h.UserHome, "slugs")
+	t.Cleanup(func() { rig.Must(t, os.RemoveAll(checkout)) })
 	var result gjson.Result
 	started := 0
 	for _, block := range codeBlock.FindAllStringSubmatch(rig.ReadFile(t, "../../docs/tutorial.md"), -1) {
@@ -65,7 +68,7 @@ func TestTheTutorial(t *testing.T) {
 		}
 	}
 	same(t, "the checkout at the end",
-		shell(t, filepath.Join(h.UserHome, "slugs"), "sh slug.sh 'Two Words'; git status --short; git branch --list 'dsh/*'"), "two-words\n M slug.sh\n")
+		shell(t, checkout, "sh slug.sh 'Two Words'; git status --short; git branch --list 'dsh/*'"), "two-words\n M slug.sh\n")
 }
 
 // reader knows what the page's placeholders stand for.
