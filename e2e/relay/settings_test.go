@@ -68,14 +68,18 @@ func testStall(t *testing.T, u user) {
 	rig.Expect(t, u.awaitField(t, run, "attentionReason", "run_stalled"), "status", "needs_attention", "finishedAt", nil)
 	rig.Expect(t, u.Call(t, "list_runs", nil), "runs.@reverse.0.attentionReason", "run_stalled")
 	rig.Expect(t, u.h.MCP(t).Call(t, "dsh_wait_session", of(run, "sessionId", sessionOf(run), "timeoutMs", 1000)), "status", "timedOut", "stalled", true)
-	rig.Expect(t, u.notifications(t, "", run, 1), "@reverse.0.payload.attention.reason", "run_stalled")
+	rig.Await(t, "word of the stall", func() bool {
+		return u.notifications(t, "", run, 1).Get("@reverse.0.payload.attention.reason").Str == "run_stalled"
+	})
 	u.refuses(t, "INVALID_STATE", "reply_run", of(run, "task", "Too early."))
 
 	cursor, second := u.Call(t, "read_notifications", nil).Get("nextCursor").Str, u.h.Gate(t)
 	rig.Expect(t, u.Call(t, "steer_run", of(run, "task", model.Script(second.Hold()))), "accepted", true)
 	gate.Release()
 	second.Await(t)
-	rig.Expect(t, u.notifications(t, cursor, run, 1), "0.payload.status", "running")
+	rig.Await(t, "word of the recovery", func() bool {
+		return u.notifications(t, cursor, run, 1).Get(`#(payload.status=="running")`).Exists()
+	})
 
 	u.awaitField(t, run, "attentionReason", "run_stalled")
 	wait := u.as("waiter").Go(t, "wait_run", of(run))

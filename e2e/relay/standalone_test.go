@@ -137,7 +137,8 @@ func TestStandaloneBeforeAServerThatIsNotAHarness(t *testing.T) {
 		<-t.Context().Done()
 	}))
 	t.Cleanup(server.Close)
-	u := user{Client: serve(t, h.Command(t, "standalone"), "DSH_RELAY_HOST_URL="+server.URL, "DSH_RELAY_RPC_TIMEOUT_MS=2000").Client}
+	u := user{Client: serve(t, h.Command(t, "standalone"), "DSH_RELAY_HOST_URL="+server.URL).Client}
 	rig.Contains(t, u.refuses(t, "HOST_UNAVAILABLE", "list_workspaces", nil).Text, "needs the bundle")
+	u.Client = serve(t, h.Command(t, "standalone"), "DSH_RELAY_HOST_URL="+server.URL, "DSH_RELAY_RPC_TIMEOUT_MS=1000").Client
 	rig.Expect(t, u.refuses(t, "HOST_TIMEOUT", "list_capabilities", nil), "retryable", true, "nextAction", "wait")
 }
