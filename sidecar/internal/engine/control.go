@@ -178,7 +178,17 @@ func (e *Engine) CancelRun(ctx context.Context, caller access.Caller, runID stri
 	}
 	defer session.Close()
 	seen := look(session, run.Prompts)
-	return e.stop(ctx, &halter{}, &run, &seen)
+	helped := len(e.sessions.RunningSubagents(run.SessionID)) > 0
+	if err := e.stop(ctx, &halter{}, &run, &seen); err != nil || !helped || len(seen.turns) == 0 || seen.superseded {
+		return err
+	}
+	return e.quiet(ctx, session)
+}
+
+// spansSubagents reports whether a run lasts until its subagents, and the turns that their reports
+// start, have stopped. That work would otherwise escape its budget, its cancel or its leased permission.
+func spansSubagents(run *store.Run) bool {
+	return run.Budget != store.Budget{} || run.CancelRequested || run.Lease != nil
 }
 
 // CancelSession stops whichever turn is running in a session, and its subagents.
@@ -188,7 +198,7 @@ func (e *Engine) CancelSession(ctx context.Context, caller access.Caller, sessio
 		return err
 	}
 	defer session.Close()
-	if len(e.sessions.RunningSubagents(sessionID)) == 0 {
+	if len(e.sessions.RunningSubagents(sessionID)) == 0 && session.ReportDue() == 0 {
 		return e.host.Cancel(ctx, sessionID)
 	}
 	return e.quiet(ctx, session.Session)
@@ -197,15 +207,15 @@ func (e *Engine) CancelSession(ctx context.Context, caller access.Caller, sessio
 // quiet stops a session and its subagents, and waits a little for them to stop: a stopped
 // subagent reports back, which starts a turn that must be stopped too.
 func (e *Engine) quiet(ctx context.Context, session *sessions.Session) error {
-	const longest = 5 * time.Second
+	const longest = 15 * time.Second
 	giveUp := time.After(longest)
 	var halt halter
-	for {
+	for first := true; ; first = false {
 		logged, err := session.Next(ctx)
 		if err != nil {
 			return err
 		}
-		subagents := e.sessions.RunningSubagents(session.ID)
+		subagents, due := e.sessions.RunningSubagents(session.ID), session.ReportDue()
 		if _, err := session.Refresh(ctx); err != nil {
 			return err
 		}
@@ -217,7 +227,7 @@ func (e *Engine) quiet(ctx context.Context, session *sessions.Session) error {
 			}
 		})
 		// A later prompt is somebody's new wish, not the work that was to be stopped.
-		if (!running && len(subagents) == 0) || (prompted && halt.turn != 0 && turn != halt.turn) {
+		if (!running && len(subagents) == 0 && due == 0) || (prompted && !first && turn != halt.turn) {
 			return nil
 		}
 		if err := e.cancelTurn(ctx, &halt, session.ID, turn); err != nil {
@@ -225,6 +235,7 @@ func (e *Engine) quiet(ctx context.Context, session *sessions.Session) error {
 		}
 		select {
 		case <-logged:
+		case <-alarm(due):
 		case <-giveUp:
 			return nil
 		case <-ctx.Done():
