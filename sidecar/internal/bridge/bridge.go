@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"dsh-mcp/sidecar/internal/client"
+	"dsh-mcp/sidecar/internal/rpcline"
 )
 
 // drainTime leaves room to exit within 2 s of the end of input.
@@ -83,17 +84,17 @@ func (b *bridge) run(ctx context.Context) error {
 func (b *bridge) read(ctx context.Context) error {
 	input := bufio.NewReaderSize(b.In, 64<<10)
 	for {
-		next, err := readLine(input, b.lineLimit)
+		next, err := rpcline.Read(input, b.lineLimit)
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
 			return fmt.Errorf("reading input: %w", err)
-		case next.overlong:
-			b.refuse(outerID(next.text), fmt.Sprintf(
+		case next.Overlong:
+			b.refuse(rpcline.OuterID(next.Text), fmt.Sprintf(
 				"the message is longer than the bridge's limit of %d bytes a line; send fewer or smaller images", b.lineLimit))
-		case len(next.text) > 0:
-			b.accept(ctx, next.text)
+		case len(next.Text) > 0:
+			b.accept(ctx, next.Text)
 		}
 	}
 }
@@ -102,7 +103,7 @@ func (b *bridge) accept(ctx context.Context, text []byte) {
 	m, err := decode(text)
 	switch {
 	case err != nil && strings.Contains(err.Error(), "exceeded max depth"):
-		b.refuse(outerID(text), "the message is nested deeper than the bridge's limit of 10000 levels")
+		b.refuse(rpcline.OuterID(text), "the message is nested deeper than the bridge's limit of 10000 levels")
 	case err != nil:
 		_, _ = fmt.Fprintf(b.Log, "dsh-mcp stdio: dropped a line that is not JSON: %v\n", err)
 	case text[0] != '{':
