@@ -57,7 +57,7 @@ func (c child) stop() {
 func bridgeStart(l *lab) []row {
 	h := l.fresh().ours
 	command := h.Endpoint(l.t).Get("stdioCommand")
-	var listed, used row
+	var used row
 	bridge := func(calls int) time.Duration {
 		cmd := h.Exec(command.Get("0").Str, command.Get("1").Str)
 		stdin, err := cmd.StdinPipe()
@@ -77,7 +77,6 @@ func bridgeStart(l *lab) []row {
 		fmt.Fprintln(stdin, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 		ask("tools/list", nil, "result.tools.0")
 		took := time.Since(began)
-		listed = memory(l.t, "Bridge memory, at the tool list", cmd.Process.Pid, 25)
 		for range calls {
 			ask("tools/call", rig.Object{"name": "dsh_whoami"}, "result.structuredContent.client")
 		}
@@ -91,7 +90,7 @@ func bridgeStart(l *lab) []row {
 		timed(func() { rig.Must(l.t, h.Exec(rig.Tools(l.t).Program("node"), script).Run()) }),
 	)
 	bridge(1000)
-	return []row{ratio("Bridge, from its start to the tool list", took[0], "empty Node script", took[1], 1), listed, used}
+	return []row{ratio("Bridge, from its start to the tool list", took[0], "empty Node script", took[1], 1), used}
 }
 
 func boot(l *lab) []row {

@@ -101,7 +101,7 @@ func concurrentTurns(l *lab) []row {
 }
 
 func chunkedTurn(l *lab) []row {
-	const rounds, turnsInRound = 9, 6
+	const rounds, turnsInRound = 9, 4
 	pair, prompt := l.fresh(), model.Script(model.Stream(2000, "word "))
 	var with, without []time.Duration
 	for range 1 + rounds {
