@@ -132,7 +132,7 @@ func (s *supervisor) needsSecondLook(run *store.Run, seen *sight) bool {
 	if len(seen.missing) > 0 {
 		return slices.ContainsFunc(seen.missing, func(sent store.Sent) bool { return sent.DoubtUntil <= nowMs() })
 	}
-	plain := len(seen.turns) > 0 && len(run.Prompts) == 1 && run.Budget == store.Budget{}
+	plain := len(seen.turns) > 0 && len(run.Prompts) == 1 && !spansSubagents(run)
 	return seen.parked() || (!plain && !s.busy(run, seen))
 }
 
@@ -147,8 +147,7 @@ func (s *supervisor) busy(run *store.Run, seen *sight) bool {
 	if len(seen.waiting) > 0 || len(seen.missing) > 0 || isOpen(lastOf(seen.scope(run))) {
 		return true
 	}
-	// A budget must outlast the turn for as long as its subagents go on spending.
-	return run.Budget != store.Budget{} && len(seen.turns) > 0 && !seen.superseded &&
+	return spansSubagents(run) && len(seen.turns) > 0 && !seen.superseded &&
 		len(s.sessions.RunningSubagents(run.SessionID)) > 0
 }
 
