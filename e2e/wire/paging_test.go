@@ -42,6 +42,8 @@ func TestPagesOfASessionJoinToTheWhole(t *testing.T) {
 		wantEqual(t, len(parts) > 2, true)
 		wantEqual(t, strings.Join(parts, ""), strings.Repeat(piece, times))
 	}
+	past := client.Call(t, "dsh_read_session", rig.Object{"sessionId": session, "seq": whole.Get("messages.1.seq").Int(), "offset": 9})
+	rig.Expect(t, past, "messages.0.text", "", "nextOffset", nil, "note", "offset 9 is past the message's 3 characters.")
 }
 
 func TestPagesOfTheSessionListJoinToTheWhole(t *testing.T) {

@@ -199,6 +199,8 @@ func (r *readResult) showPart(all []fold.Message, in *readInput) error {
 		shape.Truncated, r.TruncatedMessages = true, 1
 		r.NextOffset = shape.Chars - textcut.Len(rest[len(part):])
 		r.Note = "The message goes on; pass nextOffset as offset."
+	} else if rest == "" {
+		r.Note = fmt.Sprintf("offset %d is past the message's %d characters.", in.Offset, shape.Chars)
 	}
 	r.Messages = []messageShape{shape}
 	return nil
