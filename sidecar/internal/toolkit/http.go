@@ -121,7 +121,7 @@ func (s *Set) restateParams(message *Message, stateless bool, from *origin) (map
 	}
 	params := map[string]any{}
 	if meta := message.meta(); meta != nil {
-		params["_meta"] = meta
+		params["_meta"], from.progressToken = meta, meta["progressToken"]
 	}
 	switch message.Method {
 	case methodInitialize:

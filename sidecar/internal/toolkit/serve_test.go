@@ -151,8 +151,8 @@ func TestSilentCallsAreKeptAliveInEitherForm(t *testing.T) {
 
 func TestProgressIsRepeatedWhileACallIsSilent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		got := post(t.Context(), sampleSet(), call("sleep", `,"_meta":{"progressToken":7}`), "Accept", streamType).Body.String()
-		if strings.Count(got, `"progressToken":7`) != 2 || !strings.Contains(got, `"progress":2`) {
+		got := post(t.Context(), sampleSet(), call("sleep", `,"_meta":{"progressToken":9007199254740993}`), "Accept", streamType).Body.String()
+		if strings.Count(got, `"progressToken":9007199254740993`) != 2 || !strings.Contains(got, `"progress":2`) {
 			t.Error(got)
 		}
 	})

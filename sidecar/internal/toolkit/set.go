@@ -106,6 +106,8 @@ type origin struct {
 	request   context.Context
 	arguments map[string]any
 	reply     *reply
+	// progressToken is as it was sent; the SDK would round a large number.
+	progressToken any
 }
 
 type originKey struct{}
@@ -194,6 +196,7 @@ func (s *Set) callTool(ctx context.Context, request *mcp.CallToolRequest) (*mcp.
 	if token := request.Params.GetProgressToken(); token != nil && (from.reply == nil || from.reply.mayStream) {
 		defer call.startProgress(token, func(progress *mcp.ProgressNotificationParams) {
 			if from.reply != nil {
+				progress.ProgressToken = from.progressToken
 				from.reply.notify("notifications/progress", progress)
 			} else {
 				_ = request.Session.NotifyProgress(ctx, progress) // The reply will meet the same fate.
