@@ -79,9 +79,9 @@ func lastOf(turns []fold.Turn) *fold.Turn {
 
 func isOpen(turn *fold.Turn) bool { return turn != nil && turn.End == nil }
 
-// scope returns the turns that a run answers for. A budget also covers what its subagents set off.
+// scope returns the turns that a run answers for. See [spansSubagents].
 func (s *sight) scope(run *store.Run) []fold.Turn {
-	if run.Budget == (store.Budget{}) {
+	if !spansSubagents(run) {
 		return s.turns
 	}
 	return slices.Concat(s.turns, s.sequels)
