@@ -173,6 +173,7 @@ func TestAnAnswerThatComesAfterThePagesIsNotUsed(t *testing.T) {
 	}()
 	rig.Expect(t, p.call(t, "dsh_wait_session", about(run)), "status", "needsInput", "pending.approvals.0.command", "touch second")
 	same(t, "what ran", shell(t, dir, "ls"), "")
+	page.Cancel(t, sessionOf(run))
 }
 
 func TestFormsAndClientTokensPassThroughTheStdioBridge(t *testing.T) {

@@ -160,4 +160,5 @@ func TestWaitAnyEndsWhenOneNeedsInput(t *testing.T) {
 		rig.Expect(t, client.Call(t, "dsh_wait_any", rig.Object{"sessionIds": []any{held["sessionId"], asking["sessionId"]}, "all": all}),
 			"results.#.status", words("needsInput"), "results.0.pending.questions.0.questions.0.question", "Colour?", "stillRunning", []any{held["sessionId"]})
 	}
+	client.Call(t, "dsh_cancel_session", rig.Object{"sessionId": asking["sessionId"]})
 }
