@@ -65,6 +65,7 @@ func TestStandalone(t *testing.T) {
 		other.Call(t, "cancel_run", of(run))
 		rig.Expect(t, u.ended(t, run), "status", "cancelled", "cancelRequested", true)
 		wantPermission(t, h, sessionOf(run), readOnly)
+		testCancelWithSubagent(t, u, func(run rig.Result) { other.Call(t, "cancel_run", of(run)) })
 	})
 	t.Run("a dead process's run is taken over", func(t *testing.T) {
 		doomed := launch(t)
