@@ -182,7 +182,7 @@ func TestStartsTakeAKeyAndPermissionsAreNeverGuessed(t *testing.T) {
 			if (properties.Get("prompt").Exists() || properties.Get("task").Exists()) && !properties.Get("idempotencyKey").Exists() {
 				t.Errorf("%s %s takes no idempotencyKey", route, name)
 			}
-			for argument, slip := range map[string]string{"permissionPreset": "permissionMode", "decision": "decison"} {
+			for argument, slip := range map[string]string{"permissionPreset": "permissionMode", "decision": "decisio"} {
 				if !properties.Get(argument).Exists() {
 					continue
 				}

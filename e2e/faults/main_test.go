@@ -82,7 +82,7 @@ func sidecarOf(t *testing.T, h *rig.Harness) (pid int) {
 
 func signal(t *testing.T, pid int, signal syscall.Signal) {
 	t.Helper()
-	if err := syscall.Kill(pid, signal); err != nil && err != syscall.ESRCH { //nolint:errorlint // Kill returns a bare Errno.
+	if err := syscall.Kill(pid, signal); err != nil && err != syscall.ESRCH {
 		t.Fatal(err)
 	}
 }

@@ -47,7 +47,9 @@ func TestListSessions(t *testing.T) {
 	running, _ := c.held()
 	foreign := c.as("A Neighbour").session()
 	unowned := c.h.Page(t).NewSession(t, c.cwd)
-	list := func(arguments object) rig.Result { return c.call("dsh_list_sessions", object{"query": strings.ToUpper(c.cwd)}, arguments) }
+	list := func(arguments object) rig.Result {
+		return c.call("dsh_list_sessions", object{"query": strings.ToUpper(c.cwd)}, arguments)
+	}
 	ids := "sessions.#.sessionId"
 
 	rig.Expect(t, list(nil), ids, []string{unowned, foreign, running, middle, oldest}, "count", 5, "total", 5, "nextCursor", nil,
@@ -73,7 +75,9 @@ func TestSearchReachesTheWholeHistory(t *testing.T) {
 	for range 21 {
 		page.NewSession(t, c.cwd)
 	}
-	search := func(arguments object) rig.Result { return c.call("dsh_search_sessions", object{"query": "NARWHAL"}, arguments) }
+	search := func(arguments object) rig.Result {
+		return c.call("dsh_search_sessions", object{"query": "NARWHAL"}, arguments)
+	}
 
 	rig.Expect(t, search(nil), "matchCount", 2, "matches.#.sessionId", []string{old, old}, "matches.#.role", []string{"assistant", "user"},
 		"matches.0.where", "message", "matches.0.snippet", "…"+lead[:59]+" Narwhal-One "+strings.Repeat("y", 128)+"…", "truncated", nil)

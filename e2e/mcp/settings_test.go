@@ -38,13 +38,12 @@ func TestEditingTheRow(t *testing.T) {
 	}
 }
 
-func expectStatus(t *testing.T, client rig.Client, want int) rig.Reply {
+func expectStatus(t *testing.T, client rig.Client, want int) {
 	t.Helper()
 	reply := client.RPC(t, "ping", nil)
 	if reply.Status != want {
 		t.Errorf("HTTP %d %.200s, want %d", reply.Status, reply.Body, want)
 	}
-	return reply
 }
 
 func testEndpointFile(t *testing.T, h *rig.Harness) {
@@ -231,7 +230,9 @@ func TestARestart(t *testing.T) {
 	inherited := page.NewSession(t, c.cwd)
 	page.Prompt(t, inherited, "hi")
 	page.AwaitTurn(t, inherited, 1)
-	rig.Await(t, "the title", func() bool { return c.call("dsh_list_sessions", object{"query": own}).Get("sessions.0.title").Str == model.Title })
+	rig.Await(t, "the title", func() bool {
+		return c.call("dsh_list_sessions", object{"query": own}).Get("sessions.0.title").Str == model.Title
+	})
 	h.Stop(t)
 	if exists(h.EndpointFile()) {
 		t.Error("the endpoint file outlived the Harness")

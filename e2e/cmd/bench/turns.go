@@ -80,7 +80,9 @@ func turnInRepository(l *lab) []row {
 				l.t.Fatalf("the run took no snapshot: %s", result.Text)
 			}
 		}),
-		func() time.Duration { return status() + pair.stock.nativeTurn(rig.Object{"cwd": repository}, trivialPrompt) },
+		func() time.Duration {
+			return status() + pair.stock.nativeTurn(rig.Object{"cwd": repository}, trivialPrompt)
+		},
 	)
 	return []row{ratio("Trivial turn in a git repository of 10,000 files", took[0], "native and git status", took[1], 1.5)}
 }

@@ -28,7 +28,7 @@ const (
 
 // askPerson puts a request to the client's user, the first time that the caller meets it. It
 // returns nil where there is nothing to ask, or no way to.
-func askPerson(call *toolkit.Call, report *engine.Report) *toolkit.Ask {
+func askPerson(call *toolkit.Call, report *engine.Report) *toolkit.AskError {
 	if !call.CanAsk || !report.NeedsInput {
 		return nil
 	}
@@ -48,7 +48,7 @@ func askPerson(call *toolkit.Call, report *engine.Report) *toolkit.Ask {
 		if err != nil {
 			return nil
 		}
-		return &toolkit.Ask{State: string(encoded), Forms: map[string]toolkit.Form{formKey: formFor(report.SessionID, pending)}}
+		return &toolkit.AskError{State: string(encoded), Forms: map[string]toolkit.Form{formKey: formFor(report.SessionID, pending)}}
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -207,11 +208,11 @@ func TestRelayRefusalsComeInOrder(t *testing.T) {
 		{"Length: 0", 400, "EMPTY_BODY"},
 	}
 	var changes []string
-	for i := len(faults) - 1; i >= 0; i-- {
-		changes = append(changes, faults[i].change)
+	for _, fault := range slices.Backward(faults) {
+		changes = append(changes, fault.change)
 		got := send(handler, "", changes...)
-		got.expect(t, faults[i].status, `"id":null,"error":{"code":-32000,`)
-		got.expect(t, faults[i].status, `"data":{"code":"`+faults[i].code+`"}`)
+		got.expect(t, fault.status, `"id":null,"error":{"code":-32000,`)
+		got.expect(t, fault.status, `"data":{"code":"`+fault.code+`"}`)
 	}
 	send(handler, "{").expect(t, 400, "INVALID_REQUEST")
 	send(handler, whoCall).expect(t, 200, "direct-http")

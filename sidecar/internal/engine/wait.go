@@ -109,7 +109,8 @@ func (e *Engine) waitOnRun(ctx context.Context, caller access.Caller, f *followe
 		// Without its log, the run's own record is all there is to tell, and its follower will end it.
 		patience, cancel := e.patience(ctx, latest(wait.Until, time.Now()))
 		defer cancel()
-		for edited := (<-chan struct{})(nil); patience.Err() == nil; {
+		for patience.Err() == nil {
+			var edited <-chan struct{}
 			if run, edited = f.current(); run.Outcome != nil {
 				break
 			}

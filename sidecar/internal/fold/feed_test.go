@@ -119,7 +119,9 @@ func (h *harness) settle(ctx context.Context, session *sessions.Session) (err er
 		return err
 	}
 	seen := h.seen()
-	session.View(func(state sessions.State) { err = errors.Join(sameState(state.Log, replay(seen.read(0))), seen.check(state.Log)) })
+	session.View(func(state sessions.State) {
+		err = errors.Join(sameState(state.Log, replay(seen.read(0))), seen.check(state.Log))
+	})
 	return err
 }
 

@@ -20,9 +20,9 @@ type Call struct {
 	Caller  access.Caller
 	Arrived time.Time
 
-	// CanAsk is set if the client shows forms to its user, so that the handler may return an [*Ask].
+	// CanAsk is set if the client shows forms to its user, so that the handler may return an [*AskError].
 	CanAsk bool
-	// State and Answers are set when the call repeats one that returned an [*Ask]. Both come from
+	// State and Answers are set when the call repeats one that returned an [*AskError]. Both come from
 	// the client, and deserve no more trust than arguments.
 	State   string
 	Answers map[string]Answer
@@ -76,14 +76,16 @@ func (c *Call) startProgress(token any, send func(*mcp.ProgressNotificationParam
 	}
 }
 
-// Ask, returned as a handler's error, has the client show forms to its user and then repeat the
+// AskError, returned as a handler's error, has the client show forms to its user and then repeat the
 // call with [Call.Answers] under the same keys. Return it only if [Call.CanAsk].
-type Ask struct {
+type AskError struct {
 	State string
 	Forms map[string]Form
 }
 
-func (*Ask) Error() string { return "the call needs its user's answer, and this client cannot ask" }
+func (*AskError) Error() string {
+	return "the call needs its user's answer, and this client cannot ask"
+}
 
 // Form is one question. Its fields are strings, enums, integers, booleans or lists of an enum.
 type Form struct {
@@ -97,7 +99,7 @@ type Answer struct {
 	Fields map[string]any
 }
 
-func (a *Ask) result() *mcp.CallToolResult {
+func (a *AskError) result() *mcp.CallToolResult {
 	requests := mcp.InputRequestMap{}
 	for key, form := range a.Forms {
 		requests[key] = &mcp.ElicitParams{Mode: "form", Message: form.Message, RequestedSchema: openSchema(form.Fields)}

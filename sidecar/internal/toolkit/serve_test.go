@@ -46,7 +46,7 @@ func do(ctx context.Context, call *Call, in doInput) (doOutput, error) {
 		<-ctx.Done()
 	case "ask":
 		if call.Answers == nil {
-			return doOutput{}, &Ask{State: "s", Forms: map[string]Form{"k": {Message: "Which?", Fields: []Param{Enum("pick", "", "a", "b")}}}}
+			return doOutput{}, &AskError{State: "s", Forms: map[string]Form{"k": {Message: "Which?", Fields: []Param{Enum("pick", "", "a", "b")}}}}
 		}
 		return doOutput{Said: call.State + scalar(call.Answers["k"].Fields["pick"])}, nil
 	}
@@ -111,7 +111,7 @@ func TestWireContract(t *testing.T) {
 		{`{"id":1,"method":"tools/list"}`, nil, 200, `"name":"zdo"},{"annotations"`},
 		{`{"id":1,"method":"tools/call"}`, nil, 200, `"code":-32602`},
 		{`{"id":1,"method":"tools/call","params":{"name":"zdo","arguments":[]}}`, nil, 200, `"code":-32602`},
-		{`{"id":1,"method":"tools/call","params":{"name":"breif"}}`, nil, 200, `"code":-32601,"message":"unknown tool \"breif\"; did you mean brief?`},
+		{`{"id":1,"method":"tools/call","params":{"name":"brif"}}`, nil, 200, `"code":-32601,"message":"unknown tool \"brif\"; did you mean brief?`},
 		{`{"id":1,"method":"resources/templates/list"}`, nil, 200, `"uriTemplate":"x://item/{id}"`},
 		{`{"id":1,"method":"resources/read","params":{"uri":"x://item/a%2Fb"}}`, nil, 200, `"text":"\"a/b\""`},
 		{`{"id":1,"method":"resources/read","params":{"uri":"x://other"}}`, nil, 200, `"code":-32002`},
@@ -189,7 +189,7 @@ func TestTheOfficialClient(t *testing.T) {
 	}
 	defer func() { _ = session.Close() }()
 	for _, c := range []struct{ tool, arguments, want string }{
-		{"zdo", `{"what":"report","waht":1}`, "{\n  \"said\": \"<report!>\",\n  \"note\": \"Own. Unknown argument \\\"waht\\\" was ignored; did you mean what?\"\n}"},
+		{"zdo", `{"what":"report","whatt":1}`, "{\n  \"said\": \"<report!>\",\n  \"note\": \"Own. Unknown argument \\\"whatt\\\" was ignored; did you mean what?\"\n}"},
 		{"zdo", `{"what":"ask"}`, "{\n  \"said\": \"sb\"\n}"},
 		{"brief", `{}`, `{"note":"Own.","said":"<!>"}`},
 	} {

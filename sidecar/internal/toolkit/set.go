@@ -204,7 +204,7 @@ func (s *Set) callTool(ctx context.Context, request *mcp.CallToolRequest) (*mcp.
 		})()
 	}
 	result, err := s.run(callCtx, tool, call, sent)
-	if ask, ok := errors.AsType[*Ask](err); ok && call.CanAsk {
+	if ask, ok := errors.AsType[*AskError](err); ok && call.CanAsk {
 		return ask.result(), nil
 	}
 	if err != nil {
