@@ -26,10 +26,9 @@ const (
 
 // The states of a [Status].
 const (
-	Starting = "starting"
-	Ready    = "ready"
-	Failed   = "failed"
-	Stopped  = "stopped"
+	Ready   = "ready"
+	Failed  = "failed"
+	Stopped = "stopped"
 )
 
 // ErrInvalid is in the chain of the error for a file that was read but is not what it should be.

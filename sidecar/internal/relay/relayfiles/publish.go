@@ -16,6 +16,8 @@ import (
 const (
 	embedded  = "embedded"
 	tokenName = "relay-token"
+	// lastPortName is the file that names the directory whose token was published last.
+	lastPortName = "relay-last-port"
 )
 
 // Publisher writes the files of one activation.
@@ -60,7 +62,7 @@ func (p *Publisher) StateFiles() []string {
 }
 
 // Token returns the route's token, having made sure that a file holds it. A token that no setting
-// or file gives is the one last used on another port, or else fresh.
+// or file gives is the one last used on any port, or else fresh.
 func (p *Publisher) Token(fresh string) (string, error) {
 	dir := cmp.Or(p.Settings.StateDirectory, filepath.Join(p.root(), shortHash(hostIdentity(p.Port))))
 	// A configured token has a file of its own, so that it ends with its setting.
@@ -72,34 +74,68 @@ func (p *Publisher) Token(fresh string) (string, error) {
 	_ = os.Remove(fixedPath)
 
 	p.tokenPath = cmp.Or(p.Settings.TokenFile, filepath.Join(dir, tokenName))
-	token, err := ReadToken(p.tokenPath)
-	if !errors.Is(err, os.ErrNotExist) {
+	if p.Settings.TokenFile == "" && p.Settings.StateDirectory == "" {
+		return p.carryToken(fresh)
+	}
+	return p.tokenOr(fresh)
+}
+
+// tokenOr returns the token in the token file, which it first makes if there is none.
+func (p *Publisher) tokenOr(fallback string) (string, error) {
+	if token, err := ReadToken(p.tokenPath); !errors.Is(err, os.ErrNotExist) {
 		return token, err
 	}
-	var earlierPath string
-	if p.Settings.TokenFile == "" && p.Settings.StateDirectory == "" {
-		token, earlierPath = p.latestToken()
-	}
-	if err := privatefile.Create(p.tokenPath, []byte(cmp.Or(token, fresh)+"\n")); err != nil && !errors.Is(err, os.ErrExist) {
+	if err := privatefile.Create(p.tokenPath, []byte(fallback+"\n")); err != nil && !errors.Is(err, os.ErrExist) {
 		return "", err
-	}
-	// A directory with more than the token in it is Relay's, and stays as it is.
-	if others, _ := os.ReadDir(filepath.Dir(earlierPath)); earlierPath != "" && len(others) == 1 {
-		_ = os.Remove(earlierPath)
-		_ = os.Remove(filepath.Dir(earlierPath))
 	}
 	return ReadToken(p.tokenPath)
 }
 
-func (p *Publisher) latestToken() (token, path string) {
+// carryToken brings the token that was published last to this port. If its file has been deleted,
+// the token is revoked, and no copy that Relay keeps for another port may bring it back.
+func (p *Publisher) carryToken(fresh string) (string, error) {
+	earlierPath := p.lastTokenPath()
+	token, err := ReadToken(earlierPath)
+	if errors.Is(err, os.ErrNotExist) {
+		token, err = fresh, nil
+	}
+	if err == nil && earlierPath == p.tokenPath {
+		token, err = p.tokenOr(token)
+	} else if err == nil {
+		err = privatefile.Write(p.tokenPath, []byte(token+"\n"))
+	}
+	if err == nil {
+		err = privatefile.Write(filepath.Join(p.root(), lastPortName), []byte(filepath.Base(filepath.Dir(p.tokenPath))+"\n"))
+	}
+	if err != nil {
+		return "", err
+	}
+	// A directory with more than the token in it is Relay's, and stays as it is.
+	if others, _ := os.ReadDir(filepath.Dir(earlierPath)); earlierPath != p.tokenPath && len(others) == 1 {
+		_ = os.Remove(earlierPath)
+		_ = os.Remove(filepath.Dir(earlierPath))
+	}
+	return token, nil
+}
+
+// lastTokenPath returns the file that was published last or, at the first start, Relay's: this
+// port's, else its newest.
+func (p *Publisher) lastTokenPath() string {
+	if dir, err := readText(filepath.Join(p.root(), lastPortName)); err == nil {
+		return filepath.Join(p.root(), filepath.Base(string(dir)), tokenName)
+	}
+	path := p.tokenPath
+	if _, err := os.Stat(path); err == nil {
+		return path
+	}
 	var latest time.Time
 	for _, candidate := range p.ofEachPort(tokenName) {
-		found, err := ReadToken(candidate)
+		_, err := ReadToken(candidate)
 		if info, statErr := os.Stat(candidate); err == nil && statErr == nil && info.ModTime().After(latest) {
-			token, path, latest = found, candidate, info.ModTime()
+			path, latest = candidate, info.ModTime()
 		}
 	}
-	return token, path
+	return path
 }
 
 // Ready announces the route, after [Publisher.Token].

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"dsh-mcp/sidecar/internal/config"
+	"dsh-mcp/sidecar/internal/privatefile"
 )
 
 var tokenA, tokenB = strings.Repeat("a", 43), strings.Repeat("b", 43)
@@ -74,6 +75,28 @@ func TestATokenFileAsPeopleSaveIt(t *testing.T) {
 		p := &Publisher{Settings: &config.Relay{TokenFile: path}, Home: t.TempDir()}
 		if token, err := p.Token(tokenB); !errors.Is(err, want) || (token == tokenA) != (want == nil) {
 			t.Errorf("%q gives %q, %v", content, token, err)
+		}
+	}
+}
+
+func TestDeletingTheTokenFileRevokesTheTokenOnEveryPort(t *testing.T) {
+	const relaysPort = 1
+	for _, next := range []int{relaysPort, 2, 3} {
+		home := t.TempDir()
+		on := func(port int) *Publisher { return &Publisher{Settings: &config.Relay{}, Home: home, Port: port} }
+		relays := filepath.Join(Root(home, ""), shortHash(hostIdentity(relaysPort)))
+		if err := errors.Join(privatefile.Write(filepath.Join(relays, tokenName), []byte(tokenA)), privatefile.Write(filepath.Join(relays, stateName), nil)); err != nil {
+			t.Fatal(err)
+		}
+		descriptor, token := publish(t, on(2), tokenB)
+		if err := os.Remove(descriptor.TokenFilePath); err != nil || token != tokenA {
+			t.Fatalf("Relay's token became %.3s, %v", token, err)
+		}
+		if _, token := publish(t, on(next), tokenB); token != tokenB {
+			t.Errorf("the token is back on port %d", next)
+		}
+		if _, token := publish(t, on(relaysPort), ""); token != tokenB {
+			t.Errorf("after port %d, the token is back on Relay's", next)
 		}
 	}
 }
