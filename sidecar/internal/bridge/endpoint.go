@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"dsh-mcp/sidecar/internal/access"
@@ -35,6 +36,7 @@ type Options struct {
 // Serve relays between streams and the endpoint until the input or ctx ends.
 func Serve(ctx context.Context, streams Streams, options Options) error {
 	route := &endpointRoute{Options: options, link: client.NewLink(options.Locate, max(defaultSilence, options.Timeout))}
+	route.parent = sync.OnceValue(func() string { return nameAfter(process.Name(os.Getppid())) })
 	return newBridge(streams, route.answerer).run(ctx)
 }
 
@@ -43,19 +45,23 @@ type endpointRoute struct {
 	link *client.Link
 	// greeted is the name from initialize, which a stateless endpoint does not keep.
 	greeted string
+	// parent names a client that does not name itself.
+	parent func() string
 }
 
 func (r *endpointRoute) answerer(m *message) answerer {
 	if m.Method == "initialize" {
 		r.greeted = m.Params.ClientInfo.label()
 	}
-	caller := cmp.Or(r.Client, m.Params.Meta.ClientInfo.label(), r.greeted)
-	if caller == "" {
-		caller = nameAfter(process.Name(os.Getppid()))
+	program := cmp.Or(m.Params.Meta.ClientInfo.label(), r.greeted)
+	if program == "" {
+		program = r.parent()
 	}
 	return func(ctx context.Context, notify func([]byte)) ([]byte, error) {
 		request := m.request(notify)
-		client.SetCaller(request.Header, caller)
+		client.SetCaller(request.Header, cmp.Or(r.Client, program))
+		// The default wait goes by the program, whatever name a flag or a token gives the caller.
+		request.Header.Set("User-Agent", access.Label(program))
 		switch m.Method {
 		case "tools/call", "resources/read":
 			ctx, cancel := within(ctx, r.Timeout, "--timeout-ms")

@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"dsh-mcp/sidecar/internal/client"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/relay/relayfiles"
 	"dsh-mcp/sidecar/internal/toolkit"
@@ -120,4 +121,18 @@ func TestTheProxyAnnouncesARouteAndKeepsItsRefusals(t *testing.T) {
 	}
 	<-changed
 	wantOnly("doctor")
+}
+
+func TestARouteThatIsDownHasItsReason(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
+	link := client.NewLink(func() (client.Target, error) { return client.Target{URL: server.URL}, nil }, time.Minute)
+	for _, want := range []string{"REMOTE_DRAINING", "REMOTE_UNAVAILABLE"} {
+		_, err := link.Send(t.Context(), client.Request{})
+		if down := outageOf(err); down == nil || down.reason != want {
+			t.Errorf("got %v, want %s", err, want)
+		}
+		server.Close()
+	}
 }
