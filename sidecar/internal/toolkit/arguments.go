@@ -111,6 +111,8 @@ func isEmpty(value any) bool {
 		return strings.TrimSpace(value) == ""
 	case []any:
 		return len(value) == 0
+	case map[string]any:
+		return len(value) == 0
 	default:
 		return value == nil
 	}
@@ -215,6 +217,9 @@ func (n *normaliser) object(path string, p Param, sent any) (any, error) {
 	fields, ok := unquote(sent, '{').(map[string]any)
 	if !ok {
 		return nil, refuse("%s must be a valid JSON object, nested at most %d deep, not %s", path, MaxNesting, show(sent))
+	}
+	if len(fields) == 0 && !p.required {
+		return nil, nil
 	}
 	switch p.shape {
 	case objectShape:

@@ -51,7 +51,8 @@ func TestArgumentsAsClientsSendThem(t *testing.T) {
 		{`"outputSchema":"{\"const\":9007199254740993}"`, `"outputSchema":{"const":9007199254740993}`, ""},
 		{`"outputSchema":"{oops"`, "error: outputSchema must be a valid JSON object", ""},
 		{`"environment":{"A":1,"B":""}`, `"environment":{"A":"1","B":""}`, ""},
-		{`"sessionId":{}`, "error: sessionId must be a string", ""},
+		{`"outputSchema":{},"environment":"{}","sessionId":{},"nonsense":{}`, `{"limit":20,"prompt":" hi "}`, ""},
+		{`"sessionId":{"a":1}`, "error: sessionId must be a string", ""},
 		{`"prompt":"\n"`, "error: prompt is required", ""},
 		{`"prompt":"😀😀😀😀😀😀"`, "error: prompt must have 1 to 10 characters, not 12", ""},
 	} {
