@@ -5,7 +5,8 @@ import { homedir } from 'node:os'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 
-const profiles = join(process.env.DSH_HOME?.trim() || join(homedir(), '.dsh'), 'profiles')
+const home = (process.env.DSH_HOME?.trim() || '~/.dsh').replace(/^~(?=$|[\\/])/, () => homedir())
+const profiles = join(home, 'profiles')
 const launcher = ['web', ...(existsSync(profiles) ? readdirSync(profiles) : [])]
   .map((profile) => join(profiles, profile, 'node_modules/@local/dsh-mcp-server/bin/dsh-mcp-stdio.mjs'))
   .find((path) => existsSync(path))
