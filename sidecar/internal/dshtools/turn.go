@@ -155,6 +155,10 @@ func (r *turnResult) setText(text string, maxChars *int) {
 	default:
 		r.Text = textcut.Tail(text, *maxChars)
 	}
+	r.noteCut(text)
+}
+
+func (r *turnResult) noteCut(text string) {
 	if len(r.Text) < len(text) {
 		r.Truncated, r.Chars = true, textcut.Len(text)
 		r.note("text is only the end of the answer. Pass maxChars: 0 to dsh_wait_session for all, or page it with dsh_read_session.")

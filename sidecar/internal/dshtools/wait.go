@@ -143,7 +143,7 @@ func (t *tools) waitAny() toolkit.Tool {
 		Name: "dsh_wait_any", Title: "Wait for several sessions", Hints: toolkit.ReadOnly, Uncounted: true,
 		Description: "Wait until one of several sessions, or all, has ended; any that needs input ends the wait too. results has " +
 			"those, each as from dsh_wait_session (one that had ended before is idle, with its last turn), and stillRunning the " +
-			"ids of the rest. Wait again with stillRunning.",
+			"ids of the rest. Wait again with stillRunning and any that needed input.",
 		Params: []toolkit.Param{
 			toolkit.Strings("sessionIds", "The sessions' ids.").Required().Range(1, mostSessionsAwaited),
 			toolkit.Boolean("all", "Wait for all of them.").Default(false),
@@ -167,12 +167,14 @@ func (t *tools) waitAny() toolkit.Tool {
 				done = append(done, report)
 			}
 		}
-		maxChars := in.MaxChars
-		if maxChars == nil && len(done) > 1 {
-			maxChars = new(pageBytes / len(done))
-		}
 		for _, report := range done {
-			result.Results = append(result.Results, waitResultOf(call, report, maxChars))
+			if in.MaxChars != nil || len(done) == 1 {
+				result.Results = append(result.Results, waitResultOf(call, report, in.MaxChars))
+				continue
+			}
+			whole := waitResultOf(call, report, new(0))
+			whole.shrinkTo(pageBytes / len(done))
+			result.Results = append(result.Results, whole)
 		}
 		if err == nil && len(done) == 0 {
 			call.Note("All are still running; only the wait has ended. Call again.")
