@@ -169,6 +169,7 @@ func TestADamagedLogIsNamedAndHidesNoOther(t *testing.T) {
 	rig.Expect(t, result, "incomplete", true, "matches.#.sessionId", []string{past[0].ID, past[0].ID})
 	rig.Contains(t, result.Get("note").Str, "could not read", damaged.ID)
 	rig.Lacks(t, result.Get("note").Str, "Try again")
+	rig.Contains(t, f.call("dsh_list_requests", nil).Get("note").Str, "could not read", damaged.ID)
 
 	f.remove(damaged.ID)
 	f.expectHits("walrus", prompt(past[0].ID), answer(past[0].ID))

@@ -247,11 +247,12 @@ func TestForgivesArgumentsAsClientsSendThem(t *testing.T) {
 	c := callerOf(t, stock(t))
 	result := c.run(say("fine"), object{
 		"cwd": " " + c.cwd + "/ ", "model": nil, "agentPreset": "", "images": []any{}, "timeoutMs": "90000.5", "reasoningEffort": "high",
-		"permissionPreset": " Read-Only", "timeOut": 5,
+		"permissionPreset": " Read-Only", "timeOut": 5, "outputSchema": object{},
 	})
 	rig.Expect(t, result, "status", "completed", "text", "fine", "permissionPreset", "read-only")
 	rig.Contains(t, result.Get("note").Str, "timeOut", "reasoningEffort was ignored")
-	rig.Expect(t, c.call("dsh_read_session", of(result.Get("sessionId").Str)), "cwd", c.cwd, "permissionPreset", "read-only")
+	rig.Expect(t, c.call("dsh_read_session", of(result.Get("sessionId").Str), object{"seq": 0, "offset": 0}),
+		"cwd", c.cwd, "permissionPreset", "read-only", "returned", 2)
 }
 
 func TestChoosingAModelLeavesTheDefault(t *testing.T) {

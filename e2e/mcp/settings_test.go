@@ -259,10 +259,12 @@ func TestARestart(t *testing.T) {
 		t.Error("the clients file was changed")
 	}
 	moved := filepath.Join(rig.TempDir(t), "clients.json")
-	rig.WriteFile(t, moved, `{"sessions": {"session-moved": {"ownerId": "veteran"}}}`)
+	rig.WriteFile(t, moved, `{"sessions": {"session-moved": {"ownerId": "stdio-claude", "ownerName": "stdio:claude"}}}`)
 	h.Reconfigure(t, object{"clientsFile": moved})
 	c = callerOf(t, h)
 	rig.Expect(t, c.call("dsh_status"), "clients.sessions", 1104)
+	// The old bridge's name, given with --client, finds what was started through it.
+	rig.Expect(t, c.as("stdio:claude").call("dsh_whoami"), "ownedSessions.#.sessionId", []string{"session-moved"})
 
 	rig.Expect(t, c.wait(own), "status", "idle", "text", "before the restart", "mine", true)
 	c.call("dsh_cancel_session", of(own))

@@ -32,6 +32,21 @@ func TestARunIsTheSameRunOnBothRoutes(t *testing.T) {
 	rig.Contains(t, mcp.Refused(t, "dsh_wait_session", of(reply, "sessionId", sessionOf(ours))), "belongs to session")
 }
 
+func TestRelaySetsNoRunToWorkOutsideItsWorkspaces(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, shared(t))
+	run := u.h.MCP(t).Named(u.name).Call(t, "dsh_run_prompt", rig.Object{"prompt": model.Script(model.Escalate("true", "because")), "cwd": rig.TempDir(t)})
+	pending := u.Call(t, "get_run", of(run)).Get("pending.approvals.0")
+	rig.Expect(t, pending, "answerable", false)
+	answer := rig.Object{"requestId": pending.Get("requestId").Str, "decision": "allow"}
+	rig.Contains(t, u.refuses(t, "PERMISSION_DENIED", "answer_request", answer).Text, "not registered")
+	u.refuses(t, "PERMISSION_DENIED", "steer_run", of(run, "task", "Mine."))
+	rig.Expect(t, u.Call(t, "answer_request", with(answer, "decision", "deny")), "outcome", "rejected")
+	u.ended(t, run)
+	u.refuses(t, "PERMISSION_DENIED", "reply_run", of(run, "task", "Mine."))
+	wantPrompts(t, u.h, sessionOf(run), 1)
+}
+
 func TestKeysAndImagesOnMCP(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, shared(t))

@@ -123,7 +123,7 @@ func testAttention(t *testing.T, u user) {
 	rig.Expect(t, waited, "attentionReason", "question_asked", "pending.questions.0.questions.0.question", "Red or blue?", "pending.approvals", []any{})
 	rig.Expect(t, u.Call(t, "answer_request", rig.Object{
 		"requestId": waited.Get("pending.questions.0.requestId").Str, "answers": []rig.Object{{"id": "q1", "selected": []string{"blue"}}},
-	}), "kind", "question")
+	}), "kind", "question", "outcome", "answered")
 	run = u.ended(t, run)
 	rig.Expect(t, run, "status", "succeeded", "attentionReason", nil, "pending", nil)
 	rig.Contains(t, run.Get("assistantText").Str, "blue")
@@ -142,4 +142,21 @@ func testAttention(t *testing.T, u user) {
 	if wrong.Get("latestCursor").Int() < latest.Get("nextCursor").Int() {
 		t.Errorf("no latestCursor in %s", wrong.Text)
 	}
+}
+
+func TestAReviewNeverHasAnAgentThatLeavesTheSandbox(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, shared(t))
+	u.refuses(t, "PERMISSION_DENIED", "start_review", with(u.task(), "agentPreset", "Minimal"))
+	u.wantSessions(t, 0)
+	review := u.complete(t, "start_review", u.task())
+	rig.Expect(t, review, "agentPreset", "standard", "warnings", []any{})
+
+	run := u.complete(t, "start_run", with(u.task(), "agentPreset", "minimal"))
+	reply := u.complete(t, "reply_run", of(run, "task", "Go on."))
+	for _, warned := range []rig.Result{run, reply} {
+		rig.Contains(t, warned.Get("warnings.0").Str, "minimal", "outside the sandbox")
+	}
+	u.refuses(t, "PERMISSION_DENIED", "start_review", with(u.task(), "sessionId", sessionOf(run)))
+	rig.Expect(t, u.complete(t, "start_review", with(u.task(), "sessionMode", "latest-idle")), "sessionId", sessionOf(review))
 }

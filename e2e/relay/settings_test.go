@@ -183,7 +183,11 @@ func TestTheRowsSettingsHold(t *testing.T) {
 	t.Run("restrictToOwner", func(t *testing.T) { testOwners(t, u) })
 	t.Run("another route, directory and limits", func(t *testing.T) {
 		dir := rig.TempDir(t)
-		h.Reconfigure(t, rig.Object{"relay": rig.Object{"route": "/relay", "stateDirectory": dir, "rateLimitPerMinute": 2, "requestBodyLimitBytes": 1024}})
+		old := oldRun("old", "session-gone", u.dir, "", "task", "PELICAN", "taskPersisted", true)
+		rig.WriteFile(t, filepath.Join(dir, "state.json"), encode(t, rig.Object{"schemaVersion": 1, "runs": []any{old}}))
+		h.Reconfigure(t, rig.Object{"relay": rig.Object{
+			"route": "/relay", "stateDirectory": dir, "persistPromptText": true, "rateLimitPerMinute": 2, "requestBodyLimitBytes": 1024,
+		}})
 		wantAbsent(t, descriptorOf(h))
 		descriptor := filepath.Join(dir, "relay-endpoint.json")
 		rig.Expect(t, readJSON(t, descriptor), "mcpUrl", h.URL+"/relay", "tokenFilePath", filepath.Join(dir, "relay-token"))
@@ -192,7 +196,7 @@ func TestTheRowsSettingsHold(t *testing.T) {
 		moved.Call(t, "list_services", nil)
 		moved.Call(t, "list_services", nil)
 		wantHTTP(t, moved.Post(t, list), 429, "RATE_LIMIT")
-		moved.as("another").Call(t, "list_services", nil)
+		rig.Expect(t, moved.as("another").Call(t, "get_run", rig.Object{"runId": "old"}), "task", "PELICAN", "taskPersisted", true)
 
 		proxy := serve(t, h.Command(t, "stdio", "--relay"), "DSH_RELAY_ENDPOINT_DESCRIPTOR="+descriptor)
 		var reply rig.Reply

@@ -55,6 +55,10 @@ func TestSetupPlans(t *testing.T) {
 	}
 	rig.Expect(t, client.Call(t, "setup_plan", with(cursorSetup, "platform", "win32", "homeDirectory", `C:\h`, "nodeExecutable", nil,
 		"relayEntry", `C:\bin\dsh-mcp.exe`, "endpointDescriptor", `C:\e.json`)), "patch.target.path", `C:\h\.cursor\mcp.json`, "launcher.command", `C:\bin\dsh-mcp.exe`)
+	for entry, more := range map[string]string{"/dsh-mcp.mjs": "stdio --relay", "/dsh-mcp-stdio.mjs": "--relay", "/dsh-relay-proxy.mjs": ""} {
+		rig.Expect(t, client.Call(t, "setup_plan", with(cursorSetup, "relayEntry", entry)), "launcher.args", strings.Fields(entry+" "+more))
+	}
+	rig.Expect(t, client.Call(t, "setup_plan", with(cursorSetup, "relayEntry", "/.bin/dsh-mcp-stdio")), "ready", false)
 
 	for code, pairs := range map[string][]any{
 		"SCOPE_UNSUPPORTED": {"client", "codex", "scope", "project", "workspaceDirectory", "/w"}, "HOME_NOT_ABSOLUTE": {"homeDirectory", "h"},

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
@@ -188,10 +189,11 @@ func TestSwitchingFromRelay(t *testing.T) {
 		// Were the files read again, the runs that this prunes would come back.
 		h.Reconfigure(t, rig.Object{"keepRuns": 1})
 		rig.Await(t, "old runs to go", func() bool { return u.Call(t, "list_runs", nil).Get("runs.#").Int() == 1 })
+		wantUntouched(t, theirs, relayRoot(h))
+		rig.Must(t, os.Chtimes(filepath.Join(relayRoot(h), "v3", "state.json"), time.Time{}, time.Unix(1, 0))) // As a restore from a backup does.
 		h.Reconfigure(t, rig.Object{"keepRuns": 100})
 		doctor := u.Call(t, "doctor", nil)
 		rig.Expect(t, doctor, "ok", true, "state.runs", 1)
 		rig.Contains(t, doctor.Get("state.recoveryWarning").Str, skipped...)
-		wantUntouched(t, theirs, relayRoot(h))
 	})
 }

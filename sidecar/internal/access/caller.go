@@ -19,6 +19,8 @@ type Caller struct {
 	Version   string
 	Source    string
 	UserAgent string
+	// KeptToWorkspaces holds the caller to Relay's workspace policy when it sets a session to work.
+	KeptToWorkspaces bool
 	// Limits is nil for the holder of the main token. A limited caller sees only its own sessions.
 	Limits *Limits
 }
@@ -31,7 +33,7 @@ type Limits struct {
 	Roots []string `json:"roots,omitempty"`
 	// MaxTurns, if positive, is how many turns it may have at once. One more is refused, not queued.
 	MaxTurns int `json:"maxTurns,omitempty"`
-	// PromptsOnly forbids slash commands and answering requests.
+	// PromptsOnly forbids slash commands, worktrees and answering requests.
 	PromptsOnly bool `json:"promptsOnly,omitempty"`
 }
 

@@ -22,6 +22,15 @@ func Named(name, version, source string) Caller {
 	return Caller{ID: idOf(name), Name: name, Version: Label(version), Source: source}
 }
 
+// IDFor returns the id that a name or an id stands for.
+func IDFor(nameOrID string) string {
+	// An id that was cut may end in a dash, which a name would lose.
+	if len(nameOrID) == maxIDLength && !outsideID.MatchString(nameOrID) {
+		return nameOrID
+	}
+	return idOf(Label(nameOrID))
+}
+
 // Label reduces text to one short line.
 func Label(text string) string {
 	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsControl(r) || unicode.IsSpace(r) })

@@ -10,13 +10,15 @@ import (
 	"dsh-mcp/sidecar/internal/toolkit"
 )
 
-type input struct {
+// Input is the tool's arguments.
+type Input struct {
 	RequestID string         `json:"requestId"`
 	Decision  string         `json:"decision"`
 	Answers   []cordis.Reply `json:"answers"`
 }
 
-type result struct {
+// Result is a request that has been settled.
+type Result struct {
 	RequestID string         `json:"requestId"`
 	SessionID string         `json:"sessionId"`
 	Kind      string         `json:"kind"`
@@ -25,9 +27,9 @@ type result struct {
 	Answers   []cordis.Reply `json:"answers,omitempty"`
 }
 
-// Tool returns the tool under the given name.
-func Tool(name string, runs *engine.Engine) toolkit.Tool {
-	return toolkit.Define(toolkit.Tool{
+// Tool describes the tool under the given name.
+func Tool(name string) toolkit.Tool {
+	return toolkit.Tool{
 		Name: name, Title: "Answer an approval or question", Hints: toolkit.Destructive | toolkit.OpenWorld, Uncounted: true,
 		Description: "Answer a pending approval with decision, or a question with answers. Allow only what your user would: it lets " +
 			"one command leave its sandbox. Needs the answerUserRequests setting; the first answer, here or on the Harness page, wins.",
@@ -40,15 +42,20 @@ func Tool(name string, runs *engine.Engine) toolkit.Tool {
 				toolkit.Text("custom", "An answer in your own words."),
 			)),
 		},
-	}, func(ctx context.Context, call *toolkit.Call, in input) (result, error) {
+	}
+}
+
+// Handler returns what carries out a call of [Tool].
+func Handler(runs *engine.Engine) func(context.Context, *toolkit.Call, Input) (Result, error) {
+	return func(ctx context.Context, call *toolkit.Call, in Input) (Result, error) {
 		answered, err := runs.Answer(ctx, call.Caller, in.RequestID, in.Decision, in.Answers)
 		kind := "question"
 		if answered.IsApproval() {
 			kind = "approval"
 		}
-		return result{
+		return Result{
 			RequestID: answered.ID, SessionID: answered.SessionID, Kind: kind,
 			Outcome: answered.Outcome, ToolName: answered.ToolName, Answers: answered.Replies,
 		}, err
-	})
+	}
 }

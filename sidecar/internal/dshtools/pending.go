@@ -163,14 +163,19 @@ func (t *tools) requests(ctx context.Context, call *toolkit.Call, in listRequest
 	if in.SessionID == "" {
 		result.VisibleSessions = &found.Visible
 	}
+	if count := len(found.Unreadable); count > 0 {
+		const named = 5
+		call.Note("The Harness could not read the logs of %d sessions; dsh_read_session gives the cause: %s.",
+			count, strings.Join(found.Unreadable[:min(count, named)], ", "))
+	}
 	if found.More {
 		call.Note("More sessions have requests; raise limit.")
-	} else if in.IncludeSettled && found.Scanned < found.Visible {
+	} else if in.IncludeSettled && found.Scanned+len(found.Unreadable) < found.Visible {
 		call.Note("Decided requests are from %d of %d sessions; raise scan, or pass sessionId.", found.Scanned, found.Visible)
 	}
 	return result, err
 }
 
 func (t *tools) answerRequest() toolkit.Tool {
-	return answering.Tool("dsh_answer_request", t.Engine)
+	return toolkit.Define(answering.Tool("dsh_answer_request"), answering.Handler(t.Engine))
 }

@@ -106,7 +106,8 @@ func (t *tools) read(ctx context.Context, call *toolkit.Call, in readInput) (rea
 		return readResult{}, err
 	}
 	result := describe(call, &transcript, &in)
-	if in.Seq != nil {
+	// No message has seq 0, which some clients send for an integer that they do not use.
+	if in.Seq != nil && *in.Seq > 0 {
 		return result, result.showPart(transcript.Messages, &in)
 	}
 	if in.Offset > 0 {

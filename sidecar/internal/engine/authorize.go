@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -90,7 +91,7 @@ func (e *Engine) enter(ctx context.Context, caller access.Caller, sessionID stri
 func (e *Engine) ownerFilter(caller access.Caller, filter Filter) (string, error) {
 	wanted := ""
 	if filter.Owner != "" {
-		wanted = access.Named(filter.Owner, "", "").ID
+		wanted = access.IDFor(filter.Owner)
 	} else if filter.Mine || e.confined(caller) {
 		wanted = caller.ID
 	}
@@ -163,10 +164,15 @@ func (c ceiling) refusal(what string) error {
 // editor of "minimal" writes anywhere, and "code" and "cordis" run programs inside the Harness.
 const sandboxedAgent = "standard"
 
+// MayLeaveSandbox reports whether an agent preset may have tools that ignore the permission preset.
+func MayLeaveSandbox(agentPreset string) bool {
+	return agentPreset != "" && agentPreset != sandboxedAgent
+}
+
 // mayUseAgent keeps a caller whose ceiling is a sandbox to agent presets that stay in it. The
 // Harness's default is its owner's choice, and is allowed too.
 func (e *Engine) mayUseAgent(ctx context.Context, limit ceiling, preset string) error {
-	if preset == "" || preset == sandboxedAgent || limit.coversSandbox(access.FullAccess) {
+	if !MayLeaveSandbox(preset) || limit.coversSandbox(access.FullAccess) {
 		return nil
 	}
 	catalog, err := e.host.AgentPresets(ctx)
@@ -208,6 +214,13 @@ func (e *Engine) mayDrive(ctx context.Context, caller access.Caller, header cord
 func (e *Engine) mayDriveSession(ctx context.Context, caller access.Caller, sessionID string) error {
 	row, _ := e.sessions.Row(sessionID)
 	root, _ := e.sessions.Row(row.RootID)
+	if caller.KeptToWorkspaces {
+		if _, err := e.AllowedWorkspace(ctx, root.Cwd); errors.Is(err, cordis.ErrUnreachable) {
+			return err
+		} else if err != nil {
+			return fault.New(fault.Forbidden, "%v", err)
+		}
+	}
 	return e.mayDrive(ctx, caller, root.Header)
 }
 

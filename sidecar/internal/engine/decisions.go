@@ -36,8 +36,7 @@ type Pending struct {
 	// News means that no earlier wait of this caller has met the request.
 	News bool
 
-	openedAt time.Time
-	request  *sessions.Request
+	request *sessions.Request
 }
 
 // IsApproval tells an approval from a question.
@@ -45,7 +44,7 @@ func (p *Pending) IsApproval() bool { return len(p.Questions) == 0 }
 
 // describe joins a request with its session's log. session may be nil, or another session.
 func (e *Engine) describe(ctx context.Context, request *sessions.Request, session *sessions.Session) Pending {
-	pending := Pending{Request: request.Request, SessionID: request.SessionID, openedAt: request.SeenAt, request: request}
+	pending := Pending{Request: request.Request, SessionID: request.SessionID, request: request}
 	if session == nil || session.ID != request.SessionID {
 		// A request can be answered without its log, only with less to show.
 		if session, _ = e.sessions.Open(ctx, request.SessionID); session != nil {
@@ -56,12 +55,11 @@ func (e *Engine) describe(ctx context.Context, request *sessions.Request, sessio
 		session.View(func(state sessions.State) {
 			if call := state.CallAsking(&request.Request); call != nil {
 				pending.CallID, pending.Seq, pending.Sandbox = call.ID, call.Seq, call.Input.Sandbox
-				pending.openedAt = time.UnixMilli(call.Time)
 				command, _ := call.ShellCommand()
 				pending.Command = cmp.Or(command, string(call.Arguments))
 			}
 			if asked, found := state.Asked(request.ApprovalID); found {
-				pending.Seq, pending.openedAt = asked.Seq, time.UnixMilli(asked.Time)
+				pending.Seq = asked.Seq
 			}
 		})
 	}
@@ -152,7 +150,8 @@ func (e *Engine) mind(request *sessions.Request) {
 			}
 		}()
 	}
-	expired := time.After(time.Until(pending.openedAt.Add(e.config.RequestAnswerTimeout)))
+	// The time before this sidecar does not count: answering may have been off until now.
+	expired := time.After(time.Until(request.SeenAt.Add(e.config.RequestAnswerTimeout)))
 	for abandoned := request.Abandoned; ; {
 		verdict := cordis.VerdictRefuse
 		select {

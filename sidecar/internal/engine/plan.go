@@ -39,7 +39,9 @@ type StartRequest struct {
 	ReuseIdle bool
 	Worktree  bool
 
-	AgentPreset      string
+	AgentPreset string
+	// Sandboxed admits only the agent preset whose tools all obey the permission preset.
+	Sandboxed        bool
 	PermissionPreset string
 	// Model may lack its provider, which makes it a wrong choice that is answered with the right ones.
 	Model *cordis.ModelChoice
@@ -86,7 +88,7 @@ func (e *Engine) plan(ctx context.Context, request *StartRequest) (*plan, error)
 		}
 	}
 	if p.SessionID == "" && p.ReuseIdle && p.AgentPreset == "" {
-		if p.SessionID, err = e.latestIdle(ctx, p.Caller, *p.Workspace); err != nil {
+		if p.SessionID, err = e.latestIdle(ctx, request); err != nil {
 			return nil, err
 		}
 	}
@@ -94,7 +96,7 @@ func (e *Engine) plan(ctx context.Context, request *StartRequest) (*plan, error)
 	if p.SessionID != "" {
 		place = e.planContinuation
 	}
-	for _, step := range []func(context.Context, *plan) error{place, e.planPermission, e.planModel} {
+	for _, step := range []func(context.Context, *plan) error{place, e.planSandboxed, e.planPermission, e.planModel} {
 		if err := step(ctx, p); err != nil {
 			return nil, err
 		}
@@ -122,6 +124,12 @@ func (e *Engine) planContent(ctx context.Context, p *plan) error {
 }
 
 func (e *Engine) planNewSession(ctx context.Context, p *plan) error {
+	if p.Worktree {
+		// A worktree adds a branch to the repository, whatever the run's permission.
+		if err := mayCommand(p.Caller, "make a worktree"); err != nil {
+			return err
+		}
+	}
 	if p.Workspace != nil {
 		p.workspace, p.run.Cwd = *p.Workspace, p.Workspace.Path
 		return nil
@@ -206,6 +214,24 @@ func (e *Engine) planContinuation(ctx context.Context, p *plan) error {
 func sameDirectory(path, resolved string) bool {
 	dir, err := filepath.EvalSymlinks(path)
 	return err == nil && dir == resolved
+}
+
+func (e *Engine) planSandboxed(ctx context.Context, p *plan) error {
+	switch preset := p.run.AgentPreset; {
+	case !p.Sandboxed:
+		return nil
+	case MayLeaveSandbox(preset):
+		return fault.New(fault.Forbidden, "the tools of agent preset %q may write outside the sandbox, so this run would not be "+
+			"read-only; use a session with agent preset %q, or name neither a session nor a preset", preset, sandboxedAgent)
+	case preset != "" || p.run.SessionReused:
+		return nil
+	}
+	catalog, err := e.host.AgentPresets(ctx)
+	if slices.ContainsFunc(catalog.Presets, func(agent cordis.AgentPreset) bool { return agent.IsDefault && MayLeaveSandbox(agent.ID) }) {
+		p.run.AgentPreset, err = e.agentPresetNamed(ctx, sandboxedAgent)
+		return err
+	}
+	return unlessRefused(err)
 }
 
 func (e *Engine) planPermission(ctx context.Context, p *plan) error {

@@ -32,6 +32,8 @@ type SessionRequests struct {
 type Requests struct {
 	Sessions         []SessionRequests
 	Scanned, Visible int
+	// Unreadable has the sessions whose logs the Harness could not read.
+	Unreadable []string
 	// More means that Limit cut the list.
 	More bool
 }
@@ -52,6 +54,11 @@ func (e *Engine) Requests(ctx context.Context, caller access.Caller, query Reque
 	for i := range candidates {
 		found, err := e.requestsOf(ctx, caller, &candidates[i], query.Settled)
 		if fault.Is(err, cordis.CodeSessionNotFound) {
+			continue
+		}
+		// One damaged log must not hide the other sessions' requests.
+		if code := cordis.CodeOf(err); query.SessionID == "" && code != "" && code != cordis.CodeUnavailable {
+			result.Unreadable = append(result.Unreadable, candidates[i].ID)
 			continue
 		}
 		if err != nil {

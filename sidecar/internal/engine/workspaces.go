@@ -97,15 +97,15 @@ func (e *Engine) WorkspaceSessions(ctx context.Context, caller access.Caller, wo
 	return listed, nil
 }
 
-// latestIdle returns the newest session of a workspace that can take a run now, or "".
-func (e *Engine) latestIdle(ctx context.Context, caller access.Caller, workspace cordis.Workspace) (string, error) {
-	candidates, err := e.WorkspaceSessions(ctx, caller, workspace)
+// latestIdle returns the newest session of the request's workspace that can take its run now, or "".
+func (e *Engine) latestIdle(ctx context.Context, request *StartRequest) (string, error) {
+	candidates, err := e.WorkspaceSessions(ctx, request.Caller, *request.Workspace)
 	if err != nil {
 		return "", err
 	}
 	for i := range candidates {
 		candidate := &candidates[i]
-		if candidate.Running || candidate.Blank || candidate.Archived {
+		if candidate.Running || candidate.Blank || candidate.Archived || request.Sandboxed && MayLeaveSandbox(candidate.AgentPreset) {
 			continue
 		}
 		unsettled, err := e.store.UnsettledIn(ctx, candidate.ID)

@@ -4,21 +4,23 @@ package relay
 import (
 	"slices"
 
+	"dsh-mcp/sidecar/internal/answering"
 	"dsh-mcp/sidecar/internal/clientconfig"
 	"dsh-mcp/sidecar/internal/relay/relayfiles"
 	"dsh-mcp/sidecar/internal/toolkit"
 )
 
 const (
-	readOnly   = "read-only"
-	fullAccess = "danger-full-access"
+	readOnly       = "read-only"
+	workspaceWrite = "workspace-write"
+	fullAccess     = "danger-full-access"
 
 	maxWaitMs   = 30000
 	maxKeyChars = 128
 	maxPageRuns = 1000
 )
 
-var permissionPresets = []string{readOnly, "workspace-write", fullAccess}
+var permissionPresets = []string{readOnly, workspaceWrite, fullAccess}
 
 const instructions = "Delegate a task to DeepSeek Harness with start_run, or start_review for a read-only one. " +
 	"Call wait_run until status is no longer running, then read assistantText. On needs_attention, attentionReason says " +
@@ -52,7 +54,7 @@ var (
 	startParams = slices.Concat([]toolkit.Param{workspaceParam}, promptParams, []toolkit.Param{
 		toolkit.String("sessionId", "Reuse this idle session of the workspace."),
 		toolkit.Enum("sessionMode", "Without sessionId: fresh (the default), or the newest idle session.", "fresh", "latest-idle"),
-	}, modelParams, []toolkit.Param{toolkit.String("agentPreset", "The agent preset of a new session."), keyParam, browserParam})
+	}, modelParams, []toolkit.Param{toolkit.String("agentPreset", "The agent preset of a new session. Only standard keeps all its tools in the sandbox."), keyParam, browserParam})
 
 	setupParams = []toolkit.Param{
 		toolkit.Enum("client", "", clientconfig.Names()...).Required(),
@@ -109,7 +111,7 @@ func catalog() []toolkit.Tool {
 			Description: "Hand a task to the Harness and return its run at once; then call wait_run. The run is read-only unless you ask for more.",
 			Params:      append(slices.Clip(startParams), permissionParam("What the agent may do.").Default(readOnly), consentParam)},
 		{Name: "start_review", Title: "Start a review", Hints: toolkit.OpenWorld, Params: startParams,
-			Description: "Like start_run, but always read-only."},
+			Description: "Like start_run, but always read-only, and so only with the agent preset standard."},
 		{Name: "reply_run", Title: "Reply to a run", Hints: acts,
 			Description: "Start a new run in the session of one that has ended.",
 			Params: slices.Concat(params(runIDParam), promptParams, modelParams,
@@ -146,12 +148,7 @@ func catalog() []toolkit.Tool {
 			Description: "Return the recent changes of runs, and their approvals and questions.",
 			Params:      params(toolkit.String("cursor", "The last page's nextCursor. Without it, all that is kept.")),
 			Output:      params(objects("notifications"), toolkit.String("nextCursor", ""))},
-		{Name: "answer_request", Title: "Answer an approval or question", Hints: toolkit.Destructive, Uncounted: true,
-			Description: "Answer a request in a run's pending. Works only if the Harness's owner has set answerUserRequests.",
-			Params: params(toolkit.String("requestId", "The request's requestId.").Required(),
-				toolkit.Enum("decision", "For an approval; allow grants it once.", "allow", "deny").Strict(),
-				toolkit.List("answers", "For a question: one entry for each of its ids.", toolkit.Object("", "",
-					toolkit.String("id", "").Required(), toolkit.Strings("selected", "Labels of the chosen options."), toolkit.Text("custom", "A free answer."))))},
+		answering.Tool("answer_request"),
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"dsh-mcp/sidecar/internal/answering"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/engine"
 	"dsh-mcp/sidecar/internal/isotime"
@@ -55,7 +56,7 @@ func Open(ctx context.Context, options Options) *toolkit.Set {
 	bind(b, "list_workspace_sessions", t.listWorkspaceSessions)
 	bind(b, "list_capabilities", t.listCapabilities)
 	bind(b, "start_run", t.startRun)
-	bind(b, "start_review", t.startRun)
+	bind(b, "start_review", t.startReview)
 	bind(b, "reply_run", t.replyRun)
 	bind(b, "steer_run", t.steerRun)
 	bind(b, "cancel_run", t.cancelRun)
@@ -69,7 +70,7 @@ func Open(ctx context.Context, options Options) *toolkit.Set {
 	bind(b, "reconcile_operation", t.reconcileOperation)
 	bind(b, "reconcile_permissions", t.reconcilePermissions)
 	bind(b, "read_notifications", t.readNotifications)
-	bind(b, "answer_request", t.answerRequest)
+	bind(b, "answer_request", answering.Handler(t.Engine))
 	return set
 }
 
@@ -84,6 +85,7 @@ func bind[In, Out any](b binder, name string, handler func(context.Context, *too
 	*tool = toolkit.Define(*tool, func(ctx context.Context, call *toolkit.Call, in In) (Out, error) {
 		ctx, cancel := context.WithTimeout(ctx, b.timeout)
 		defer cancel()
+		call.Caller.KeptToWorkspaces = true
 		return handler(ctx, call, in)
 	})
 }

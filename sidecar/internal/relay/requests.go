@@ -1,12 +1,6 @@
 package relay
 
-import (
-	"context"
-
-	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/engine"
-	"dsh-mcp/sidecar/internal/toolkit"
-)
+import "dsh-mcp/sidecar/internal/engine"
 
 func viewPending(pending []engine.Pending) object {
 	approvals, questions := []object{}, []object{}
@@ -22,17 +16,4 @@ func viewPending(pending []engine.Pending) object {
 		}
 	}
 	return object{"count": len(pending), "approvals": approvals, "questions": questions}
-}
-
-type answerInput struct {
-	RequestID, Decision string
-	Answers             []cordis.Reply
-}
-
-func (t *tools) answerRequest(ctx context.Context, call *toolkit.Call, in answerInput) (object, error) {
-	answered, err := t.Engine.Answer(ctx, call.Caller, in.RequestID, in.Decision, in.Answers)
-	if answered.IsApproval() {
-		return object{"requestId": answered.ID, "sessionId": answered.SessionID, "kind": "approval", "outcome": answered.Outcome, "toolName": answered.ToolName}, err
-	}
-	return object{"requestId": answered.ID, "sessionId": answered.SessionID, "kind": "question", "answers": answered.Replies}, err
 }

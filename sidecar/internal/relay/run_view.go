@@ -112,6 +112,9 @@ func (t *tools) viewRun(report *engine.Report) *runView {
 	view.AssistantTextBytes = len(view.AssistantText)
 	view.AssistantTextTruncated = len(view.AssistantText) < len(text) || slices.Contains(run.Warnings, textWasCut)
 
+	if engine.MayLeaveSandbox(run.AgentPreset) && run.PermissionPreset != fullAccess {
+		view.warn("the tools of agent preset " + run.AgentPreset + " may write outside the sandbox, whatever permissionPreset says")
+	}
 	if run.Lease.Open() && time.Since(time.UnixMilli(run.StartedAt)) > t.Settings.PermissionLease {
 		view.warn("the run has held permission " + run.Lease.Granted + " for longer than DSH_RELAY_PERMISSION_LEASE_MS")
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"regexp"
+	"strings"
 
 	"dsh-mcp/sidecar/internal/clientconfig"
 	"dsh-mcp/sidecar/internal/relay/relayfiles"
@@ -138,10 +139,13 @@ func planSetup(_ context.Context, _ *toolkit.Call, in setupInput) (setupPlan, er
 }
 
 var (
-	ourBinary  = regexp.MustCompile(`(?i)(^|[\\/])dsh-mcp(-[a-z0-9]+)*(\.exe)?$`)
+	ourBinary  = regexp.MustCompile(`(?i)(^|[\\/])dsh-mcp(\.exe)?$`)
 	nodeBinary = regexp.MustCompile(`(?i)(^|[\\/])node(js)?(\.exe)?$`)
 	javaScript = regexp.MustCompile(`(?i)\.[cm]?js$`)
 )
+
+// proxyArguments make the proxy of those launchers of ours that are something else without them.
+var proxyArguments = map[string][]string{"dsh-mcp.mjs": {"stdio", "--relay"}, "dsh-mcp-stdio.mjs": {"--relay"}}
 
 func (in setupInput) launcher(place clientconfig.Place) (*setupLauncher, []setupIssue) {
 	launcher := &setupLauncher{
@@ -165,6 +169,7 @@ func (in setupInput) launcher(place clientconfig.Place) (*setupLauncher, []setup
 			return launcher, issues
 		}
 	}
+	launcher.Args = append(launcher.Args, proxyArguments[in.RelayEntry[strings.LastIndexAny(in.RelayEntry, `\/`)+1:]]...)
 	need(place.IsAbs(in.NodeExecutable), "LAUNCHER_NODE_NOT_ABSOLUTE", "nodeExecutable must be an absolute path")
 	need(nodeBinary.MatchString(in.NodeExecutable), "LAUNCHER_NOT_NODE", "nodeExecutable must be node itself, not a shell or package runner")
 	need(place.IsAbs(in.RelayEntry), "LAUNCHER_ENTRY_NOT_ABSOLUTE", "relayEntry must be an absolute path")

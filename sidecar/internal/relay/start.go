@@ -26,6 +26,8 @@ type startInput struct {
 	ConfirmedDangerousPermission      bool
 	IdempotencyKey                    string
 	OpenBrowser                       bool
+
+	review bool
 }
 
 func (in *startInput) check() error {
@@ -35,9 +37,10 @@ func (in *startInput) check() error {
 	// Models fill in a default that they do not mean, so fresh beside a session's id is no conflict.
 	case in.SessionID != "" && in.SessionMode == latestIdle:
 		return fault.New(fault.Invalid, "give sessionId or sessionMode, not both")
-	case in.PermissionPreset == fullAccess && !in.ConfirmedDangerousPermission:
-		return fault.New(codeNeedsConsent, "%s lifts the sandbox; ask the user, then set confirmedDangerousPermission to true, "+
-			"or choose a narrower permissionPreset", fullAccess)
+	// A reply can inherit a preset of the user's own, with any sandbox.
+	case in.PermissionPreset != readOnly && in.PermissionPreset != workspaceWrite && !in.ConfirmedDangerousPermission:
+		return fault.New(codeNeedsConsent, "%s may lift the sandbox; ask the user, then set confirmedDangerousPermission to true, "+
+			"or choose a narrower permissionPreset", in.PermissionPreset)
 	default:
 		return nil
 	}
@@ -68,7 +71,7 @@ func (t *tools) startRun(ctx context.Context, call *toolkit.Call, in startInput)
 	request := &engine.StartRequest{
 		Caller: call.Caller, Content: content, Deadline: call.Arrived.Add(t.Settings.RPCTimeout),
 		Workspace: &workspace, SessionID: in.SessionID, ReuseIdle: in.SessionMode == latestIdle, ParentID: in.RunID,
-		AgentPreset: in.AgentPreset, PermissionPreset: in.PermissionPreset, Exclusive: true, Key: key,
+		AgentPreset: in.AgentPreset, Sandboxed: in.review, PermissionPreset: in.PermissionPreset, Exclusive: true, Key: key,
 		Service: func(ctx context.Context, workspace cordis.Workspace) (string, error) {
 			service, err := t.Engine.Attach(ctx, workspace)
 			return service.ID, err
@@ -97,6 +100,11 @@ func (t *tools) startRun(ctx context.Context, call *toolkit.Call, in startInput)
 		view.open()
 	}
 	return view, nil
+}
+
+func (t *tools) startReview(ctx context.Context, call *toolkit.Call, in startInput) (*runView, error) {
+	in.review = true
+	return t.startRun(ctx, call, in)
 }
 
 func (t *tools) replyRun(ctx context.Context, call *toolkit.Call, in startInput) (*runView, error) {
@@ -130,6 +138,14 @@ type steerOutput struct {
 
 func (t *tools) steerRun(ctx context.Context, call *toolkit.Call, in steerInput) (*steerOutput, error) {
 	content, err := t.contentOf(in.promptInput)
+	if err != nil {
+		return nil, err
+	}
+	target, err := t.Engine.Run(ctx, call.Caller, in.RunID)
+	// A run from /mcp has not been through the workspace policy.
+	if err == nil && target.Run.ServiceID == "" {
+		_, err = t.Engine.AllowedWorkspace(ctx, target.Run.Cwd)
+	}
 	if err != nil {
 		return nil, err
 	}

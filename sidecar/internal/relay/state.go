@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -35,23 +36,23 @@ type stateFile struct {
 	}
 }
 
-// importState takes in each file that is new or has changed, and only ever reads it. The error
+// importState takes in each file whose content is new, and only ever reads it. The error
 // names those that were skipped.
 func importState(ctx context.Context, e *engine.Engine, paths []string) error {
 	var legacy engine.Legacy
 	var skipped []error
 	for _, path := range paths {
-		info, err := os.Stat(path)
+		data, err := os.ReadFile(path) //nolint:gosec // The user's own settings name the file.
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if err == nil {
-			source := fmt.Sprintf("Relay's state %s %d %d", path, info.Size(), info.ModTime().UnixMilli())
+			source := fmt.Sprintf("Relay's state %x", sha256.Sum256(data))
 			if e.Imported(ctx, source) {
 				continue
 			}
 			var state *stateFile
-			if state, err = readState(path); err == nil {
+			if state, err = parseState(data); err == nil {
 				state.addTo(&legacy)
 				legacy.Sources = append(legacy.Sources, source)
 			}
@@ -66,14 +67,6 @@ func importState(ctx context.Context, e *engine.Engine, paths []string) error {
 		}
 	}
 	return errors.Join(skipped...)
-}
-
-func readState(path string) (*stateFile, error) {
-	data, err := os.ReadFile(path) //nolint:gosec // The user's own settings name the file.
-	if err != nil {
-		return nil, err
-	}
-	return parseState(data)
 }
 
 func parseState(data []byte) (*stateFile, error) {
