@@ -47,7 +47,7 @@ func Dial(_ context.Context, baseURL string) (cordis.Host, error) {
 	base, err := url.Parse(strings.TrimSpace(baseURL))
 	if err != nil || base.Scheme != "http" || base.User != nil ||
 		(!strings.EqualFold(base.Hostname(), "localhost") && !net.ParseIP(base.Hostname()).IsLoopback()) {
-		return nil, errors.New("the Harness's address must be a loopback URL without credentials, such as http://127.0.0.1:3080")
+		return nil, errors.New("the Harness's address must be an http address on loopback, with no password, such as http://127.0.0.1:3080")
 	}
 	return &host{
 		base: &url.URL{Scheme: base.Scheme, Host: strings.ToLower(base.Host), Path: "/"},

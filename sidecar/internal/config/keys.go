@@ -128,7 +128,7 @@ func (c *Config) keys() []Key {
 		{Name: "writeEndpointFile", Default: "true", kind: flag(&c.WriteEndpointFile),
 			Doc: "Publish the address and token for the bridge and the commands."},
 		{Name: "clientsFile", kind: filePath(&c.ClientsFile),
-			Doc: "dsh-mcp-server's owners, imported once. Unset, it is `mcp/dsh-mcp-clients.json` in the home."},
+			Doc: "dsh-mcp-server's owners, imported whenever the file has changed. Unset, it is `mcp/dsh-mcp-clients.json` in the home."},
 		{Name: "allowConnectionAuth", Default: "true", kind: flag(&c.AllowConnectionAuth), closes: mainRoute,
 			Doc: "Admit a request without a token if the Harness itself trusts its connection."},
 		{Name: "restrictToOwner", Default: "false", kind: flag(&c.RestrictToOwner), closes: bothRoutes,
@@ -146,7 +146,7 @@ func (c *Config) keys() []Key {
 		{Name: "turnTimeoutMs", Default: "1800000", kind: millis(&c.TurnTimeout, second, day),
 			Doc: "How long a call waits. Unset, a client known to drop long calls waits 45 s."},
 		{Name: "maxConcurrentTurns", Default: "8", kind: number(&c.MaxConcurrentTurns, 1, many),
-			Doc: "The turns that this route may have running at once."},
+			Doc: "The turns that this route's prompts may have running at once. Those that a slash command starts are not counted."},
 		{Name: "maxBodyBytes", Default: "8388608", kind: number(&c.MaxBodyBytes, 1, 1024*mib),
 			Doc: "The largest request. Images take a third more than their size."},
 		{Name: "rateLimitPerMinute", Default: "600000", kind: number(&c.RateLimitPerMinute, 1, many),
@@ -214,10 +214,10 @@ func (r *Relay) keys() []Key {
 func (c *Config) standaloneKeys() []Key {
 	r := &c.Relay
 	return []Key{
-		{Env: "DSH_RELAY_HOST_URL", Default: "http://127.0.0.1:3080", kind: webAddress(&r.HostURL), closes: relayRoute,
-			Doc: "The Harness's web address, on loopback."},
+		{Env: "DSH_RELAY_HOST_URL", Default: "http://127.0.0.1:3080", kind: loopbackAddress(&r.HostURL), closes: relayRoute,
+			Doc: "The Harness's web address."},
 		{Env: "DSH_RELAY_STATE_FILE", kind: filePath(&r.StateFile), closes: relayRoute,
-			Doc: "Relay's state file, imported once; the store goes in a directory beside it, with `.d` added to the name. Unset, it is `dsh-relay/state.json` in `LOCALAPPDATA` or the user's directory."},
+			Doc: "Relay's state file, imported whenever it has changed; the store goes in a directory beside it, with `.d` added to the name. Unset, it is `dsh-relay/state.json` in `LOCALAPPDATA` or the user's directory."},
 		{Env: "DSH_RELAY_CLIENT_PRINCIPAL_ID", Default: "local-user", kind: principal(&r.Principal), closes: relayRoute,
 			Doc: "The caller's name."},
 		{Env: "DSH_RELAY_ANSWER_USER_REQUESTS", Default: "false", kind: flag(&c.AnswerUserRequests), closes: relayRoute,

@@ -137,6 +137,13 @@ func webAddress(field *string) kind {
 	})
 }
 
+// loopbackAddress leaves what it must be to the client that dials it, whose refusal says more.
+func loopbackAddress(field *string) kind {
+	address := webAddress(field)
+	address.accepts = "an http address on loopback, with no query or password"
+	return address
+}
+
 func absolute(path string) (string, bool) {
 	path = endpoint.ExpandTilde(strings.TrimSpace(path))
 	return filepath.Clean(path), filepath.IsAbs(path)
