@@ -83,7 +83,9 @@ func TestDeletingTheTokenFileRevokesTheTokenOnEveryPort(t *testing.T) {
 	const relaysPort = 1
 	for _, next := range []int{relaysPort, 2, 3} {
 		home := t.TempDir()
-		on := func(port int) *Publisher { return &Publisher{Settings: &config.Relay{}, Home: home, Port: port} }
+		on := func(port int) *Publisher {
+			return &Publisher{Settings: &config.Relay{}, Home: home, WebURL: "http://127.0.0.1", Port: port}
+		}
 		relays := filepath.Join(Root(home, ""), shortHash(hostIdentity(relaysPort)))
 		if err := errors.Join(privatefile.Write(filepath.Join(relays, tokenName), []byte(tokenA)), privatefile.Write(filepath.Join(relays, stateName), nil)); err != nil {
 			t.Fatal(err)
