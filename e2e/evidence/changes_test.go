@@ -193,11 +193,55 @@ func TestASlowSnapshotIsGivenUp(t *testing.T) {
 	client, dir := shared(t).MCP(t), repository(t)
 	// Git waits for ever to read this.
 	shell(t, dir, "mkfifo sub/.gitignore")
-	run := runIn(t, client, dir, model.Write("made.txt", "x\n"))
-	rig.Expect(t, run, "status", "completed", "digest.filesFrom", "fileTools", "digest.filesChanged", words("made.txt"))
+	run := runIn(t, client, filepath.Join(dir, "sub"), model.Write("made.txt", "x\n"))
+	rig.Expect(t, run, "status", "completed", "digest.filesFrom", "fileTools", "digest.filesChanged", words("sub/made.txt"))
 	changes := changesOf(t, client, run)
 	rig.Contains(t, changes.Get("note").Str, "would have taken over 3s")
-	rig.Contains(t, changes.Get("diff").Str, "+++ b/made.txt\n")
+	rig.Expect(t, changes, "root", dir)
+	rig.Contains(t, changes.Get("diff").Str, "+++ b/sub/made.txt\n")
+}
+
+func TestWhatNoSnapshotsEncloseIsNamed(t *testing.T) {
+	t.Parallel()
+	h, dir := shared(t), repository(t)
+	client, page := h.MCP(t), h.Page(t)
+	under := func(session rig.Object, preset string, steps ...model.Step) rig.Result {
+		arguments := task(session, steps...)
+		arguments["permissionPreset"] = preset
+		return client.Call(t, "dsh_continue_session", arguments)
+	}
+	allow := func(run rig.Result) {
+		client.Call(t, "dsh_answer_request", rig.Object{"requestId": run.Get("pending.approvals.0.requestId").Str, "decision": "allow"})
+		client.Call(t, "dsh_wait_session", rig.Object{"sessionId": sessionOf(run), "runId": run.Get("runId").Str})
+	}
+	id := page.NewSession(t, dir)
+	session := rig.Object{"sessionId": id}
+	page.Prompt(t, id, model.Script(model.Write("from-page.txt", "x")))
+	page.AwaitTurn(t, id, 1)
+	allow(under(session, "read-only", model.Call("write", rig.Object{
+		"file_path": "approved.txt", "content": "x", "sandbox_permissions": "workspace-write", "justification": "to test",
+	})))
+	under(session, "read-only", model.Bash("ls"))
+	run := under(session, "workspace-write", model.Write("plain.txt", "x"), model.Bash("ls"))
+	changes := changesOf(t, client, run)
+	rig.Expect(t, changes, "source", "git", "files.#.path", words("plain.txt"))
+	rig.Contains(t, changes.Get("note").Str, "not in the diff", ": approved.txt, from-page.txt.")
+
+	allow(under(session, "read-only", model.Escalate("touch by-shell", "to test")))
+	rig.Contains(t, changesOf(t, client, run).Get("note").Str, "whatever shell commands changed")
+}
+
+func TestChangesSaysWhereItsDiffApplies(t *testing.T) {
+	t.Parallel()
+	h, dir := shared(t), repository(t)
+	run := runIn(t, h.MCP(t), dir, model.Write("top.txt", "x"))
+	remarkIn := func(cwd string) string {
+		cmd := h.Command(t, "changes", sessionOf(run))
+		cmd.Dir = cwd
+		return rig.Finish(t, cmd).Stderr
+	}
+	same(t, "the remark at the top", remarkIn(dir), "")
+	rig.Contains(t, remarkIn(filepath.Join(dir, "sub")), "at the repository's top, "+dir+".")
 }
 
 func TestAReadOnlyRunTakesNoSnapshot(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"dsh-mcp/sidecar/internal/changes"
 	"dsh-mcp/sidecar/internal/client"
 )
 
@@ -26,7 +27,7 @@ func (a *app) changesCommand() *cobra.Command {
 		Use:   "changes SESSION",
 		Short: "Print what a session changed, as a diff for git apply",
 		Example: `  dsh-mcp changes "$id" --files
-  dsh-mcp changes "$id" | git apply`,
+  dsh-mcp changes "$id" | git -C "$(git rev-parse --show-toplevel)" apply`,
 		Args:              exactly("SESSION"),
 		ValidArgsFunction: a.completeSession,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -50,6 +51,9 @@ func (a *app) changesCommand() *cobra.Command {
 				a.notef("No file changed.")
 			}
 			a.noteRemark(all.value.Note)
+			if here := changes.PlaceOf("."); here.Subdir != "." && !namesOnly && all.value.Diff != "" {
+				a.notef("Apply this at the repository's top, %s. Here, git apply silently skips the files outside this directory.", plainLine(here.Root))
+			}
 			return err
 		},
 	}

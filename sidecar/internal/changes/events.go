@@ -1,7 +1,6 @@
 package changes
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"maps"
@@ -18,9 +17,11 @@ import (
 
 // Edits is what the Harness's file tools changed. It knows nothing of shell commands.
 type Edits struct {
-	// Files is ordered by path. A file outside cwd has an absolute path.
+	// Root is the [Place]'s.
+	Root string
+	// Files is ordered by path. A file outside Root has an absolute path.
 	Files []File
-	// Diff is a patch that `git apply` accepts in cwd.
+	// Diff is a patch that `git apply` accepts in Root.
 	Diff string
 	// Undiffed names the files that Diff leaves out, because their earlier text is not known.
 	Undiffed []string
@@ -74,12 +75,13 @@ func TouchedPath(call *cordis.ToolCall) (path string, ok bool) {
 // is on disk now, and undoes the calls to learn its earlier text. Files needs only the calls' paths;
 // Diff needs events that were read with [cordis.LogQuery.FileContents].
 func FromEvents(cwd string, events []cordis.Event) Edits {
-	calls := callsByPath(cwd, events)
-	var edits Edits
+	place := PlaceOf(cwd)
+	calls := callsByPath(place, events)
+	edits := Edits{Root: place.Root}
 	var diff strings.Builder
 	for _, path := range slices.Sorted(maps.Keys(calls)) {
 		file := File{Path: path, Status: Modified}
-		now, mode, err := readText(cwd, path)
+		now, mode, err := readText(place.Root, path)
 		before, known := "", err == nil
 		switch gone := errors.Is(err, fs.ErrNotExist); {
 		case calls[path][0].created() && gone:
@@ -112,8 +114,7 @@ func FromEvents(cwd string, events []cordis.Event) Edits {
 }
 
 // callsByPath returns the calls that succeeded, in the order in which they ended.
-func callsByPath(cwd string, events []cordis.Event) map[string][]fileCall {
-	realCwd, _ := realPath(cwd) // without it, only paths spelled like cwd count as inside
+func callsByPath(place Place, events []cordis.Event) map[string][]fileCall {
 	open := map[string]fileCall{}
 	calls := map[string][]fileCall{}
 	for _, event := range events {
@@ -127,8 +128,7 @@ func callsByPath(cwd string, events []cordis.Event) map[string][]fileCall {
 		delete(open, event.Result.CallID)
 		if ok && !event.Result.IsError {
 			c.result = event.Result
-			full := resolve(cwd, c.target)
-			path := filepath.ToSlash(cmp.Or(inside(cwd, full), inside(realCwd, full), full))
+			path := place.Path(c.target)
 			calls[path] = append(calls[path], c)
 		}
 	}

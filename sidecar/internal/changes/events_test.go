@@ -107,6 +107,18 @@ func TestFromEventsShowsOnlyPlainFilesInTheWorkspace(t *testing.T) {
 	same(t, "patched files", shell(t, patched, "ls; cat *"), "a \"b\" 中\nx\n")
 }
 
+func TestFromEventsStartsAtTheRepositorysTop(t *testing.T) {
+	top, err := realPath(workspace(t, `git init -q; mkdir sub; echo b >sub/f; echo x >above`))
+	check(t, err)
+	edits := FromEvents(filepath.Join(top, "sub"), append(edit("a", "b", cordis.ToolResult{}),
+		called("write", `{"file_path":"../above"}`, cordis.ToolResult{Text: createdText})...))
+	same(t, "root", edits.Root, top)
+	same(t, "files", summary(edits.Files), "above:added sub/f:modified")
+	shell(t, top, "rm above; echo a >sub/f")
+	apply(t, edits.Root, edits.Diff)
+	same(t, "patched files", shell(t, top, "cat above sub/f"), "x\nb\n")
+}
+
 func TestUnifiedDiffsApply(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	pieces := []string{"a\n", "a\n", "a\n", "a\n", "b\n", "\n", "-- c\n", "d", "e\r\n"}

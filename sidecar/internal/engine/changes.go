@@ -21,7 +21,7 @@ type Changes struct {
 	Root  string
 	Files []changes.File
 	Diff  string
-	// Undiffed names files that Diff leaves out, and Overwritten those whose old line ends are unknown.
+	// Undiffed names what Diff leaves out, and Overwritten the files whose old line ends are unknown.
 	Undiffed, Overwritten []string
 	// Overlapping names the sessions whose runs could write to the same repository meanwhile.
 	Overlapping []string
@@ -29,6 +29,19 @@ type Changes struct {
 	Stretched bool
 	// Running means that the files may change further.
 	Running bool
+
+	// compared are the times that snapshots enclose.
+	compared spans
+}
+
+// unseenCommands stands in [Changes.Undiffed] for files that nothing can name.
+const unseenCommands = "(whatever shell commands changed before or between the snapshots)"
+
+// spans are times, each from its first millisecond to its last.
+type spans [][2]int64
+
+func (s spans) hold(at int64) bool {
+	return slices.ContainsFunc(s, func(span [2]int64) bool { return span[0] <= at && at <= span[1] })
 }
 
 // Changes returns what a session's runs have changed since the first of them began.
@@ -47,9 +60,15 @@ func (e *Engine) Changes(ctx context.Context, caller access.Caller, sessionID st
 	if err != nil {
 		return Changes{}, err
 	}
+	asked := nowMs()
 	result, err := e.changesFromGit(ctx, session.Header().Cwd, runs, work)
 	if err == nil && result.Source != FromGit {
 		err = e.changesFromTools(ctx, session.Header(), &result)
+	} else if err == nil {
+		missed := slices.DeleteFunc(work, func(turn fold.Turn) bool {
+			return result.compared.hold(turn.StartedAt) && result.compared.hold(turn.Until(asked))
+		})
+		result.Undiffed = append(result.Undiffed, changedIn(session.Session, missed, runs)...)
 	}
 	row, _ := e.sessions.Row(sessionID)
 	result.Running = row.Running || len(e.sessions.RunningSubagents(sessionID)) > 0
@@ -76,6 +95,41 @@ func (e *Engine) workOf(ctx context.Context, session *sessions.Session) ([]fold.
 	})
 	subagents, err := e.subagentTurns(ctx, session.ID, own, nowMs())
 	return slices.DeleteFunc(append(own, subagents...), func(turn fold.Turn) bool { return turn.ToolCalls == 0 }), err
+}
+
+// changedIn names what turns changed that no snapshots enclose: those of read-only runs, and those
+// from the page before the first run.
+func changedIn(session *sessions.Session, turns []fold.Turn, runs []store.Run) []string {
+	var readOnly spans
+	for i := range runs {
+		if run := &runs[i]; run.NoSnapshot == readOnlyRun && run.Outcome != nil {
+			readOnly = append(readOnly, [2]int64{run.StartedAt, run.Outcome.FinishedAt})
+		} else if run.NoSnapshot == readOnlyRun {
+			readOnly = append(readOnly, [2]int64{run.StartedAt, nowMs()})
+		}
+	}
+	granted := turnsGranted(session)
+	changed := writtenIn(session.Header().Cwd, turns)
+	if slices.ContainsFunc(turns, func(turn fold.Turn) bool {
+		return len(turn.Commands) > 0 && (granted[turn.StartedAt] || !readOnly.hold(turn.StartedAt))
+	}) {
+		changed = append(changed, unseenCommands)
+	}
+	return changed
+}
+
+// turnsGranted returns the start times of the turns in which an approval was granted.
+func turnsGranted(session *sessions.Session) map[int64]bool {
+	granted := map[int64]bool{}
+	session.View(func(state sessions.State) {
+		for _, approval := range state.Approvals {
+			at := slices.IndexFunc(state.Turns, func(turn *fold.Turn) bool { return turn.End == nil || turn.EndSeq >= approval.Seq })
+			if at >= 0 && approval.Outcome == "allowed-once" {
+				granted[state.Turns[at].StartedAt] = true
+			}
+		}
+	})
+	return granted
 }
 
 // stretch is the snapshot that closes the time after a run, and when it was taken, if the session
@@ -115,7 +169,7 @@ func (e *Engine) changesFromGit(ctx context.Context, cwd string, runs []store.Ru
 		}
 		if before == nil {
 			result.Why = cmp.Or(run.NoSnapshot, result.Why)
-			// A read-only run changes files only by approval; any other leaves a hole in the record.
+			// A read-only run changes files only by approval, so git still knows more than the file tools do.
 			if run.NoSnapshot == readOnlyRun {
 				continue
 			}
@@ -135,6 +189,7 @@ func (e *Engine) changesFromGit(ctx context.Context, cwd string, runs []store.Ru
 		if err != nil {
 			return Changes{Why: "the git snapshots can no longer be read (" + err.Error() + ")"}, ctx.Err()
 		}
+		result.compared = append(result.compared, [2]int64{run.StartedAt, until})
 		if len(files) == 0 {
 			result.Root = before.Root
 			continue
@@ -199,7 +254,7 @@ func (e *Engine) changesFromTools(ctx context.Context, header cordis.Header, res
 	slices.SortStableFunc(events, func(a, b cordis.Event) int { return cmp.Compare(a.Time, b.Time) })
 	edits := changes.FromEvents(header.Cwd, events)
 	*result = Changes{
-		Source: FromFileTools, Why: result.Why, Root: header.Cwd,
+		Source: FromFileTools, Why: result.Why, Root: edits.Root,
 		Files: edits.Files, Diff: edits.Diff, Undiffed: edits.Undiffed, Overwritten: edits.Overwritten,
 	}
 	return nil

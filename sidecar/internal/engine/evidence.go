@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -71,18 +70,25 @@ func (e *Engine) digestOf(ctx context.Context, sessionID, cwd string, turns []fo
 		return nil, err
 	}
 	digest := fold.DigestOf(turns, subagents, until)
+	digest.SetFiles(writtenIn(cwd, slices.Concat(turns, subagents)), FromFileTools)
+	return &digest, nil
+}
+
+// writtenIn returns the paths that the turns' file tools wrote, as git would name them.
+func writtenIn(cwd string, turns []fold.Turn) []string {
 	var paths []string
-	for _, turn := range slices.Concat(turns, subagents) {
-		for _, path := range turn.Written {
-			if relative, inside := relativeTo(cwd, path); inside {
-				path = relative
-			}
-			paths = append(paths, filepath.ToSlash(filepath.Clean(path)))
-		}
+	for _, turn := range turns {
+		paths = append(paths, turn.Written...)
+	}
+	if len(paths) == 0 {
+		return nil
+	}
+	place := changes.PlaceOf(cwd)
+	for i, path := range paths {
+		paths[i] = place.Path(path)
 	}
 	slices.Sort(paths)
-	digest.SetFiles(slices.Compact(paths), FromFileTools)
-	return &digest, nil
+	return slices.Compact(paths)
 }
 
 // addEvidence gives an outcome its digest, with the files from git where the run has a snapshot.
