@@ -3,7 +3,9 @@
 package evidence_test
 
 import (
+	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -81,6 +83,38 @@ func TestPruneSparesUnmergedWork(t *testing.T) {
 	rig.Expect(t, changesOf(t, client, runs["dirty"]), "source", "git", "files.#.path", words("dirty"))
 	gate.Release()
 	client.Call(t, "dsh_wait_session", about(started))
+}
+
+func TestPruneSparesASessionThatIsContinuedMeanwhile(t *testing.T) {
+	h, dir := shared(t), repository(t)
+	client, gate := h.MCP(t), h.Gate(t)
+	inWorktree := task(rig.Object{"cwd": dir, "worktree": true})
+	first, second := client.Call(t, "dsh_run_prompt", inWorktree), client.Call(t, "dsh_run_prompt", inWorktree)
+	if first.Get("worktree.path").Str > second.Get("worktree.path").Str {
+		first, second = second, first
+	}
+	// Each git status of the first worktree waits at these two pipes in turn.
+	slow := first.Get("worktree.path").Str
+	shell(t, slow, "mkdir sub/deep; mkfifo sub/.gitignore sub/deep/.gitignore")
+	letPast := func(subdir string) {
+		rig.Await(t, "git to reach "+subdir, func() bool {
+			pipe, err := os.OpenFile(filepath.Join(slow, subdir, ".gitignore"), os.O_WRONLY|syscall.O_NONBLOCK, 0)
+			return err == nil && pipe.Close() == nil
+		})
+	}
+
+	prune := client.At("/mcp/admin").Go(t, "worktree_prune", nil)
+	letPast("sub")
+	letPast("sub/deep")
+	// The listing is over, and the first removal has begun.
+	letPast("sub")
+	continued := client.Go(t, "dsh_continue_session", task(about(second), gate.Hold()))
+	gate.Await(t)
+	letPast("sub/deep")
+	rig.Expect(t, prune.Wait(t), `kept.#(path=="`+second.Get("worktree.path").Str+`").reason`, "a turn is running in it")
+	absent(t, slow)
+	gate.Release()
+	continued.Wait(t)
 }
 
 func TestAForkGoesOnFromTheSameContext(t *testing.T) {

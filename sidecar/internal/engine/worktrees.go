@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
 
 	"dsh-mcp/sidecar/internal/changes"
 )
@@ -32,37 +33,39 @@ func (e *Engine) Worktrees(ctx context.Context) ([]Worktree, error) {
 	if err != nil {
 		return nil, err
 	}
-	busy := e.sessions.BusyDirectories()
-	starting := false
-	for _, f := range e.activeFollowers() {
-		run, _ := f.current()
-		busy = append(busy, run.Cwd)
-		// Such a run may have made its worktree, and not have recorded it yet.
-		starting = starting || len(run.Prompts) == 0
-	}
 	listed := make([]Worktree, len(states))
 	for i, state := range states {
 		listed[i] = Worktree{WorktreeState: state, SessionID: sessionOf[state.Path]}
-		listed[i].Running = starting && listed[i].SessionID == ""
-		for _, dir := range busy {
-			if _, inside := relativeTo(state.Path, dir); inside {
-				listed[i].Running = true
-			}
-		}
+		listed[i].Running = e.inUse(&listed[i])
 	}
 	return listed, nil
 }
+
+// inUse reports whether a turn is running in the worktree now, or about to.
+func (e *Engine) inUse(worktree *Worktree) bool {
+	busy := e.sessions.BusyDirectories()
+	for _, f := range e.activeFollowers() {
+		run, _ := f.current()
+		// Such a run may have made its worktree, and not have recorded it yet.
+		if len(run.Prompts) == 0 && worktree.SessionID == "" {
+			return true
+		}
+		busy = append(busy, run.Cwd)
+	}
+	return slices.ContainsFunc(busy, func(dir string) bool {
+		_, inside := relativeTo(worktree.Path, dir)
+		return inside
+	})
+}
+
+var errInUse = errors.New("a turn is running in it")
 
 // PruneWorktrees removes the worktrees that hold no unmerged work or, with force, all. One that
 // a turn is running in always stays.
 func (e *Engine) PruneWorktrees(ctx context.Context, force bool) (removed []string, kept []Kept, err error) {
 	worktrees, err := e.Worktrees(ctx)
 	for _, worktree := range worktrees {
-		if worktree.Running {
-			kept = append(kept, Kept{worktree.Path, "a turn is running in it"})
-			continue
-		}
-		switch err := e.worktrees.Remove(ctx, worktree.Path, force); {
+		switch err := e.removeIdle(ctx, &worktree, force); {
 		case err == nil:
 			removed = append(removed, worktree.Path)
 		case errors.Is(err, changes.ErrUnmerged):
@@ -72,6 +75,19 @@ func (e *Engine) PruneWorktrees(ctx context.Context, force bool) (removed []stri
 		}
 	}
 	return removed, kept, err
+}
+
+// removeIdle looks again, since a session may have been continued while other worktrees were removed.
+func (e *Engine) removeIdle(ctx context.Context, worktree *Worktree, force bool) error {
+	unlock, err := e.lockSession(ctx, worktree.SessionID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if worktree.Running || e.inUse(worktree) {
+		return errInUse
+	}
+	return e.worktrees.Remove(ctx, worktree.Path, force)
 }
 
 // relativeTo returns path from dir, if it lies inside.
