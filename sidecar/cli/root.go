@@ -36,6 +36,7 @@ type app struct {
 
 func (a *app) main(ctx context.Context, args []string) int {
 	root := a.rootCommand()
+	addCompletion(root)
 	root.SetArgs(args)
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -95,23 +96,28 @@ func (a *app) rootCommand() *cobra.Command {
 	return root
 }
 
-// parentCommand returns a command that only holds others. Left to itself, cobra would answer a
-// misspelt subcommand with help and exit code 0.
-func parentCommand(use, short string, children ...*cobra.Command) *cobra.Command {
-	parent := &cobra.Command{
-		Use:                        use,
-		Short:                      short,
-		SuggestionsMinimumDistance: 2,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return cmd.Help()
-			}
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return usageErrorf("unknown command %q; did you mean %q?", args[0], near[0])
-			}
-			return usageErrorf("unknown command %q", args[0])
-		},
+// addCompletion adds cobra's own command early, so that it too refuses a misspelt shell.
+func addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Args, completion.SuggestionsMinimumDistance, completion.RunE = nil, 2, helpOrRefuse
 	}
+}
+
+// parentCommand returns a command that only holds others.
+func parentCommand(use, short string, children ...*cobra.Command) *cobra.Command {
+	parent := &cobra.Command{Use: use, Short: short, SuggestionsMinimumDistance: 2, RunE: helpOrRefuse}
 	parent.AddCommand(children...)
 	return parent
+}
+
+// helpOrRefuse stands in for cobra, which would answer a misspelt subcommand with help and exit code 0.
+func helpOrRefuse(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return cmd.Help()
+	}
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return usageErrorf("unknown command %q; did you mean %q?", args[0], near[0])
+	}
+	return usageErrorf("unknown command %q", args[0])
 }

@@ -76,10 +76,18 @@ func (a *app) runCommand() *cobra.Command {
 	_ = cmd.RegisterFlagCompletionFunc("session", a.completeSession)
 	_ = cmd.MarkFlagDirname("cwd")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
+		// An unset shell variable, or a spent allowance, must not turn into the default or into no limit.
+		for _, name := range []string{"session", "cwd", "permission"} {
+			if flag := flags.Lookup(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
+				return usageErrorf("--%s is empty", name)
+			}
+		}
 		r.session = strings.TrimSpace(r.session)
 		switch {
-		case r.session == "" && flags.Changed("session"):
-			return usageErrorf("--session is empty")
+		case r.maxTurn == 0 && flags.Changed("max-turn-ms"):
+			return usageErrorf("--max-turn-ms must be above 0; leave it out for no limit")
+		case r.maxTokens == 0 && flags.Changed("max-tokens"):
+			return usageErrorf("--max-tokens must be above 0; leave it out for no limit")
 		case r.session == "" && r.steer:
 			return usageErrorf("--steer needs --session")
 		}
