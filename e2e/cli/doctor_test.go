@@ -47,8 +47,12 @@ func TestDoctorTriesClientsEntries(t *testing.T) {
 	t.Parallel()
 	h := shared(t)
 	url, token := h.Endpoint(t).Get("url").Str, h.Endpoint(t).Get("token").Str
+	const newToken = "Make a new token with `dsh-mcp token create NAME`"
 	overHTTP := func(url, token string) string {
 		return fmt.Sprintf(`{"url":%q,"headers":{"authorization":"Bearer %s"}}`, url, token)
+	}
+	bridged := func(variable, value string) string {
+		return fmt.Sprintf(`{"command":"dsh-mcp","args":["stdio"],"env":{%q:%q}}`, variable, value)
 	}
 	for _, c := range []struct {
 		entry string
@@ -58,6 +62,14 @@ func TestDoctorTriesClientsEntries(t *testing.T) {
 		{overHTTP(url, token), 0, "ok    client"},
 		{overHTTP(url, "${env:DSH_MCP_TOKEN}"), 0, "ok    client"},
 		{overHTTP(url, "of-the-last-boot"), 1, "its token is refused"},
+		{fmt.Sprintf(`{"url":%q}`, url), 1, "it sends no token"},
+		{fmt.Sprintf(`{"url":%q,"headers":{"X-Dsh-Mcp-Token":%q}}`, url, token), 0, "ok    client"},
+		{overHTTP(url, "dshc_of-the-last-boot"), 1, newToken},
+		{bridged("DSH_MCP_TOKEN", token), 0, "ok    client"},
+		{bridged("DSH_MCP_TOKEN", "of-the-last-boot"), 1, "its token is refused"},
+		{bridged("DSH_MCP_TOKEN", "dshc_of-the-last-boot"), 1, newToken},
+		{bridged("DSH_MCP_URL", url), 0, "ok    client"},
+		{bridged("DSH_MCP_URL", h.Model.URL+"/mcp"), 1, h.Model.URL},
 		{overHTTP(h.Model.URL+"/mcp", token), 1, h.Model.URL},
 		{fmt.Sprintf(`{"url":"%s?token=%s"}`, url, token), 1, "a token in the URL"},
 		{`{"command":"/gone/dsh-mcp","args":["stdio"]}`, 1, "/gone/dsh-mcp cannot be run"},
@@ -74,7 +86,7 @@ func TestDoctorTriesClientsEntries(t *testing.T) {
 		report := asUser(c.code, "doctor")
 		rig.Contains(t, report, c.says)
 		rig.Lacks(t, report, token, "of-the-last-boot")
-		if c.code != 0 {
+		if c.code != 0 && c.says != newToken {
 			rig.Contains(t, report, "Run `dsh-mcp setup cursor`")
 			asUser(0, "setup", "cursor", "--yes", "--no-check")
 			asUser(0, "doctor")

@@ -115,14 +115,14 @@ func (e *examination) checkBundle() (installed bool) {
 	return len(profiles) > 0
 }
 
-func (e *examination) readSettings() (profile.Settings, error) {
-	return profile.Profile{Home: endpoint.Home(e.homeFlag), Name: e.profile}.Read()
+func (e *examination) examined() profile.Profile {
+	return profile.Profile{Home: endpoint.Home(e.homeFlag), Name: e.profile}
 }
 
 // checkPatchFile finds what no sidecar can tell: a file that will stop the next boot, or a setting
 // that keeps the endpoint from being published.
 func (e *examination) checkPatchFile() {
-	switch settings, err := e.readSettings(); {
+	switch settings, err := e.examined().Read(); {
 	case err != nil:
 		e.add("config", fail, err.Error(), "Correct the file in an editor. The Harness cannot load it as it is.")
 	case !e.checked("config"):
@@ -141,7 +141,10 @@ func (e *examination) addConfigProblems(problems []config.Problem) {
 }
 
 func (e *examination) endpointRemedy() string {
-	if settings, err := e.readSettings(); err == nil && !settings.Publishes() {
+	if path := e.examined().DisabledIn(); path != "" {
+		return fmt.Sprintf("The row dsh-mcp-server is turned off. Take its `disabled: true` out of %s.", path)
+	}
+	if settings, err := e.examined().Read(); err == nil && !settings.Publishes() {
 		return fmt.Sprintf("writeEndpointFile is off. Set DSH_MCP_URL and DSH_MCP_TOKEN, or run `%s`.", e.commandLine("config", "unset", "writeEndpointFile"))
 	}
 	return fmt.Sprintf("Start the Harness (`dsh --profile %s`), or restart it if the bundle is new. Else read its stderr and %s.",

@@ -8,16 +8,20 @@ import (
 	"dsh-mcp/sidecar/internal/clientconfig"
 )
 
-// checkClients tries entries that connect over HTTP only while the endpoint is serving, so that a
-// failure is the entry's own.
+// checkClients tries entries' URLs and tokens only while the endpoint is serving, so that a failure
+// is the entry's own.
 func (e *examination) checkClients(ctx context.Context, serving bool) {
 	var entries []clientconfig.Finding
 	if here, err := clientconfig.Here(); err == nil {
 		entries = clientconfig.Inspect(here)
 	}
 	for _, entry := range entries {
-		if entry.Problem == "" && entry.Address != "" && serving {
-			entry.Problem = tryAddress(ctx, entry)
+		remedy := e.setupRemedy(entry)
+		if entry.Problem == "" && !entry.Disabled && serving {
+			var refused bool
+			if entry.Problem, refused = tryEntry(ctx, entry); refused && entry.Token.MayBeLimited() {
+				remedy = "Make a new token with `" + e.aimedAt(entry).commandLine("token", "create", "NAME") + "` and its limits, and put it in the entry."
+			}
 		}
 		summary := fmt.Sprintf("%s: %s in %s", entry.Client, entry.Entry, entry.Path)
 		switch {
@@ -27,7 +31,7 @@ func (e *examination) checkClients(ctx context.Context, serving bool) {
 		case entry.Disabled:
 			e.add("client", hint, summary+" is turned off", "")
 		case entry.Problem != "":
-			e.add("client", fail, summary+": "+entry.Problem, "Run `"+entry.Setup+"`.")
+			e.add("client", fail, summary+": "+entry.Problem, remedy)
 		default:
 			e.add("client", pass, summary, "")
 		}
@@ -37,16 +41,48 @@ func (e *examination) checkClients(ctx context.Context, serving bool) {
 	}
 }
 
-// tryAddress calls as the client would, with the entry's own token and never ours.
-func tryAddress(ctx context.Context, entry clientconfig.Finding) (problem string) {
-	target := client.Target{URL: entry.Address, Token: entry.Token, FixedToken: true}
+// aimedAt returns the flags that lead to the entry's Harness. An address names none, and so is taken
+// to mean the one being examined.
+func (e *examination) aimedAt(entry clientconfig.Finding) *app {
+	if entry.Bridge {
+		return &app{homeFlag: entry.Home, profileFlag: entry.Profile}
+	}
+	return &app{homeFlag: e.homeFlag, profileFlag: e.profileFlag}
+}
+
+func (e *examination) setupRemedy(entry clientconfig.Finding) string {
+	if entry.DropsLimitedToken {
+		return "Correct the entry in an editor; `dsh-mcp setup` would give it the main token."
+	}
+	return "Run `" + e.aimedAt(entry).commandLine(entry.Setup...) + "`."
+}
+
+// tryEntry calls as the client would, but with the entry's own token and never ours, and only on
+// this machine: a project's file may come from anybody.
+func tryEntry(ctx context.Context, entry clientconfig.Finding) (problem string, refused bool) {
+	target := client.Target{URL: entry.Address, Token: entry.Token.Value, FixedToken: true}
+	if target.URL == "" && target.Token != "" {
+		bridge := &app{homeFlag: entry.Home, profileFlag: entry.Profile, connection: connectionFlags{file: entry.EndpointFile}}
+		if file, _, err := bridge.locator().Find(); err == nil {
+			target.URL = file.URL
+		}
+	}
+	if !clientconfig.OnLoopback(target.URL) {
+		return "", false
+	}
 	_, err := probe[struct{}](ctx, client.New(func() (client.Target, error) { return target, nil }, callerName), "dsh_status")
-	switch refused := causeOf(err) == client.BadToken; {
-	case err == nil, refused && entry.Token == "":
-		return ""
-	case refused:
-		return "its token is refused; unless the token setting fixes one, it changes at each start"
+	switch {
+	case err == nil:
+		return "", false
+	case causeOf(err) != client.BadToken:
+		return "a call to " + target.URL + " failed: " + client.Problem(err), false
+	case entry.Token.Indirect, entry.Bridge && target.Token == "":
+		return "", false
+	case target.Token == "":
+		return "it sends no token", true
+	case entry.Token.MayBeLimited():
+		return "its token is refused; it may have been revoked", true
 	default:
-		return "a call to " + entry.Address + " failed: " + client.Problem(err)
+		return "its token is refused; unless the token setting fixes one, it changes at each start", true
 	}
 }

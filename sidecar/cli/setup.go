@@ -48,7 +48,7 @@ func (a *app) setupCommand() *cobra.Command {
 		Use:   "setup CLIENT",
 		Short: "Connect an MCP client to the Harness",
 		Long: "Show the entry that connects a client, write it once you agree, then launch it and call a tool.\n" +
-			"The entry holds no token. All else in the client's file stays, and a backup is kept beside it.\n\n" +
+			"A new entry holds no token. All else in the client's file stays, and a backup is kept beside it.\n\n" +
 			"Clients: " + strings.Join(clientconfig.Names(), ", "),
 		Example:   "  dsh-mcp setup claude\n  dsh-mcp setup codex --yes\n  dsh-mcp setup cursor --scope project\n  dsh-mcp setup gemini --remove",
 		Args:      exactly("CLIENT (" + strings.Join(clientconfig.Names(), ", ") + ")"),
@@ -78,7 +78,7 @@ func (a *app) setupCommand() *cobra.Command {
 	flags.StringVar(&s.scope, "scope", string(clientconfig.User), "user, project (a file in this directory) or, for claude, local")
 	flags.StringVar(&s.name, "name", clientconfig.DefaultServerID, "the entry's name")
 	flags.StringVar(&s.dialect, "dialect", "", "OpenCode's layout, v1 or v2 (default: the file's, else v1, which both versions read)")
-	flags.BoolVar(&s.force, "force", false, "replace or remove an entry of that name that runs something else")
+	flags.BoolVar(&s.force, "force", false, "replace or remove an entry of that name that runs something else, or drop a client's token")
 	flags.BoolVar(&s.noCheck, "no-check", false, "do not launch the entry afterwards")
 	return cmd
 }
@@ -161,6 +161,9 @@ func (s *setup) plan() (clientconfig.Change, error) {
 		return clientconfig.Change{}, fmt.Errorf("%s in %s is another server's entry; choose another --name, or add --force to discard it", entry.Name(), entry.Path)
 	case s.remove:
 		return entry.Remove()
+	case entry.DropsLimitedToken() && !s.force:
+		return clientconfig.Change{}, fmt.Errorf("%s in %s may hold a client's token, whose limits a new entry would not have; "+
+			"add --force to use the main token, and then set DSH_MCP_TOKEN in the entry to keep them", entry.Name(), entry.Path)
 	default:
 		return entry.Put(s.bridge.Launcher)
 	}

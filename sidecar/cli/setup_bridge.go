@@ -56,6 +56,10 @@ func (s *setup) prove(ctx context.Context) (string, error) {
 	if entry.Disabled() {
 		s.say("The entry is turned off there; %s will not start it until you turn it on.", s.target.Title)
 	}
+	if entry.Launcher().Relays() {
+		s.say("Not checked, since the entry is Relay's proxy. Its doctor tool checks the route.")
+		return "", nil
+	}
 	limited, cancel := context.WithTimeout(ctx, proofPatience)
 	defer cancel()
 	address, err := callThrough(limited, entry.Launcher())
@@ -109,7 +113,7 @@ func bareEnvironment(entry map[string]string) []string {
 		}
 	}
 	for name, value := range entry {
-		if strings.HasPrefix(name, "DSH_") {
+		if strings.HasPrefix(name, "DSH_") && !clientconfig.IsReference(value) {
 			env = append(env, name+"="+value)
 		}
 	}

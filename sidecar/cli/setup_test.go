@@ -19,7 +19,7 @@ type scratchUser struct {
 func newScratchUser(t *testing.T, file, text string) scratchUser {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
-	for _, name := range []string{"DSH_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME", "GEMINI_CLI_HOME"} {
+	for _, name := range []string{"DSH_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME", "GEMINI_CLI_HOME", "DSH_MCP_URL", "DSH_MCP_TOKEN"} {
 		t.Setenv(name, "")
 	}
 	u := scratchUser{t, filepath.Join(home, file)}
@@ -61,6 +61,12 @@ func TestSetupLeavesWhatItMustNotChange(t *testing.T) {
 		{"\xff\xfe{\x00}\x00", "--yes", "save it as UTF-8", 0o600},
 		{`{"a":1,}`, "--yes", "comma", 0o600},
 		{`{"mcpServers":{"dsh":{"command":"s3cret"}}}`, "--yes --remove", "another server's", 0o600},
+		{`{"mcpServers":{"fs":{"command":"npx","args":["server-filesystem","/src/dsh-mcp"]}}}`, "--yes --name fs", "another server's", 0o600},
+		{`{"mcpServers":{"figma":{"url":"http://127.0.0.1:3845/mcp"}}}`, "--yes --name figma", "another server's", 0o600},
+		{`{"mcpServers":{"dsh":{"command":"dsh-mcp","args":["standalone"]}}}`, "--yes", "another server's", 0o600},
+		{`{"mcpServers":{"dsh":{"command":"dsh-mcp","args":["stdio","--token=dshc_s3cret"]}}}`, "--yes", "client's token", 0o600},
+		{`{"mcpServers":{"dsh":{"url":"http://localhost/mcp","headers":{"Authorization":"Bearer dshc_s3cret"}}}}`, "--yes", "client's token", 0o600},
+		{`{"mcpServers":{"dsh":{"url":"http://localhost/mcp","headers":{"Authorization":"Bearer ${MINE}"}}}}`, "--yes", "client's token", 0o600},
 	} {
 		u := newScratchUser(t, ".claude.json", c.text)
 		u.must(os.Chmod(u.path, c.mode))
@@ -91,6 +97,46 @@ func TestSetupUpdatesAnOldEntryThroughALink(t *testing.T) {
 			t.Errorf("%s: %v, %v", path, info, err)
 		}
 	}
+}
+
+func TestSetupKeepsWhatBoundsOrShapesTheBridge(t *testing.T) {
+	for _, kept := range []string{
+		`"args":["stdio"],"env":{"DSH_MCP_TOKEN":"dshc_s3cret"}`,
+		`"args":["stdio"],"env":{"DSH_MCP_TOKEN":"${env:MINE}"}`,
+		`"args":["stdio","--relay"]`,
+		`"args":["stdio","--selfcheck"]`,
+	} {
+		u := newScratchUser(t, ".cursor/mcp.json", `{"mcpServers":{"dsh":{"command":"/gone/dsh-mcp",`+kept+`}}}`)
+		u.run("setup cursor --yes --no-check", exitOK, "+ mcpServers.dsh.command")
+		if !strings.Contains(u.text(), kept) {
+			t.Errorf("%s became %s", kept, u.text())
+		}
+	}
+}
+
+func TestRemoveAfterAnUpdateLeavesTheOldEntryInTheBackup(t *testing.T) {
+	const old = `{"mcpServers":{"dsh":{"url":"http://localhost/mcp","headers":{"Authorization":"Bearer dshc_s3cret"}}}}`
+	u := newScratchUser(t, ".cursor/mcp.json", old)
+	u.run("setup cursor --yes --no-check --force", exitOK, "- mcpServers.dsh.headers")
+	u.run("setup cursor --yes --remove", exitOK, "Saved")
+	if backup, err := os.ReadFile(u.path + ".dsh-mcp-1.bak"); string(backup) != old || u.text() != `{"mcpServers":{}}` {
+		t.Errorf("the file has %s, and the backup %s (%v)", u.text(), backup, err)
+	}
+}
+
+func TestDoctorsRemedyKeepsAnEntrysHarness(t *testing.T) {
+	u := newScratchUser(t, ".cursor/mcp.json",
+		`{"mcpServers":{"work":{"command":"/gone/dsh-mcp","args":["stdio","--profile","work"],"env":{"DSH_HOME":"/my home"}}}}`)
+	u.run("doctor --profile other", exitFailed, "Run `dsh-mcp setup cursor --name work --dsh-home '/my home' --profile work`")
+}
+
+func TestDoctorSeesADisabledRow(t *testing.T) {
+	u := newScratchUser(t, ".dsh/profiles/web/cordis.patch.yml", "\ufeff- {id: dsh-mcp-server, disabled: true}\n- {id: dsh-mcp-server, config: {}}\n")
+	profile := filepath.Dir(u.path)
+	u.must(os.WriteFile(filepath.Join(profile, "package.json"), []byte(`{"dsh":{"profile":{"bundles":["@local/dsh-mcp-server"]}}}`), 0o600))
+	u.run("doctor", exitFailed, "`disabled: true` out of "+u.path)
+	u.must(os.WriteFile(filepath.Join(profile, "../../cordis.patch.yml"), []byte("- {id: dsh-mcp-server, disabled: false}\n"), 0o600))
+	u.run("doctor", exitFailed, "Start the Harness")
 }
 
 func TestConfigCommands(t *testing.T) {

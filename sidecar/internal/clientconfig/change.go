@@ -12,10 +12,11 @@ import (
 var (
 	// addressKeys connect an entry over HTTP. Some hold the token.
 	addressKeys = []string{"url", "httpUrl", "headers", "oauth", "http_headers", "env_http_headers", "bearer_token", "bearer_token_env_var"}
-	// endpointVariables would tie the bridge to another home, or to one port and token.
-	endpointVariables = []string{"DSH_HOME", "DSH_PROFILE", "DSH_MCP_URL", "DSH_MCP_TOKEN"}
-	// keptFlags are the user's own choices for the bridge.
-	keptFlags = []string{"--client", "--timeout-ms", "--endpoint-file"}
+	// endpointVariables would tie the bridge to another home, or to one port.
+	endpointVariables = []string{"DSH_HOME", "DSH_PROFILE", "DSH_MCP_URL"}
+	// keptFlags, which take a value, and keptSwitches are the user's own choices for the bridge.
+	keptFlags    = []string{"--client", "--timeout-ms", "--endpoint-file"}
+	keptSwitches = []string{"--relay", "--selfcheck"}
 )
 
 // Change is a planned change of one entry.
@@ -89,6 +90,10 @@ func (e Entry) updates(launcher Launcher) []confedit.Edit {
 			want(nil, e.shape.envKey, name)
 		}
 	}
+	// Without its own token, a limited client would get the main one.
+	if env, _ := confedit.At(e.fields, e.shape.envKey, tokenVariable); !tokenOf(fmt.Sprint(env)).MayBeLimited() {
+		want(nil, e.shape.envKey, tokenVariable)
+	}
 	for _, key := range addressKeys {
 		want(nil, key)
 	}
@@ -99,11 +104,10 @@ func (e Entry) keptArgs() []string {
 	var kept []string
 	args := e.Launcher().Args
 	for i, arg := range args {
-		if flag, _, joined := strings.Cut(arg, "="); !slices.Contains(keptFlags, flag) {
-			continue
-		} else if joined {
+		switch flag, _, joined := strings.Cut(arg, "="); {
+		case slices.Contains(keptSwitches, flag), slices.Contains(keptFlags, flag) && joined:
 			kept = append(kept, arg)
-		} else if i+1 < len(args) {
+		case slices.Contains(keptFlags, flag) && i+1 < len(args):
 			kept = append(kept, arg, args[i+1])
 		}
 	}

@@ -133,41 +133,63 @@ func stringsOf(value any) []string {
 	}
 }
 
+const loopbackOrigin = `^https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?/`
+
 var (
-	ourProgram = regexp.MustCompile(`(^|[\\/])dsh-mcp(-stdio)?(\.[a-z]+)?$`)
-	ourAddress = regexp.MustCompile(`^https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?/mcp/?(\?|$)`)
+	ourProgram = regexp.MustCompile(`(^|[\\/])dsh-mcp(-stdio)?(\.(m?js|exe|cmd))?$`)
+	ourAddress = regexp.MustCompile(loopbackOrigin + `mcp/?(\?|$)`)
+	loopback   = regexp.MustCompile(loopbackOrigin)
 )
 
-// runsBridge reports whether the entry runs our bridge or dsh-mcp-server's.
-func (e Entry) runsBridge() bool {
+// OnLoopback reports whether a URL leads to this machine.
+func OnLoopback(address string) bool { return loopback.MatchString(address) }
+
+// bridgeProgram returns the word that names our bridge or dsh-mcp-server's, if the entry runs one,
+// by itself or through such as node.
+func (e Entry) bridgeProgram() string {
 	launcher := e.Launcher()
-	return slices.ContainsFunc(append(launcher.Args, launcher.Command), ourProgram.MatchString)
+	words := slices.Concat([]string{launcher.Command}, launcher.Args, []string{""})
+	for i, word := range words {
+		if !ourProgram.MatchString(word) || words[i+1] == "standalone" {
+			continue
+		}
+		// Another server may be given a directory of our name.
+		if i == 0 || !strings.HasSuffix(word, "dsh-mcp") || words[i+1] == "stdio" {
+			return word
+		}
+	}
+	return ""
 }
 
 // Ours reports whether the entry leads to this server, by a bridge or by its address.
-func (e Entry) Ours() bool { return e.runsBridge() || e.address() != "" }
+func (e Entry) Ours() bool { return e.bridgeProgram() != "" || e.address() != "" }
 
-// address returns the entry's URL, if that may be this server's.
+// address returns the entry's URL, if that may be this server's. Under a name other than the
+// default, a loopback address is more likely another server's.
 func (e Entry) address() string {
 	for _, key := range []string{"url", "httpUrl"} {
-		if address, _ := e.fields[key].(string); ourAddress.MatchString(address) {
+		if address, _ := e.fields[key].(string); ourAddress.MatchString(address) && e.id() == DefaultServerID {
 			return address
 		}
 	}
 	return ""
 }
 
-// token returns the entry's bearer token, unless the client fills that in from a variable.
-func (e Entry) token() string {
-	for _, key := range []string{"headers", "http_headers"} {
-		headers, _ := e.fields[key].(map[string]any)
-		for name, value := range headers {
-			if words := strings.Fields(fmt.Sprint(value)); strings.EqualFold(name, "Authorization") && len(words) == 2 && !strings.ContainsAny(words[1], "${") {
-				return words[1]
-			}
+func (l Location) id() string { return l.Selector[len(l.Selector)-1] }
+
+// Relays reports whether the launcher starts Relay's proxy.
+func (l Launcher) Relays() bool { return slices.Contains(l.Args, "--relay") }
+
+// flag returns the value that the launcher gives a flag.
+func (l Launcher) flag(name string) (value string) {
+	for i, arg := range l.Args {
+		if joined, ok := strings.CutPrefix(arg, name+"="); ok {
+			value = joined
+		} else if arg == name && i+1 < len(l.Args) {
+			value = l.Args[i+1]
 		}
 	}
-	return ""
+	return value
 }
 
 // Disabled reports whether the user has turned the entry off.

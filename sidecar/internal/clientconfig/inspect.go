@@ -1,6 +1,7 @@
 package clientconfig
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,11 +29,18 @@ type Finding struct {
 	Entry string
 	// Problem names what is wrong. It is empty for a sound entry.
 	Problem string
-	// Setup is the command that writes the entry anew.
-	Setup    string
-	Disabled bool
-	// Address is set if the entry connects over HTTP, and Token if it also spells its token out.
-	Address, Token string
+	// Setup is the arguments of the command that writes the entry anew, but for Home and Profile.
+	Setup []string
+	// DropsLimitedToken means that Setup would be refused; see [Entry.DropsLimitedToken].
+	DropsLimitedToken bool
+	Disabled          bool
+
+	// Bridge means that the entry runs the bridge, which looks up what the entry does not give.
+	Bridge bool
+	// Home, Profile and EndpointFile are the bridge's.
+	Home, Profile, EndpointFile string
+	Address                     string
+	Token                       Token
 }
 
 // Inspect looks through every client's files in every scope. It runs nothing and writes nothing.
@@ -61,46 +69,55 @@ func (c Client) inspect(p Place) []Finding {
 		return []Finding{{Client: c.Name, Path: location.Path, Problem: err.Error()}}
 	}
 	var findings []Finding
-	for i, e := range append([]Entry{entry}, entry.siblings()...) {
-		// Under another name, a loopback address is more likely another server's.
-		if e.runsBridge() || i == 0 && e.Ours() {
-			findings = append(findings, Finding{
-				Client: c.Name, Path: e.Path, Entry: e.Name(), Problem: e.problem(), Setup: e.SetupCommand(),
-				Disabled: e.Disabled(), Address: e.address(), Token: e.token(),
-			})
+	for _, e := range append([]Entry{entry}, entry.siblings()...) {
+		if e.Ours() {
+			findings = append(findings, e.finding())
 		}
 	}
 	return findings
 }
 
-func (e Entry) problem() string {
+func (e Entry) finding() Finding {
 	launcher := e.Launcher()
+	found := Finding{
+		Client: e.Client.Name, Path: e.Path, Entry: e.Name(), Problem: e.problem(), Disabled: e.Disabled(),
+		Setup: e.setupArguments(), DropsLimitedToken: e.DropsLimitedToken(), Bridge: e.bridgeProgram() != "",
+		Home: cmp.Or(launcher.flag("--dsh-home"), launcher.Env["DSH_HOME"]), Profile: launcher.flag("--profile"),
+		EndpointFile: launcher.flag("--endpoint-file"),
+	}
+	if launcher.Relays() {
+		found.Profile = cmp.Or(found.Profile, launcher.Env["DSH_PROFILE"])
+		return found
+	}
+	found.Address = cmp.Or(launcher.flag("--url"), launcher.Env["DSH_MCP_URL"], e.address())
+	if !slices.Contains(launcher.Args, "--selfcheck") {
+		found.Token = e.token()
+	}
+	return found
+}
+
+func (e Entry) problem() string {
 	if strings.Contains(e.address(), "token=") {
 		return "a token in the URL is not accepted"
 	}
-	for _, word := range append([]string{launcher.Command}, launcher.Args...) {
-		if !filepath.IsAbs(word) {
-			continue
-		}
-		_, missing := os.Stat(word)
-		if word == launcher.Command {
-			_, missing = exec.LookPath(word)
-		}
-		if missing != nil && (word == launcher.Command || ourProgram.MatchString(word)) {
-			return word + " cannot be run"
-		}
+	command := e.Launcher().Command
+	if _, err := exec.LookPath(command); err != nil && filepath.IsAbs(command) {
+		return command + " cannot be run"
+	}
+	program := e.bridgeProgram()
+	if _, err := os.Stat(program); err != nil && filepath.IsAbs(program) {
+		return program + " cannot be run"
 	}
 	return ""
 }
 
-// SetupCommand returns the command that writes the entry at this location.
-func (l Location) SetupCommand() string {
-	words := []string{"dsh-mcp", "setup", l.Client.Name}
+func (l Location) setupArguments() []string {
+	words := []string{"setup", l.Client.Name}
 	if l.Scope != User {
 		words = append(words, "--scope", string(l.Scope))
 	}
-	if id := l.Selector[len(l.Selector)-1]; id != DefaultServerID {
-		words = append(words, "--name", id)
+	if l.id() != DefaultServerID {
+		words = append(words, "--name", l.id())
 	}
-	return strings.Join(words, " ")
+	return words
 }
