@@ -13,21 +13,29 @@ import (
 )
 
 func main() {
-	platforms := strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(os.Args[1:], " "), ",", " ")))
-	if len(platforms) == 0 {
-		platforms = pack.Platforms
-	}
-	if err := release(platforms); err != nil {
+	if err := release(os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "dist:", err)
 		os.Exit(1)
 	}
 }
 
-func release(platforms []string) error {
+func platformsOf(args []string) ([]string, error) {
+	platforms := strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(args, " "), ",", " ")))
+	if len(platforms) == 0 {
+		return pack.Platforms, nil
+	}
 	for _, platform := range platforms {
 		if err := pack.CheckPlatform(platform); err != nil {
-			return err
+			return nil, err
 		}
+	}
+	return platforms, nil
+}
+
+func release(args []string) error {
+	platforms, err := platformsOf(args)
+	if err != nil {
+		return err
 	}
 	root, err := toolchain.Root()
 	if err != nil {

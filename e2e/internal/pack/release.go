@@ -47,7 +47,12 @@ func Release(root, platform, dir string) (string, error) {
 		return "", err
 	}
 	files[binaryName] = binary
+	return write(files, platform, dir, SizeBudget)
+}
 
+// write packs files for a platform into dir, unless they weigh more than budget.
+func write(files map[string][]byte, platform, dir string, budget int) (path string, err error) {
+	goos, goarch, _ := strings.Cut(platform, "-")
 	var manifest map[string]any
 	if err := json.Unmarshal(files["package.json"], &manifest); err != nil {
 		return "", fmt.Errorf("package.json: %w", err)
@@ -62,13 +67,13 @@ func Release(root, platform, dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if len(archive) > SizeBudget {
-		return "", fmt.Errorf("the %s package has %d bytes, over the budget of %d: find what grew, or raise pack.SizeBudget", platform, len(archive), SizeBudget)
+	if len(archive) > budget {
+		return "", fmt.Errorf("the %s package has %d bytes, over the budget of %d: find what grew, or raise pack.SizeBudget", platform, len(archive), budget)
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
-	path := filepath.Join(dir, fmt.Sprintf("dsh-mcp-%s-%s.tgz", manifest["version"], platform))
+	path = filepath.Join(dir, fmt.Sprintf("dsh-mcp-%s-%s.tgz", manifest["version"], platform))
 	return path, os.WriteFile(path, archive, 0o644)
 }
 
