@@ -12,6 +12,7 @@ const INLINE_BYTES = 16 * 1024
 const SEND_MS = 60_000
 const TAKE_MS = 30_000
 
+const SPACE = 0x20
 const LOST = 'The sidecar stopped during the call. A turn that had started goes on.'
 
 /**
@@ -31,8 +32,9 @@ class Exchange {
   #stream
   /** @type {Buffer[]} the request's body, kept until the response begins */
   #body = []
-  /** @type {unknown} the JSON-RPC id, once the response has become an event stream */
-  #streamingId
+  /** @type {unknown} the JSON-RPC id, for as long as an error could still end the response */
+  #openId
+  #isEventStream = false
   /** @type {NodeJS.Timeout | undefined} */
   #sendTimer
   /** @type {NodeJS.Timeout | undefined} */
@@ -78,16 +80,20 @@ class Exchange {
     if (status) {
       res.statusCode = status
       for (const [name, values] of Object.entries(headers)) res.setHeader(name, values)
-      if (!end && headers['Content-Type']?.[0]?.startsWith('text/event-stream')) this.#streamingId = this.#requestId()
+      this.#isEventStream = headers['Content-Type']?.[0]?.startsWith('text/event-stream') ?? false
+      if (!end) this.#openId = this.#requestId()
       this.#body = []
     }
+    const bytes = Buffer.from(body, 'base64')
+    // A JSON response is kept alive with spaces, after which it can still become any answer.
+    if (!this.#isEventStream && bytes.some((byte) => byte !== SPACE)) this.#openId = undefined
     if (end) {
-      res.end(Buffer.from(body, 'base64'))
+      res.end(bytes)
       discardBody(this.#req)
       if (res.writableLength > 0) this.#awaitReader()
     } else if (!body) {
       res.flushHeaders()
-    } else if (!res.write(Buffer.from(body, 'base64')) && !this.#stream.isPaused()) {
+    } else if (!res.write(bytes) && !this.#stream.isPaused()) {
       this.#stream.pause()
       this.#awaitReader()
       res.once('drain', () => {
@@ -130,8 +136,9 @@ class Exchange {
     if (res.writableEnded || res.destroyed) return
     if (!res.headersSent) {
       answerUnavailable(this.#req, res, LOST, this.#requestId())
-    } else if (this.#streamingId !== undefined) {
-      res.end(`\n\nevent: message\ndata: ${retryableError(this.#streamingId, LOST)}\n\n`)
+    } else if (this.#openId !== undefined) {
+      const error = retryableError(this.#openId, LOST)
+      res.end(this.#isEventStream ? `\n\nevent: message\ndata: ${error}\n\n` : error)
       this.#awaitReader()
     } else {
       res.destroy()

@@ -116,6 +116,10 @@ func (p *probe) linger(job string, w http.ResponseWriter, r *http.Request) {
 				return
 			}
 		}
+	case "spaces":
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = fmt.Fprint(w, " ")
+		w.(http.Flusher).Flush()
 	case "events":
 		w.Header().Set("Content-Type", "text/event-stream")
 		_, _ = fmt.Fprint(w, ": working\n\n")

@@ -31,9 +31,10 @@ func TestKilledAndHungSidecars(t *testing.T) {
 	s := probedStandIn(t)
 	for _, fault := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
 		state := s.ready(t)
-		plain, streaming := inFlight(t, s.remote, "wait"), inFlight(t, s.remote, "events")
+		plain, keptAlive, streaming := inFlight(t, s.remote, "wait"), inFlight(t, s.remote, "spaces"), inFlight(t, s.remote, "events")
 		signal(t, state, fault)
 		expectRetryable(t, <-plain)
+		rig.Expect(t, (<-keptAlive).Result, "id", 7, "error.data.retryable", true)
 		rig.Expect(t, (<-streaming).Result, "id", 7, "error.data.retryable", true)
 		s.replacement(t, state)
 		awaitExit(t, state)

@@ -71,7 +71,7 @@ type visit struct {
 func (e *Engine) enter(ctx context.Context, caller access.Caller, sessionID string, adopting bool) (visit, error) {
 	session, err := e.sessions.Open(ctx, sessionID)
 	if cordis.CodeOf(err) == cordis.CodeSessionNotFound {
-		err = fault.New(cordis.CodeSessionNotFound, "session %q was not found; list the sessions for their ids", sessionID)
+		err = fault.New(cordis.CodeSessionNotFound, "session %.200q was not found; list the sessions for their ids", sessionID)
 	}
 	if err != nil {
 		return visit{}, err

@@ -24,6 +24,8 @@ const (
 	streamType    = "text/event-stream"
 )
 
+var errCutOff = &jsonrpc.Error{Code: -32000, Message: "the call was cut off; try again", Data: json.RawMessage(`{"retryable":true}`)}
+
 // Serve answers one message that the edge has admitted. The reply is plain JSON, unless the
 // request accepts an event stream and the call has progress to send or runs for 10 s.
 func (s *Set) Serve(w http.ResponseWriter, r *http.Request, message *Message, caller access.Caller) {
@@ -72,6 +74,9 @@ func (s *Set) exchange(ctx context.Context, sent http.Header, message *Message, 
 		s.handler.ServeHTTP(answer, request.WithContext(context.WithValue(ctx, originKey{}, from)))
 		if strings.HasPrefix(answer.header.Get("Content-Type"), "text/plain") {
 			failure = rpcError(jsonrpc.CodeInvalidRequest, "%s", bytes.TrimSpace(answer.body.Bytes()))
+		} else if answer.body.Len() == 0 {
+			// The SDK writes nothing once ctx has ended, but the client may still be there.
+			answer.body.Write(ErrorReply(message.id, errCutOff))
 		} else if !bytes.Equal(id, message.id) {
 			answer.body = *bytes.NewBuffer(bytes.Replace(answer.body.Bytes(), replyOpening(id), replyOpening(message.id), 1))
 		}

@@ -28,7 +28,11 @@ type Failure struct {
 }
 
 func (s *Set) failed(tool string, err error, notes []string) *mcp.CallToolResult {
-	message := textcut.Ellipsis(err.Error(), maxErrorUnits)
+	message := err.Error()
+	if textcut.Len(message) > maxErrorUnits {
+		// What is long is a value that the message quotes, and the way out comes after it.
+		message = textcut.Head(message, maxErrorUnits/2) + "…" + textcut.Tail(message, maxErrorUnits/2)
+	}
 	if len(notes) > 0 {
 		message += "\n" + textcut.Ellipsis(strings.Join(notes, " "), maxErrorUnits/8)
 	}

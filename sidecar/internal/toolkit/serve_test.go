@@ -37,7 +37,7 @@ func do(ctx context.Context, call *Call, in doInput) (doOutput, error) {
 	case "panic":
 		panic("boom")
 	case "fail":
-		return doOutput{}, fault.New(fault.Busy, "%s", strings.Repeat("x", 20000))
+		return doOutput{}, fault.New(fault.Busy, "%s; try later", strings.Repeat("x", 20000))
 	case "report":
 		call.Progress("thinking")
 	case "sleep":
@@ -98,6 +98,7 @@ func TestWireContract(t *testing.T) {
 		want   string
 	}{
 		{`{"method":"notifications/whatever"}`, nil, 202, ""},
+		{call("fail", ""), nil, 200, "x; try later"},
 		{`{"id":null,"method":"ping"}`, nil, 202, ""},
 		{`{"id":"a","method":"ping"}`, []string{versionHeader, "1999", "Accept", "text/html"}, 200, `{"jsonrpc":"2.0","id":"a","result":{}}`},
 		{`{"id":0,"method":"ping"}`, []string{versionHeader, "2026-07-28"}, 200, `"id":0,"result":{}`},
@@ -165,7 +166,10 @@ func TestADisconnectEndsTheHandler(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
 			began := time.Now()
-			post(ctx, sampleSet(), call("hang", more))
+			body := post(ctx, sampleSet(), call("hang", more)).Body.String()
+			if !strings.Contains(body, `"retryable":true`) && !strings.Contains(body, "hang!") {
+				t.Errorf("a client that is still there gets %q", body)
+			}
 			if lasted := time.Since(began); lasted != time.Second {
 				t.Errorf("the call lasted %v of the bubble's time", lasted)
 			}
