@@ -10,7 +10,7 @@ import { afterAbandonedWrites, storer, write } from './writes.js'
 /** @typedef {import('./harness.js').Harness} Harness */
 
 /** Services without which some calls are refused. */
-const OPTIONAL_SERVICES = ['agentDefaultModel', 'agentPresets', 'commands', 'permissionPresets', 'sessionPersistence', 'tools', 'workspaceRegistry']
+const SERVICES = ['agentDefaultModel', 'agentPresets', 'agents', 'commands', 'permissionPresets', 'sessionPersistence', 'sessions', 'tools', 'workspaceRegistry']
 /** A page of a log ends once it has this much text, which takes a few milliseconds to encode. */
 const PAGE_CHARS = 512 * 1024
 
@@ -20,7 +20,7 @@ export const hostCalls = {
     const { ctx } = harness
     const line = harness.findLine()
     const native = await line?.describe()
-    const missing = [...(line ? [] : harness.lines.map(({ name }) => name)), ...OPTIONAL_SERVICES].filter((name) => !ctx.get(name))
+    const missing = [...(line?.needs ?? harness.lines.map(({ name }) => name)), ...SERVICES].filter((name) => !ctx.get(name))
     const images = ctx.get('attachments')?.imageLimits
     return { line: line?.name, version: harnessVersion(ctx), cwd: native?.cwd ?? process.cwd(), missing, images, native }
   },
@@ -85,7 +85,9 @@ export const hostCalls = {
     await tolerating('queue-item-not-found', () => harness.line.updateQueue({ sessionId, itemId: messageId, action: { kind: 'remove' } }))
   },
 
-  async cancel(harness, { sessionId }) {
+  async cancel(harness, { sessionId, turn }) {
+    // The sidecar hears of a turn's end a moment late, and the next one may be somebody else's.
+    if (turn && harness.feed.hasEnded(sessionId, turn)) return
     const { line } = harness
     const agent = harness.liveAgent(sessionId)
     if (line instanceof SessionControllerLine && agent?.session.header.origin !== 'subagent') {
@@ -173,10 +175,13 @@ export const hostCalls = {
 
   archived: (harness) => harness.service('workspaceRegistry').archivedSessionIds,
 
-  async setArchived(harness, { sessionId, archived }) {
+  async archive(harness, { sessionId, stopActivity }) {
+    await harness.service('workspaceRegistry').archiveSession(sessionId, { stopActivity })
+  },
+
+  async unarchive(harness, { sessionId }) {
     const registry = harness.service('workspaceRegistry')
-    if (archived) await registry.archiveSession(sessionId)
-    else if (typeof registry.unarchiveSession === 'function') await registry.unarchiveSession(sessionId)
+    if (typeof registry.unarchiveSession === 'function') await registry.unarchiveSession(sessionId)
     else await unarchivePrivately(registry, sessionId)
   },
 }

@@ -15,6 +15,8 @@ export class Feed {
   #subscriber
   /** @type {Map<string, number>} */
   #streamedAt = new Map()
+  /** @type {Map<string, number>} the number of each live session's last turn to end */
+  #endedTurn = new Map()
   #harness
 
   /** @param {import('./harness.js').Harness} harness */
@@ -27,6 +29,7 @@ export class Feed {
         const isChunk = event.type === 'assistant/chunk'
         this.onLogged?.(isChunk)
         if (isChunk) return this.#streaming(session.id, event.time)
+        if (event.type === 'turn/end') this.#endedTurn.set(session.id, event.data.turn)
         const trimmed = trimEvent(event, false)
         if (trimmed) this.#subscriber?.({ kind: 'event', sessionId: session.id, event: trimmed })
       },
@@ -35,6 +38,7 @@ export class Feed {
       'session/created': (session) => this.#subscriber?.(this.#live(session)),
       'session/disposed': (session) => {
         this.#streamedAt.delete(session.id)
+        this.#endedTurn.delete(session.id)
         this.#subscriber?.({ kind: 'cold', sessionId: session.id })
       },
     }
@@ -52,6 +56,14 @@ export class Feed {
     if (this.#subscriber !== subscriber) return
     this.#subscriber = undefined
     this.requests.setWatched(false)
+  }
+
+  /**
+   * @param {string} sessionId
+   * @param {number} turn
+   */
+  hasEnded(sessionId, turn) {
+    return turn <= (this.#endedTurn.get(sessionId) ?? 0)
   }
 
   /** The notices that bring a watcher who knows nothing up to date. */

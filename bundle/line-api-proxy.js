@@ -10,6 +10,8 @@ const RESUME_MS = 500
 
 export class ApiProxyLine {
   name = 'apiProxy'
+  /** @type {string[]} services that only this line calls */
+  needs = []
   /** @type {AbortController | undefined} */
   #listening
   /** @type {NodeJS.Timeout | undefined} */

@@ -6,6 +6,7 @@ import { joinWaterfalls } from './waterfalls.js'
 
 export class SessionControllerLine {
   name = 'sessionController'
+  needs = ['sessionQuery']
   #joined = false
   #harness
 

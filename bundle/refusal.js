@@ -6,6 +6,7 @@ const COMMON_CODES = new Map([
   ['session/not-found', 'session-not-found'],
   ['SESSION_QUERY_SESSION_NOT_FOUND', 'session-not-found'],
   ['WorkspaceUnknownSessionError', 'session-not-found'],
+  ['WorkspaceActiveSessionError', 'session-active'],
   ['session/model-unavailable', 'model-unavailable'],
   ['agent-preset/not-found', 'agent-preset-not-found'],
   ['session/queue-item-not-found', 'queue-item-not-found'],

@@ -8,6 +8,8 @@ const (
 	CodeUnavailable = "unavailable"
 	// CodeSessionNotFound means that no live or stored session has the id.
 	CodeSessionNotFound = "session-not-found"
+	// CodeSessionActive means that a session has work under way.
+	CodeSessionActive = "session-active"
 	// CodeAgentPresetNotFound means that a session's agent preset does not exist.
 	CodeAgentPresetNotFound = "agent-preset-not-found"
 	// CodeModelUnavailable means that no adapter serves the provider, model or effort.

@@ -4,6 +4,9 @@ package cordis
 
 import "context"
 
+// AnyTurn has [Host.Cancel] stop whichever turn is running.
+const AnyTurn = 0
+
 // Host is a running Harness, whatever its line. Methods are safe for concurrent use. A refusal
 // is an [*Error]; any other error means that the call's fate is unknown.
 //
@@ -35,8 +38,9 @@ type Host interface {
 	Prompt(ctx context.Context, prompt Prompt) error
 	// Withdraw wakes the session and removes a waiting prompt. One that has left is no error.
 	Withdraw(ctx context.Context, sessionID, messageID string) error
-	// Cancel stops the running turn, a subagent's too. An idle or cold session is no error.
-	Cancel(ctx context.Context, sessionID string) error
+	// Cancel stops the running turn, a subagent's too, if it has that number or turn is [AnyTurn].
+	// An idle or cold session is no error.
+	Cancel(ctx context.Context, sessionID string, turn int) error
 
 	// Models lists the models on offer and the user's current default.
 	Models(ctx context.Context) (ModelCatalog, error)
@@ -68,6 +72,9 @@ type Host interface {
 	RegisterWorkspace(ctx context.Context, path string) (Workspace, error)
 	// Archived lists the ids of archived sessions.
 	Archived(ctx context.Context) ([]string, error)
-	// SetArchived archives or unarchives a session. It stops no work.
-	SetArchived(ctx context.Context, sessionID string, archived bool) error
+	// Archive archives a session. Older Harnesses stop no work. Newer ones stop it, background jobs
+	// too, if stopActivity is set, and otherwise fail with [CodeSessionActive].
+	Archive(ctx context.Context, sessionID string, stopActivity bool) error
+	// Unarchive brings a session back.
+	Unarchive(ctx context.Context, sessionID string) error
 }

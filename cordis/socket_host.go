@@ -90,8 +90,8 @@ func (h *socketHost) Withdraw(ctx context.Context, sessionID, messageID string) 
 	return do(ctx, h.socket, "withdraw", fields{"sessionId": sessionID, "messageId": messageID})
 }
 
-func (h *socketHost) Cancel(ctx context.Context, sessionID string) error {
-	return do(ctx, h.socket, "cancel", fields{"sessionId": sessionID})
+func (h *socketHost) Cancel(ctx context.Context, sessionID string, turn int) error {
+	return do(ctx, h.socket, "cancel", fields{"sessionId": sessionID, "turn": turn})
 }
 
 func (h *socketHost) Models(ctx context.Context) (ModelCatalog, error) {
@@ -148,6 +148,10 @@ func (h *socketHost) Archived(ctx context.Context) ([]string, error) {
 	return call[[]string](ctx, h.socket, "archived", nil)
 }
 
-func (h *socketHost) SetArchived(ctx context.Context, sessionID string, archived bool) error {
-	return do(ctx, h.socket, "setArchived", fields{"sessionId": sessionID, "archived": archived})
+func (h *socketHost) Archive(ctx context.Context, sessionID string, stopActivity bool) error {
+	return do(ctx, h.socket, "archive", fields{"sessionId": sessionID, "stopActivity": stopActivity})
+}
+
+func (h *socketHost) Unarchive(ctx context.Context, sessionID string) error {
+	return do(ctx, h.socket, "unarchive", fields{"sessionId": sessionID})
 }

@@ -160,9 +160,8 @@ func (h *host) Archived(ctx context.Context) ([]string, error) {
 	return all.ArchivedSessionIDs, err
 }
 
-func (h *host) SetArchived(ctx context.Context, sessionID string, archived bool) error {
-	if !archived {
-		return unavailable("unarchive a session")
-	}
+func (h *host) Archive(ctx context.Context, sessionID string, _ bool) error {
 	return h.do(ctx, "workspace.archiveSession", fields{"sessionId": sessionID})
 }
+
+func (h *host) Unarchive(context.Context, string) error { return unavailable("unarchive a session") }

@@ -5,6 +5,7 @@ package host
 import (
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -36,6 +37,7 @@ func contract(t *testing.T, s subject) {
 		"trimming":                 testTrimming,
 		"a log of many pages":      testLongLog,
 		"queue, withdraw, cancel":  testQueue,
+		"a late cancel":            testLateCancel,
 		"a failed turn":            testFailure,
 		"an approval":              testApproval,
 		"a question":               testQuestion,
@@ -201,10 +203,29 @@ func testQueue(t *testing.T, s subject) {
 	for range 2 {
 		s.call(t, "Withdraw", id, queued.Get("Inserted.0.MessageID").Str)
 	}
-	s.call(t, "Cancel", id)
+	s.call(t, "Cancel", id, cordis.AnyTurn)
 	rig.Expect(t, s.ended(t, id), `#(Splice.Withdrawn==true).Splice.Removed`, 1,
 		`#(Type=="turn/end").End`, cordis.TurnEnd{Reason: cordis.EndAborted, AbortedBy: "user"})
-	s.call(t, "Cancel", id)
+	s.call(t, "Cancel", id, cordis.AnyTurn)
+}
+
+func testLateCancel(t *testing.T, s subject) {
+	if s.line == "web" {
+		return // its API cannot name a turn
+	}
+	spared, stopped := s.gate(t), s.gate(t)
+	id := s.start(t, model.Say("first"))
+	s.ended(t, id)
+	s.call(t, "Prompt", promptOf(id, model.Script(spared.Hold(), model.Say("second"))))
+	spared.Await(t)
+	s.call(t, "Cancel", id, 1)
+	spared.Release()
+	const end = `#(event.Type=="turn/end")#|%d.event.End.reason`
+	rig.Expect(t, s.notice(t, id, fmt.Sprintf(end, 1)), "@this", cordis.EndCompleted)
+	s.call(t, "Prompt", promptOf(id, model.Script(stopped.Hold())))
+	stopped.Await(t)
+	s.call(t, "Cancel", id, 3)
+	rig.Expect(t, s.notice(t, id, fmt.Sprintf(end, 2)), "@this", cordis.EndAborted)
 }
 
 func testFailure(t *testing.T, s subject) {
@@ -219,7 +240,7 @@ func testApproval(t *testing.T, s subject) {
 		key := request.Get("key").Str
 		s.refused(t, "bad-response", "Answer", cordis.Answer{Key: key, Verdict: cordis.VerdictReply})
 		if verdict == "" {
-			s.call(t, "Cancel", id)
+			s.call(t, "Cancel", id, cordis.AnyTurn)
 		} else {
 			s.call(t, "Answer", cordis.Answer{Key: key, Verdict: verdict})
 		}
@@ -256,7 +277,7 @@ func testSubagent(t *testing.T, s subject) {
 	s.notice(t, child, `#(event.Type=="assistant/streaming")`)
 	rig.Expect(t, s.notice(t, child, `#(kind=="live").header`), "parentId", parent, "subagent", true)
 	rig.Expect(t, s.row(t, child), "parentId", parent, "subagent", true, "running", true)
-	s.call(t, "Cancel", child)
+	s.call(t, "Cancel", child, cordis.AnyTurn)
 	rig.Expect(t, s.ended(t, child), endReason, cordis.EndAborted)
 }
 
@@ -308,13 +329,13 @@ func testWorkspaces(t *testing.T, s subject) {
 	rig.Expect(t, s.call(t, "WorkspaceSessions", workspace), "@this", []string{id})
 	rig.Expect(t, s.call(t, "Workspaces"), `#(workspaceId=="`+workspace+`").sessionCount`, 1)
 
-	s.call(t, "SetArchived", id, true)
+	s.call(t, "Archive", id, false)
 	rig.Expect(t, s.call(t, "Archived"), `#(=="`+id+`")`, id)
 	if s.line == "web" {
-		s.refused(t, cordis.CodeUnavailable, "SetArchived", id, false)
+		s.refused(t, cordis.CodeUnavailable, "Unarchive", id)
 		return
 	}
-	s.call(t, "SetArchived", id, false)
+	s.call(t, "Unarchive", id)
 	rig.Expect(t, s.call(t, "Archived"), `#(=="`+id+`")`, nil)
 }
 
@@ -325,14 +346,14 @@ func testUnknown(t *testing.T, s subject) {
 	s.refused(t, cordis.CodeSessionNotFound, "Fork", id)
 	s.refused(t, cordis.CodeSessionNotFound, "Permission", id)
 	s.refused(t, cordis.CodeSessionNotFound, "Commands", id)
-	s.refused(t, cordis.CodeSessionNotFound, "SetArchived", id, true)
+	s.refused(t, cordis.CodeSessionNotFound, "Archive", id, false)
 }
 
 func testCold(t *testing.T, s subject) {
 	revision := s.call(t, "Revisions").Get(s.cold).Str
 	log := s.call(t, "Log", cordis.LogQuery{SessionID: s.cold})
 	rig.Expect(t, log, "live", nil, "events."+answers, []string{"stored"})
-	s.call(t, "Cancel", s.cold)
+	s.call(t, "Cancel", s.cold, cordis.AnyTurn)
 	rig.Expect(t, s.row(t, s.cold), "id", s.cold, "live", nil, "blank", nil)
 	rig.Expect(t, s.call(t, "Revisions"), s.cold, revision)
 

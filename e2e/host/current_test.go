@@ -44,6 +44,17 @@ func TestCurrentLine(t *testing.T) {
 	}
 }
 
+func TestArchivingABusySession(t *testing.T) {
+	t.Parallel()
+	s := probedStandIn(t)
+	id := s.start(t, model.Ask("Which?", "red", "blue"))
+	s.notice(t, id, `#(kind=="asked")`)
+	s.refused(t, cordis.CodeSessionActive, "Archive", id, false)
+	s.call(t, "Archive", id, true)
+	rig.Expect(t, s.ended(t, id), endReason, cordis.EndAborted)
+	rig.Expect(t, s.call(t, "Archived"), "@this", []string{id})
+}
+
 func TestWaterfalls(t *testing.T) {
 	t.Parallel()
 	s := probedStandIn(t)

@@ -139,8 +139,12 @@ function registryOf(world) {
     get archivedSessionIds() {
       return state.archivedSessionIds
     },
-    async archiveSession(id) {
+    async archiveSession(id, { stopActivity } = {}) {
       if (!world.stored.has(id)) throw Object.assign(new Error('unknown session'), { name: 'WorkspaceUnknownSessionError' })
+      if (world.newest && world.agents.get(id)?.status === 'running') {
+        if (!stopActivity) throw Object.assign(new Error('active session'), { name: 'WorkspaceActiveSessionError' })
+        world.agents.get(id).cancel({ kind: 'user' })
+      }
       state.archivedSessionIds.push(id)
     },
   }

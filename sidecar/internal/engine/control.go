@@ -199,7 +199,7 @@ func (e *Engine) CancelSession(ctx context.Context, caller access.Caller, sessio
 	}
 	defer session.Close()
 	if len(e.sessions.RunningSubagents(sessionID)) == 0 && session.ReportDue() == 0 {
-		return e.host.Cancel(ctx, sessionID)
+		return e.host.Cancel(ctx, sessionID, cordis.AnyTurn)
 	}
 	return e.quiet(ctx, session.Session)
 }

@@ -58,10 +58,10 @@ func (s *supervisor) noteStoppedBy(ctx context.Context, run *store.Run, limit st
 	})
 }
 
-// awaitReport holds back the end of a budgeted run while a subagent's report may be on its way:
-// the turn that it starts would be outside the budget. It reports whether to look at the run again.
+// awaitReport holds back the end of a run that [spansSubagents] while a subagent's report may be
+// on its way. It reports whether to look at the run again.
 func (s *supervisor) awaitReport(ctx context.Context, run *store.Run, seen *sight) (again bool, err error) {
-	if run.Budget == (store.Budget{}) || len(seen.turns) == 0 || seen.superseded {
+	if !spansSubagents(run) || len(seen.turns) == 0 || seen.superseded {
 		return false, nil
 	}
 	logged, err := s.session.Next(ctx)
@@ -97,7 +97,8 @@ func (s *supervisor) pardon(ctx context.Context, run *store.Run, seen *sight) er
 	return err
 }
 
-// halter remembers the last turn that was told to stop. A second cancel could hit a later turn.
+// halter remembers the last turn that was told to stop. Where the host cannot tell turns apart,
+// a second cancel could hit a later one.
 type halter struct{ turn int }
 
 // stop withdraws the run's waiting prompts and cancels its work. It is repeated at every change
@@ -122,13 +123,13 @@ func (e *Engine) stop(ctx context.Context, halt *halter, run *store.Run, seen *s
 // cancelTurn cancels a session's subagents and, unless its number is 0, its open turn.
 func (e *Engine) cancelTurn(ctx context.Context, halt *halter, sessionID string, turn int) error {
 	if turn != 0 && turn != halt.turn {
-		if err := e.host.Cancel(ctx, sessionID); err != nil {
+		if err := e.host.Cancel(ctx, sessionID, turn); err != nil {
 			return err
 		}
 		halt.turn = turn
 	}
 	for _, id := range e.sessions.RunningSubagents(sessionID) {
-		if err := e.host.Cancel(ctx, id); unlessRefused(err) != nil {
+		if err := e.host.Cancel(ctx, id, cordis.AnyTurn); unlessRefused(err) != nil {
 			return err
 		}
 	}

@@ -108,16 +108,20 @@ func (e *Engine) Archive(ctx context.Context, caller access.Caller, sessionID st
 		return err
 	}
 	defer unlock()
+	atWork := fault.New(fault.WrongState, "session %q is running; wait for it, or pass stopActivity: true to stop its work", sessionID)
 	row, _ := e.sessions.Row(sessionID)
 	if row.Running || len(e.sessions.RunningSubagents(sessionID)) > 0 {
 		if !stop {
-			return fault.New(fault.WrongState, "session %q is running; wait for it, or pass stopActivity: true to stop its work", sessionID)
+			return atWork
 		}
 		if err := e.quiet(ctx, session.Session); err != nil {
 			return err
 		}
 	}
-	return e.host.SetArchived(ctx, sessionID, true)
+	if err = e.host.Archive(ctx, sessionID, stop); cordis.CodeOf(err) == cordis.CodeSessionActive {
+		return atWork
+	}
+	return err
 }
 
 // Unarchive brings a session back.
@@ -127,7 +131,7 @@ func (e *Engine) Unarchive(ctx context.Context, caller access.Caller, sessionID 
 		return err
 	}
 	session.Close()
-	return e.host.SetArchived(ctx, sessionID, false)
+	return e.host.Unarchive(ctx, sessionID)
 }
 
 // Commands lists a session's slash commands, which wakes it.
