@@ -10,8 +10,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// ErrRouteTaken means that another plugin serves the path.
-var ErrRouteTaken = errors.New("another plugin serves this path")
+// ErrRouteTaken means that the path is served already, as by another plugin.
+var ErrRouteTaken = errors.New("this path is served already")
 
 // Activation is one load of the bundle's row. A sidecar that is restarted gets the same one.
 type Activation struct {
@@ -45,7 +45,9 @@ type Activation struct {
 // A request has its real RemoteAddr and Host, and its context ends when the client leaves. Its
 // body is taken from the network only when read. The ResponseWriter is an [http.Flusher].
 func (a *Activation) Route(ctx context.Context, path string, handler http.Handler) error {
-	a.routes.Store(path, handler)
+	if _, taken := a.routes.LoadOrStore(path, handler); taken {
+		return fmt.Errorf("claiming %s again: %w", path, ErrRouteTaken)
+	}
 	claimed, err := call[bool](ctx, a.socket, "route", fields{"path": path})
 	if err == nil && !claimed {
 		err = ErrRouteTaken

@@ -47,7 +47,7 @@ func Serve(activate func(ctx context.Context, a *Activation) error) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	resumeWhenOrphaned()
 
-	terminated, release := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	terminated, release := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
 	s := &sidecar{
 		activate: activate,
 		secret:   os.Getenv(secretVariable),

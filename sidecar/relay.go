@@ -21,13 +21,9 @@ func (a *activation) serveRelay(ctx context.Context, feed *relay.Feed) (withdraw
 			"remove that bundle to switch over, or set relay: false")
 		return func() {}
 	}
-	// The route is claimed before any file is touched, and requests wait for its handler.
+	// The route is claimed before any file is touched.
 	var handler http.Handler
-	ready := make(chan struct{})
-	err := a.route(ctx, settings.Route, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		<-ready
-		handler.ServeHTTP(w, r)
-	}))
+	err := a.route(ctx, settings.Route, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handler.ServeHTTP(w, r) }))
 	if err != nil {
 		a.reportRelay("Relay's route is not served; change relay.route, or set relay: false: " + err.Error())
 		return func() {}
@@ -50,7 +46,6 @@ func (a *activation) serveRelay(ctx context.Context, feed *relay.Feed) (withdraw
 		})
 	}
 	handler = cutOffAfter(ctx, settings.DrainTimeout, edge.Relay(ctx, set, options))
-	close(ready)
 
 	if settings.Closed == "" {
 		err = files.Ready()

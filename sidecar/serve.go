@@ -45,12 +45,14 @@ type activation struct {
 	problems []config.Problem
 	home     string
 	engine   *engine.Engine
+	// ready closes when every route has its handler. Requests wait for that.
+	ready chan struct{}
 	// inFlight is read-locked by each request, so that draining can wait for them all.
 	inFlight sync.RWMutex
 }
 
 func activate(ctx context.Context, loaded *cordis.Activation) (err error) {
-	a := &activation{Activation: loaded}
+	a := &activation{Activation: loaded, ready: make(chan struct{})}
 	a.config, a.problems = config.Parse(a.Config, a.Env)
 	a.home = cmp.Or(a.config.DSHHome, a.Home)
 	dir := endpoint.StateDir(a.home, a.Profile)
@@ -76,15 +78,18 @@ func activate(ctx context.Context, loaded *cordis.Activation) (err error) {
 	if err := a.engine.ImportClients(ctx, clientsFile); err != nil {
 		a.Logger.Warn(fmt.Sprintf("%s was not imported, so its sessions have no owner: %v", clientsFile, err))
 	}
-	// Relay's route comes first, so that the endpoint file means that everything is served.
-	withdraw := func() {}
+	// Relay's route is claimed last: opening it can be slow, and the shim drops routes that come late.
+	file, err := a.serveTools(ctx)
+	if err != nil {
+		return err
+	}
+	withdraw, unpublish := func() {}, func() {}
 	if a.config.Relay.Enabled {
 		withdraw = a.serveRelay(ctx, feed)
 	}
-	unpublish, err := a.serveTools(ctx)
-	if err != nil {
-		withdraw()
-		return err
+	close(a.ready)
+	if file != nil {
+		unpublish = a.publish(ctx, *file)
 	}
 	<-ctx.Done()
 	unpublish()
@@ -109,13 +114,13 @@ func logToFile(logger hclog.Logger, dir string) (stop func()) {
 	}
 }
 
-// serveTools claims the endpoint's routes and then tells clients where they are.
-func (a *activation) serveTools(ctx context.Context) (unpublish func(), err error) {
+// serveTools claims the endpoint's routes, and returns the file that tells clients where they are, if any.
+func (a *activation) serveTools(ctx context.Context) (file *endpoint.File, err error) {
 	url := a.config.BaseURL(a.BindHost, a.Port) + a.config.Path
 	tools := dshtools.New(dshtools.Options{
 		Engine: a.engine, Config: &a.config, Profile: a.Profile, Home: a.home, URL: url, StartedAt: time.UnixMilli(a.StartedAt),
 	})
-	management := admin.New(a.engine, a.problems)
+	management := admin.New(a.engine, &a.problems)
 	tools.Logger, management.Logger = a.Logger, a.Logger
 	options := edge.Options{
 		Config: &a.config, Port: a.Port, Token: cmp.Or(a.config.Token, a.Secret), SelfcheckToken: a.selfcheckToken(),
@@ -129,22 +134,22 @@ func (a *activation) serveTools(ctx context.Context) (unpublish func(), err erro
 	if errors.Is(err, cordis.ErrRouteTaken) {
 		a.Logger.Warn(fmt.Sprintf("another plugin serves %s, so there is no MCP endpoint; remove that plugin, or set this row's path",
 			a.config.Path))
-		return func() {}, nil
+		return nil, nil
 	}
 	if err != nil || a.config.Closed != "" || !a.config.WriteEndpointFile {
-		return func() {}, err
+		return nil, err
 	}
 	executable, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	return a.publish(ctx, endpoint.File{
+	return &endpoint.File{
 		URL: url, Token: options.Token, SelfcheckToken: options.SelfcheckToken, Path: a.config.Path,
 		PID: a.HarnessPID, SidecarPID: os.Getpid(), Version: dshmcp.Version(), ServerName: dshtools.ServerName,
 		InstanceID: a.ID, StartedAt: isotime.FromMs(a.StartedAt), UpdatedAt: isotime.Now(), Profile: a.Profile,
 		StdioBridge: filepath.Join(a.BundleDir, "bin", "dsh-mcp-stdio.mjs"), StdioCommand: []string{executable, "stdio"},
 		Tools: tools.ToolNames(),
-	}), nil
+	}, nil
 }
 
 // selfcheckToken outlasts a sidecar, as the main token does, and tells nothing of that one.
@@ -175,6 +180,7 @@ func (a *activation) publish(ctx context.Context, file endpoint.File) (unpublish
 // route serves a path, and counts its requests for draining.
 func (a *activation) route(ctx context.Context, path string, handler http.Handler) error {
 	return a.Route(ctx, path, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		<-a.ready
 		a.inFlight.RLock()
 		defer a.inFlight.RUnlock()
 		handler.ServeHTTP(w, r)

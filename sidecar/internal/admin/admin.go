@@ -22,11 +22,11 @@ type none struct{}
 
 type tools struct {
 	engine   *engine.Engine
-	problems []config.Problem
+	problems *[]config.Problem
 }
 
-// New returns the tool set. problems are those that the row's settings have.
-func New(runs *engine.Engine, problems []config.Problem) *toolkit.Set {
+// New returns the tool set. problems are those of the row's settings, and may grow until the first call.
+func New(runs *engine.Engine, problems *[]config.Problem) *toolkit.Set {
 	t := &tools{engine: runs, problems: problems}
 	name := toolkit.String("name", "The caller that the token stands for.").Required()
 	return &toolkit.Set{Name: "dsh-mcp-admin", Version: dshmcp.Version(), Tools: []toolkit.Tool{
@@ -138,7 +138,7 @@ func (t *tools) health(ctx context.Context, _ *toolkit.Call, _ none) (health, er
 	harness, err := t.engine.Describe(ctx)
 	return health{
 		Line: harness.Line, HarnessVersion: harness.Version, MissingServices: append([]string{}, harness.Missing...),
-		ConfigProblems: append([]config.Problem{}, t.problems...),
+		ConfigProblems: append([]config.Problem{}, *t.problems...),
 		Store:          t.engine.StoreHealth(ctx), Index: t.engine.IndexState(), Goroutines: runtime.NumGoroutine(),
 	}, err
 }
