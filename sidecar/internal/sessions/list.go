@@ -65,16 +65,16 @@ func (r *Registry) load(ctx context.Context, needed func() bool) error {
 	}
 	began := time.Now()
 	listed, err := r.host.Sessions(ctx)
-	if err != nil {
-		return err
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.roster.merge(listed, since)
-	if epoch == r.epoch {
+	if err == nil {
+		r.roster.merge(listed, since)
+	}
+	// After a refused reload the old list stands, or every call would have the logs scanned again.
+	if epoch == r.epoch && (err == nil || cordis.CodeOf(err) != "" && !r.roster.loadedAt.IsZero()) {
 		r.roster.loadedAt, r.roster.loadCost = time.Now(), time.Since(began)
 	}
-	return nil
+	return err
 }
 
 // Row returns what is known of a session without asking the Harness.

@@ -136,8 +136,13 @@ func (r *roster) merge(listed []cordis.Session, since int64) {
 	present := make(map[string]bool, len(listed))
 	for _, session := range listed {
 		present[session.ID] = true
+		untouched := r.members[session.ID] != nil && r.members[session.ID].editedIn <= since
 		r.add(session.Header)
 		r.edit(session.ID, func(row *Row) {
+			// Only for a live session does the list have the preset that was chosen after its creation.
+			if session.Live && untouched {
+				row.AgentPreset = session.AgentPreset
+			}
 			newer := session.UpdatedAt > row.UpdatedAt
 			if session.Title != "" && (newer || !row.TitleRead) {
 				row.Title = session.Title
