@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/tidwall/gjson"
 
+	"dsh-mcp/e2e/internal/history"
 	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
 )
@@ -47,6 +47,7 @@ func TestRecovery(t *testing.T) {
 	step("a damaged index", s.testDamagedIndex)
 	step("pruning", s.testPruning)
 	step("a damaged store", s.testDamagedStore)
+	step("an unreadable store", s.testUnreadableStore)
 	step("a newer store", s.testNewerStore)
 	step("two profiles", s.testTwoProfiles)
 	step("1,000 waits on 50 turns", s.testLoad)
@@ -78,7 +79,6 @@ func (s *subject) testReplacement(t *testing.T, fault syscall.Signal) {
 		wantRetryable(t, <-begin(relayOf(client), "list_runs", rig.Object{}))
 	}
 	wantRetryable(t, <-inFlight)
-	noticed := time.Now()
 	// The shim holds this call until the new sidecar is up, unless the machine is very slow.
 	rig.Await(t, "an answer", func() bool {
 		reply := <-begin(client, "dsh_whoami", rig.Object{})
@@ -87,7 +87,6 @@ func (s *subject) testReplacement(t *testing.T, fault syscall.Signal) {
 		}
 		return reply.Status == http.StatusOK || t.Failed()
 	})
-	t.Logf("serving again %v after the first retryable answer", time.Since(noticed).Round(time.Millisecond))
 	rig.Expect(t, s.awaitSuccessor(t, pid), "token", before.Get("token").Str, "url", before.Get("url").Str)
 
 	grant(client)
@@ -161,6 +160,8 @@ func (s *subject) testKilledHarness(t *testing.T, tmp string) {
 	cutOff := client.Call(t, "dsh_run_prompt", with(s.task("cut-off", gate.Hold()), "wait", false))
 	queued := client.Call(t, "dsh_continue_session", rig.Object{"sessionId": gate.Await(t), "prompt": "task queued", "wait": false})
 	raised, raisedSession := s.raise(t, relayOf(client), relayGate)
+	doomed := client.Call(t, "dsh_run_prompt", with(s.task("doomed", model.Bash("true"), gate.Hold()), "wait", false))
+	gate.AwaitCount(t, 2)
 
 	// Even a paused sidecar must leave.
 	signal(t, sidecarOf(t, s.Harness), syscall.SIGSTOP)
@@ -170,8 +171,14 @@ func (s *subject) testKilledHarness(t *testing.T, tmp string) {
 		t.Error("the endpoint file is left")
 	}
 
+	doomedDir := history.Dir(t, s.Harness, doomed.Get("sessionId").Str)
+	history.Damage(t, doomedDir)
 	s.Boot(t)
 	client = s.MCP(t)
+	lost := client.Call(t, "dsh_wait_session", idsOf(doomed))
+	rig.Expect(t, lost, "status", "error")
+	rig.Contains(t, lost.Text, "cannot read or wake")
+	rig.Must(t, os.RemoveAll(doomedDir))
 	rig.Expect(t, client.Call(t, "dsh_wait_session", idsOf(answered)), "status", "completed", "text", "given")
 	rig.Expect(t, client.Call(t, "dsh_wait_session", idsOf(cutOff)), "status", "error", "turnEndReason", "interrupted")
 	rig.Expect(t, client.Call(t, "dsh_wait_session", idsOf(queued)), "status", "error", "parked", true)

@@ -2,7 +2,6 @@ package index
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -160,10 +159,7 @@ func TestADamagedLogIsNamedAndHidesNoOther(t *testing.T) {
 	damaged := stored(20, "Damaged", "walrus", "walrus")
 	f.whileOff(func() {
 		template.Write(t, []history.Session{damaged}, f.Harness)
-		file := filepath.Join(history.Dir(t, f.Harness, damaged.ID), "session.jsonl.zstd")
-		log := []byte(rig.ReadFile(t, file))
-		log[len(log)/2] ^= 0xff
-		rig.WriteFile(t, file, string(log))
+		history.Damage(t, history.Dir(t, f.Harness, damaged.ID))
 	})
 	result := f.search("walrus")
 	rig.Expect(t, result, "incomplete", true, "matches.#.sessionId", []string{past[0].ID, past[0].ID})

@@ -90,6 +90,15 @@ func Dir(t rig.T, h *rig.Harness, id string) string {
 	return dirs[0]
 }
 
+// Damage spoils the log in a session's [Dir], past its header.
+func Damage(t rig.T, dir string) {
+	t.Helper()
+	file := filepath.Join(dir, "session.jsonl.zstd")
+	log := []byte(rig.ReadFile(t, file))
+	log[len(log)/2] ^= 0xff
+	rig.WriteFile(t, file, string(log))
+}
+
 func cacheFile(h *rig.Harness) string {
 	return filepath.Join(h.Home, "storages", "session_projcache.json")
 }

@@ -14,11 +14,12 @@ import (
 
 // The codes of a run's error, where the Harness gives none.
 const (
-	codeInterrupted fault.Code = "INTERRUPTED"
-	codeCutShort    fault.Code = "ANSWER_CUT_SHORT"
-	codeTurnEnded   fault.Code = "TURN_ENDED"
-	codeParked      fault.Code = "PROMPT_PARKED"
-	codeBadOutput   fault.Code = "OUTPUT_INVALID"
+	codeInterrupted     fault.Code = "INTERRUPTED"
+	codeCutShort        fault.Code = "ANSWER_CUT_SHORT"
+	codeTurnEnded       fault.Code = "TURN_ENDED"
+	codeParked          fault.Code = "PROMPT_PARKED"
+	codeBadOutput       fault.Code = "OUTPUT_INVALID"
+	codeSessionUnusable fault.Code = "SESSION_UNUSABLE"
 )
 
 // conclude returns the outcome of a run that has nothing left to come, or nil if it turns out to

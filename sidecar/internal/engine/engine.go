@@ -97,6 +97,14 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 	}
 	e.loadClients(ctx)
 	e.recoverRuns(ctx)
+	if runs.Refusal != nil {
+		// A store that could not even be read has shown none of its runs yet.
+		e.spawn(func() {
+			if e.persist("opening the run store", func() error { return runs.Check(e.life) }) {
+				e.recoverRuns(e.life)
+			}
+		})
+	}
 	e.spawn(func() { e.searcher.Run(e.life) })
 	e.spawn(e.keepListCurrent)
 	e.spawn(e.keepStoreSmall)

@@ -10,12 +10,22 @@ import (
 	"dsh-mcp/sidecar/internal/store"
 )
 
+// maxRefusals in a row, which take about 5 s, show that a session is lost to its run.
+const maxRefusals = 8
+
 // supervise follows a run to its end, whether or not anybody waits. It reads the same fold
 // whether the run has just begun or was left by an earlier process.
 func (e *Engine) supervise(f *follower) {
 	var outcome *store.Outcome
+	refusals := 0
 	if !e.persist("following a run", func() (err error) {
 		outcome, err = e.watchRun(e.life, f)
+		if !e.refusesSession(f, err) {
+			refusals = 0
+		} else if refusals++; refusals == maxRefusals {
+			outcome, err = failure(fault.New(codeSessionUnusable, "the Harness cannot read or wake this run's session: %v. "+
+				"Start a new one; a prompt that was still waiting in the old one may run if it is repaired", err)), nil
+		}
 		return err
 	}) {
 		return
@@ -24,6 +34,15 @@ func (e *Engine) supervise(f *follower) {
 	f.closing = true
 	f.acting.Unlock()
 	e.finish(f, outcome)
+}
+
+// refusesSession reports whether err is the Harness's refusal of a session in which nothing runs,
+// as for a damaged log or an agent preset that is gone. A missing service may yet be mounted.
+func (e *Engine) refusesSession(f *follower, err error) bool {
+	run, _ := f.current()
+	row, _ := e.sessions.Row(run.SessionID)
+	code := cordis.CodeOf(err)
+	return code != "" && code != cordis.CodeUnavailable && !row.Running
 }
 
 func failure(cause *fault.Error) *store.Outcome {
