@@ -29,6 +29,7 @@ var groups = []group{
 	{"chunks", chunkedTurn},
 	{"call", cheapCall},
 	{"bridge", bridgeStart},
+	{"restart", restart},
 	{"tail", tail},
 	{"list", listing},
 	{"search", searching},

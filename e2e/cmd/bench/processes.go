@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -91,6 +92,24 @@ func bridgeStart(l *lab) []row {
 	)
 	bridge(1000)
 	return []row{ratio("Bridge, from its start to the tool list", took[0], "empty Node script", took[1], 1), used}
+}
+
+func restart(l *lab) []row {
+	h := l.fresh().ours
+	took := l.interleave(0, 5, func() time.Duration {
+		// The shim would put off restarting a sidecar that had only just begun to serve.
+		time.Sleep(2500 * time.Millisecond)
+		killed, err := os.FindProcess(h.sidecarPID)
+		rig.Must(l.t, err)
+		began := time.Now()
+		rig.Must(l.t, killed.Kill())
+		h.sidecarPID = int(h.AwaitEndpoint(l.t, func(endpoint gjson.Result) bool {
+			return int(endpoint.Get("sidecarPid").Int()) != killed.Pid
+		}).Get("sidecarPid").Int())
+		h.cheapCall()()
+		return time.Since(began)
+	})
+	return []row{{name: "From SIGKILL of the sidecar to the next answer", figure: took[0].Seconds() * 1000, limit: 2000, unit: " ms"}}
 }
 
 func boot(l *lab) []row {
