@@ -8,6 +8,11 @@ const PREFIX_BYTES = 5
 
 /** @typedef {import('node:http2').ClientHttp2Stream} Stream */
 
+/**
+ * An HTTP stream, and the hooks of the request that has it at present.
+ * @typedef {{stream: Stream, onMessage: (message: any) => void, onClose: () => void}} Lane
+ */
+
 const ignore = () => {}
 
 export class Channel {
@@ -15,6 +20,8 @@ export class Channel {
   #secret
   #heard = false
   #pinging = false
+  /** @type {Lane | undefined} */
+  #spare
 
   /**
    * @param {net.NetConnectOpts} address
@@ -35,6 +42,8 @@ export class Channel {
       if (this.usable) this.#session.setLocalWindowSize(16 << 20)
       onConnect()
     })
+    // A sidecar that is stopping waits for every stream to end.
+    this.#session.once('goaway', () => this.#spare?.stream.end())
   }
 
   get usable() {
@@ -53,6 +62,27 @@ export class Channel {
       })
     }
     return heard
+  }
+
+  /**
+   * Gives a request an HTTP stream: the spare one if it can, since opening one costs more than a quick call.
+   * @param {Omit<Lane, 'stream'>} hooks
+   * @returns {Lane}
+   */
+  borrow(hooks) {
+    const spare = this.#spare
+    this.#spare = undefined
+    if (spare?.stream.writable && !spare.stream.closed) return Object.assign(spare, hooks)
+    /** @type {Lane} */
+    const lane = { ...hooks, stream: this.open('HTTP', (message) => lane.onMessage(message)).on('close', () => lane.onClose()) }
+    return lane
+  }
+
+  /** @param {Lane} lane one that has nothing more to carry in either direction */
+  giveBack(lane) {
+    Object.assign(lane, { onMessage: ignore, onClose: ignore })
+    if (this.#spare || !this.usable || lane.stream.isPaused()) lane.stream.end().resume()
+    else this.#spare = lane
   }
 
   /**

@@ -1,4 +1,4 @@
-// Carries one HTTP request to the sidecar and its response back, on a stream of its own.
+// Carries one HTTP request to the sidecar and its response back, on a stream that is its own meanwhile.
 import { cancel, frame } from './channel.js'
 import { answerUnavailable, discardBody, retryableError } from './failure.js'
 import { guarded } from './report.js'
@@ -30,6 +30,8 @@ class Exchange {
   #req
   #res
   #stream
+  #giveBack
+  #sentWhole = false
   /** @type {Buffer[]} the request's body, kept until the response begins */
   #body = []
   /** @type {unknown} the JSON-RPC id, for as long as an error could still end the response */
@@ -48,7 +50,9 @@ class Exchange {
   constructor(channel, req, res) {
     this.#req = req
     this.#res = res
-    this.#stream = channel.open('HTTP', (part) => this.#receive(part)).on('close', guarded(() => this.#lost()))
+    const lane = channel.borrow({ onMessage: (part) => this.#receive(part), onClose: guarded(() => this.#lost()) })
+    this.#stream = lane.stream
+    this.#giveBack = () => channel.giveBack(lane)
     res.on('close', guarded(() => {
       clearTimeout(this.#sendTimer)
       clearTimeout(this.#takeTimer)
@@ -66,7 +70,8 @@ class Exchange {
     if (length <= INLINE_BYTES && req.readableLength === length) {
       const body = req.read() ?? Buffer.alloc(0)
       this.#body.push(body)
-      this.#stream.end(frame(JSON.stringify({ ...head, body: body.toString('base64'), end: true })))
+      this.#sentWhole = true
+      this.#stream.write(frame(JSON.stringify({ ...head, body: body.toString('base64'), end: true })))
     } else {
       this.#stream.write(frame(JSON.stringify(head)))
     }
@@ -89,6 +94,7 @@ class Exchange {
     if (!this.#isEventStream && bytes.some((byte) => byte !== SPACE)) this.#openId = undefined
     if (end) {
       res.end(bytes)
+      if (this.#sentWhole) this.#giveBack()
       discardBody(this.#req)
       if (res.writableLength > 0) this.#awaitReader()
     } else if (!body) {

@@ -26,7 +26,7 @@ type trustKey struct{}
 // Trusted reports whether the Harness's connection trust admits r as coming from its owner.
 func Trusted(r *http.Request) bool { return r.Context().Value(trustKey{}) != nil }
 
-// requestHead opens an HTTP stream. With End, Body is the whole body.
+// requestHead begins a request. With End, Body is the whole body.
 type requestHead struct {
 	Route  string `json:"route"`
 	Method string `json:"method"`
@@ -48,12 +48,24 @@ type responsePart struct {
 	End     bool        `json:"end,omitempty"`
 }
 
-// serveHTTP answers the one request that a stream carries.
-func (s *sidecar) serveHTTP(stream grpc.ServerStream) (err error) {
-	var head requestHead
-	if err := stream.RecvMsg(&head); err != nil {
-		return err
+// serveHTTP answers a stream's requests in turn. Only one that came whole can have a successor.
+func (s *sidecar) serveHTTP(stream grpc.ServerStream) error {
+	for {
+		var head requestHead
+		if err := stream.RecvMsg(&head); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := s.serveRequest(stream, &head); err != nil || !head.End {
+			return err
+		}
 	}
+}
+
+func (s *sidecar) serveRequest(stream grpc.ServerStream, head *requestHead) (err error) {
+	ctx, cancel := context.WithCancel(stream.Context())
+	defer cancel()
 	w := &responseWriter{stream: stream, header: http.Header{}}
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -65,7 +77,7 @@ func (s *sidecar) serveHTTP(stream grpc.ServerStream) (err error) {
 	}()
 
 	handler, routed := s.routes.Load(head.Route)
-	if r, err := head.request(stream.Context(), &requestBody{w: w, rest: head.Body, ended: head.End}); err != nil {
+	if r, err := head.request(ctx, &requestBody{w: w, rest: head.Body, ended: head.End}); err != nil {
 		http.Error(w, "The request's target is not a valid URL.", http.StatusBadRequest)
 	} else if routed {
 		handler.(http.Handler).ServeHTTP(w, r)
@@ -146,6 +158,8 @@ func (b *requestBody) Read(p []byte) (int, error) {
 type responseWriter struct {
 	stream  grpc.ServerStream
 	sending sync.Mutex
+	// ended, guarded by sending, keeps a late write out of the stream's next response.
+	ended bool
 	header  http.Header
 	next    responsePart
 	// headed is set once the status is chosen, and begun once it has left.
@@ -188,6 +202,10 @@ func (w *responseWriter) flush(end bool) error {
 func (w *responseWriter) send(part responsePart) error {
 	w.sending.Lock()
 	defer w.sending.Unlock()
+	if w.ended {
+		return io.ErrClosedPipe
+	}
+	w.ended = part.End
 	return w.stream.SendMsg(part)
 }
 

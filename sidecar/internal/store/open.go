@@ -49,7 +49,7 @@ func (s *Store) use(ctx context.Context, db *sql.DB, failure error) (err error) 
 			return err
 		}
 	}
-	s.db = db
+	s.db = &prepared{DB: db}
 	return nil
 }
 

@@ -24,7 +24,7 @@ type Store struct {
 
 	// replacing guards db against being closed under a reader.
 	replacing sync.RWMutex
-	db        *sql.DB
+	db        *prepared
 	// writing queues our own writers, which SQLite would make sleep and retry. It guards the rest.
 	writing sync.Mutex
 	// unwritable is Refusal as of the last try, which was at triedAt.
@@ -37,7 +37,7 @@ type Store struct {
 // Tx is a write in progress.
 type Tx struct {
 	ctx   context.Context //nolint:containedctx // It lives no longer than the call to Write.
-	tx    *sql.Tx
+	tx    preparedTx
 	store *Store
 }
 
@@ -78,7 +78,7 @@ func (s *Store) write(ctx context.Context, durable bool, change func(*Tx) error)
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
-	if err := change(&Tx{ctx: ctx, tx: tx, store: s}); err != nil {
+	if err := change(&Tx{ctx: ctx, tx: preparedTx{tx, s.db}, store: s}); err != nil {
 		return err
 	}
 	return tx.Commit()
@@ -165,7 +165,8 @@ func records[T any](ctx context.Context, db querier, query string, args ...any) 
 func read[T any](ctx context.Context, s *Store, query string, args ...any) ([]T, error) {
 	s.replacing.RLock()
 	defer s.replacing.RUnlock()
-	all, err := records[T](ctx, s.db, query, args...)
+	// A read is short, and a context that can end would cost it two goroutines.
+	all, err := records[T](context.WithoutCancel(ctx), s.db, query, args...)
 	return all, s.explain(err)
 }
 
