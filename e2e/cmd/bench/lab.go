@@ -81,6 +81,10 @@ func (l *lab) newTwins(sessions int) *twins {
 	if sessions > 0 {
 		pair.sessions = l.corpus().sessions(sessions, turnsPerSession)
 		storeRuns(l.t, pair.ours, pair.sessions)
+		// At its first boot a Harness files stored sessions in workspaces, which slows every later boot.
+		// Ours has had that boot with none, so this one must too.
+		pair.stock.boot()
+		pair.stock.Stop(l.t)
 		l.template().Write(l.t, pair.sessions, pair.ours.Harness, pair.stock.Harness)
 		l.template().CacheTitles(l.t, pair.sessions, pair.ours.Harness, pair.stock.Harness)
 	}
