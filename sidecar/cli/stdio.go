@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -36,6 +37,8 @@ func (a *app) stdioCommand() *cobra.Command {
   dsh-mcp stdio --relay`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			// Each client keeps a bridge running, whose heap would otherwise be mostly garbage.
+			debug.SetGCPercent(25)
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
 			streams := bridge.Streams{In: a.stdin, Out: a.stdout, Log: a.stderr}
