@@ -94,13 +94,13 @@ func TestTheBridgeNamesItsCaller(t *testing.T) {
 	for _, name := range []string{"claude-code", "@scope/a@b", "通义 灵码"} {
 		b := startBridge(t, h)
 		b.greet(t, name)
-		wantEqual(t, b.caller(t), name+" 1.2")
+		rig.Equal(t, b.caller(t), name+" 1.2")
 	}
 	named := startBridge(t, h, "--client=chosen@9")
 	named.greet(t, "claude-code")
-	wantEqual(t, named.caller(t), "chosen 9")
-	wantEqual(t, startBridge(t, h).caller(t), "stdio:cli.test")
-	wantEqual(t, startBridge(t, h, "--selfcheck", "--client", "admin").caller(t), "dsh-selfcheck")
+	rig.Equal(t, named.caller(t), "chosen 9")
+	rig.Equal(t, startBridge(t, h).caller(t), "stdio:cli.test")
+	rig.Equal(t, startBridge(t, h, "--selfcheck", "--client", "admin").caller(t), "dsh-selfcheck")
 }
 
 func TestTheBridgeTakesTheOldFlagsAndVariables(t *testing.T) {
@@ -116,7 +116,7 @@ func TestTheBridgeTakesTheOldFlagsAndVariables(t *testing.T) {
 	} {
 		cmd := h.Command(t, append([]string{"stdio"}, c.args...)...)
 		cmd.Env = append([]string{"HOME=" + t.TempDir(), "DSH_MCP_CLIENT=from-the-variable"}, c.env...)
-		wantEqual(t, (&bridge{running: start(t, cmd)}).caller(t), "from-the-variable")
+		rig.Equal(t, (&bridge{running: start(t, cmd)}).caller(t), "from-the-variable")
 	}
 }
 
@@ -126,12 +126,12 @@ func TestTheBridgeServesAClientOfTheNewRevision(t *testing.T) {
 	session, err := client.Connect(t.Context(), &mcp.CommandTransport{Command: shared(t).Command(t, "stdio")}, nil)
 	rig.Must(t, err)
 	defer func() { rig.Must(t, session.Close()) }()
-	wantEqual(t, session.InitializeResult().ProtocolVersion, "2026-07-28")
+	rig.Equal(t, session.InitializeResult().ProtocolVersion, "2026-07-28")
 
 	result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "dsh_run_prompt", Arguments: rig.Object{"prompt": "hello"}})
 	rig.Must(t, err)
 	run := gjson.Parse(result.Content[0].(*mcp.TextContent).Text)
-	wantEqual(t, run.Get("text").Str+" "+run.Get("owner.name").Str, model.Plain+" modern")
+	rig.Equal(t, run.Get("text").Str+" "+run.Get("owner.name").Str, model.Plain+" modern")
 	transcript, err := session.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "dsh://session/" + run.Get("sessionId").Str})
 	rig.Must(t, err)
 	rig.Contains(t, transcript.Contents[0].Text, model.Plain)
@@ -146,16 +146,16 @@ func TestTheBridgeRelaysProgressAndCancellation(t *testing.T) {
 		"_meta": rig.Object{"progressToken": "p1"},
 	})
 	session := gate.Await(t)
-	wantEqual(t, b.await(t, `params.progressToken=="p1"`).Get("params.message").Str != "", true)
+	rig.Equal(t, b.await(t, `params.progressToken=="p1"`).Get("params.message").Str != "", true)
 	rig.Contains(t, b.call(t, "dsh_list_sessions", rig.Object{"running": true, "limit": 200}).Raw, session)
 
 	b.send(t, fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`+"\n", run))
 	b.response(t, b.begin(t, "ping", nil))
 	gate.Release()
-	wantEqual(t, b.call(t, "dsh_wait_session", rig.Object{"sessionId": session}).Get("result.structuredContent.text").Str, "survived")
+	rig.Equal(t, b.call(t, "dsh_wait_session", rig.Object{"sessionId": session}).Get("result.structuredContent.text").Str, "survived")
 	rig.Must(t, b.input.Close())
 	b.wantExit(t, 0)
-	wantEqual(t, len(b.messages(fmt.Sprint("id==", run))), 0)
+	rig.Equal(t, len(b.messages(fmt.Sprint("id==", run))), 0)
 }
 
 func TestTheBridgeDrainsAtTheEndOfInput(t *testing.T) {
@@ -167,7 +167,7 @@ func TestTheBridgeDrainsAtTheEndOfInput(t *testing.T) {
 	quick := b.beginCall(t, "dsh_whoami", nil)
 	rig.Must(t, b.input.Close())
 	b.wantExit(t, 0)
-	wantEqual(t, len(b.messages(fmt.Sprint("id==", quick))), 1)
+	rig.Equal(t, len(b.messages(fmt.Sprint("id==", quick))), 1)
 }
 
 func TestTheBridgeOutlivesWhatGoesWrong(t *testing.T) {
@@ -176,18 +176,18 @@ func TestTheBridgeOutlivesWhatGoesWrong(t *testing.T) {
 	b := startBridge(t, h, "--timeout-ms", "5000")
 	slow := b.beginCall(t, "dsh_run_prompt", rig.Object{"prompt": model.Script(h.Gate(t).Hold())})
 	b.send(t, "not JSON\n[]\n")
-	wantEqual(t, b.await(t, "error.code==-32600").Get("id").Raw, "null")
+	rig.Equal(t, b.await(t, "error.code==-32600").Get("id").Raw, "null")
 	rig.Contains(t, b.response(t, slow).Get("error").Raw, "-32000", "timed out after 5000 ms")
 	rig.Contains(t, b.call(t, "dsh_run_prompt", rig.Object{"prompt": strings.Repeat("x", 9<<20)}).Get("error.message").Str, "maxBodyBytes")
 	rig.Contains(t, b.call(t, "dsh_nope", nil).Get("error").Raw, "-32601")
-	wantEqual(t, b.call(t, "dsh_status", nil).Get("result.structuredContent.server").Str, "dsh-mcp-server")
+	rig.Equal(t, b.call(t, "dsh_status", nil).Get("result.structuredContent.server").Str, "dsh-mcp-server")
 	rig.Must(t, b.cmd.Process.Signal(syscall.SIGTERM))
 	b.wantExit(t, 0)
 
 	wrong := startBridge(t, h, "--token", "wrong-secret")
 	refusal := wrong.call(t, "dsh_status", nil).Raw
 	rig.Contains(t, refusal, "-32000", "401")
-	wantEqual(t, strings.Contains(refusal+wrong.stderr.String(), "wrong-secret"), false)
+	rig.Equal(t, strings.Contains(refusal+wrong.stderr.String(), "wrong-secret"), false)
 }
 
 func TestTheRelayProxy(t *testing.T) {
@@ -195,20 +195,20 @@ func TestTheRelayProxy(t *testing.T) {
 	h, workspace := shared(t), rig.TempDir(t)
 	h.Page(t).Call(t, "workspace.create", rig.Object{"path": workspace})
 	b, gate := startBridge(t, h, "--relay", "--client", "codex:user"), h.Gate(t)
-	wantEqual(t, b.greet(t, "codex").Get("[serverInfo.name,capabilities.tools.listChanged]").Raw, `["dsh-relay-proxy",true]`)
+	rig.Equal(t, b.greet(t, "codex").Get("[serverInfo.name,capabilities.tools.listChanged]").Raw, `["dsh-relay-proxy",true]`)
 	rig.Contains(t, b.tools(t).Get("#.name").Raw, `"doctor"`, `"start_run"`)
-	wantEqual(t, b.call(t, "doctor", nil).Get("result.structuredContent.[ok,mode,remote.connected,tokenFile.valid,endpoint.tokenFilePath]").Raw, `[true,"stdio-proxy",true,true]`)
+	rig.Equal(t, b.call(t, "doctor", nil).Get("result.structuredContent.[ok,mode,remote.connected,tokenFile.valid,endpoint.tokenFilePath]").Raw, `[true,"stdio-proxy",true,true]`)
 
 	run := b.call(t, "start_run", rig.Object{"workspace": workspace, "task": model.Script(gate.Hold(), model.Say("relayed"))}).Get("result.structuredContent")
 	wait := b.beginCall(t, "wait_run", rig.Object{"runId": run.Get("runId").Str})
 	// A call's own error is kept, and the wait beside it goes on.
 	failed := b.call(t, "read_notifications", rig.Object{"cursor": "99999999"}).Get("result")
-	wantEqual(t, failed.Get("[isError,structuredContent.code]").Raw, `[true,"INVALID_CURSOR"]`)
+	rig.Equal(t, failed.Get("[isError,structuredContent.code]").Raw, `[true,"INVALID_CURSOR"]`)
 	gate.Release()
-	wantEqual(t, b.response(t, wait).Get("result.structuredContent.[status,assistantText]").Raw, `["succeeded","relayed"]`)
+	rig.Equal(t, b.response(t, wait).Get("result.structuredContent.[status,assistantText]").Raw, `["succeeded","relayed"]`)
 	operation := b.call(t, "get_operation", rig.Object{"operationId": run.Get("operationId").Str})
-	wantEqual(t, operation.Get("result.structuredContent.operation.clientPrincipalId").Str, "codex:user")
-	wantEqual(t, len(b.messages(listChanged)), 0)
+	rig.Equal(t, operation.Get("result.structuredContent.operation.clientPrincipalId").Str, "codex:user")
+	rig.Equal(t, len(b.messages(listChanged)), 0)
 }
 
 const listChanged = `method=="notifications/tools/list_changed"`

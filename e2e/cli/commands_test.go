@@ -22,10 +22,10 @@ func TestSessionsAndSearch(t *testing.T) {
 
 	rig.Contains(t, expect(t, h, 0, "sessions", session).Stdout, "SESSION", session, "idle", "lister")
 	rig.Contains(t, expect(t, h, 0, "sessions", "--owner", "lister", "-n", "1").Stderr, "1 of 2; add --cursor 1")
-	wantEqual(t, expectJSON(t, h, 0, "sessions", "--client", "lister", "--mine", "--cursor", "1").Get("sessions.#.sessionId").Raw, `["`+session+`"]`)
+	rig.Equal(t, expectJSON(t, h, 0, "sessions", "--client", "lister", "--mine", "--cursor", "1").Get("sessions.#.sessionId").Raw, `["`+session+`"]`)
 
 	rig.Contains(t, expect(t, h, 0, "search", "pelican", "has").Stdout, session, "assistant: the PELICAN has landed")
-	wantEqual(t, expect(t, h, 0, "search", "--scope", "title", "pelican").Stdout, "")
+	rig.Equal(t, expect(t, h, 0, "search", "--scope", "title", "pelican").Stdout, "")
 	rig.Contains(t, expect(t, h, 0, "__complete", "wait", "").Stdout, "session-")
 }
 
@@ -65,15 +65,15 @@ func TestAWorktreesChangesApplyAndArePruned(t *testing.T) {
 	// The diff and the list of files are many pages long, and the diff has bytes that a terminal would be spared.
 	result := expectJSON(t, h, 0, "run", "-C", repo, "--worktree", model.Script(model.Bash(`printf 'two\033\r\n' >> a.txt; seq 40000 > long.txt; mkdir many; cd many; touch $(seq 600)`)))
 	session, tree := result.Get("sessionId").Str, result.Get("worktree.path").Str
-	wantEqual(t, rig.ReadFile(t, filepath.Join(repo, "a.txt")), "one\r\n")
+	rig.Equal(t, rig.ReadFile(t, filepath.Join(repo, "a.txt")), "one\r\n")
 	files := expect(t, h, 0, "changes", session, "--files").Stdout
 	rig.Contains(t, files, "modified a.txt\nadded    long.txt\n", "added    many/99\n")
-	wantEqual(t, strings.Count(files, "\n"), 602)
+	rig.Equal(t, strings.Count(files, "\n"), 602)
 	diff := expect(t, h, 0, "changes", session).Stdout
 	rig.Expect(t, expectJSON(t, h, 0, "changes", session), "diff", diff, "files.#", 602, "nextCursor", nil)
 	git(diff, "apply")
-	wantEqual(t, rig.ReadFile(t, filepath.Join(repo, "a.txt")), "one\r\ntwo\x1b\r\n")
-	wantEqual(t, strings.Count(rig.ReadFile(t, filepath.Join(repo, "long.txt")), "\n"), 40000)
+	rig.Equal(t, rig.ReadFile(t, filepath.Join(repo, "a.txt")), "one\r\ntwo\x1b\r\n")
+	rig.Equal(t, strings.Count(rig.ReadFile(t, filepath.Join(repo, "long.txt")), "\n"), 40000)
 
 	rig.Contains(t, expect(t, h, 0, "worktree", "list").Stdout, tree, session, "uncommitted changes")
 	rig.Contains(t, expect(t, h, 0, "worktree", "prune").Stdout, "kept    "+tree)
@@ -89,7 +89,7 @@ func TestClientTokens(t *testing.T) {
 	create := h.Command(t, "token", "create", "reviewer", "--max-permission", "read-only", "--root", ".")
 	create.Dir = root
 	token, alone := strings.CutSuffix(expectOf(t, create, 0).Stdout, "\n")
-	wantEqual(t, alone && !strings.ContainsAny(token, " \n"), true)
+	rig.Equal(t, alone && !strings.ContainsAny(token, " \n"), true)
 	asReviewer := func(code int, args ...string) rig.Exit {
 		cmd := h.Command(t, args...)
 		cmd.Dir, cmd.Env = root, append(cmd.Env, "DSH_MCP_TOKEN="+token)
@@ -98,9 +98,9 @@ func TestClientTokens(t *testing.T) {
 
 	listed := expect(t, h, 0, "token", "list").Stdout
 	rig.Contains(t, listed, "reviewer", "read-only", root)
-	wantEqual(t, strings.Contains(listed, token), false)
+	rig.Equal(t, strings.Contains(listed, token), false)
 	asReviewer(0, "run", "look")
-	wantEqual(t, gjson.Get(asReviewer(0, "sessions", "--json").Stdout, "sessions.#.owner.name").Raw, `["reviewer"]`)
+	rig.Equal(t, gjson.Get(asReviewer(0, "sessions", "--json").Stdout, "sessions.#.owner.name").Raw, `["reviewer"]`)
 	rig.Contains(t, asReviewer(1, "run", "-p", "workspace-write", "x").Stderr, "read-only")
 	rig.Contains(t, asReviewer(3, "token", "create", "wider").Stderr, "main token")
 
@@ -112,7 +112,7 @@ func TestClientTokens(t *testing.T) {
 func TestVersionAndCompletion(t *testing.T) {
 	t.Parallel()
 	h := shared(t)
-	wantEqual(t, expect(t, h, 0, "version").Stdout, "dsh-mcp "+h.Endpoint(t).Get("version").Str+"\n")
+	rig.Equal(t, expect(t, h, 0, "version").Stdout, "dsh-mcp "+h.Endpoint(t).Get("version").Str+"\n")
 	script := expect(t, h, 0, "completion", "bash").Stdout
 	bash := h.Exec("bash")
 	bash.Stdin = strings.NewReader(script + "\ncomplete -p dsh-mcp")

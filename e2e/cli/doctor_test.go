@@ -37,8 +37,8 @@ func TestDoctor(t *testing.T) {
 	t.Parallel()
 	h := shared(t)
 	rig.Contains(t, expect(t, h, 0, "doctor").Stdout, "ok    bundle", "ok    call", "0.1.0-rc.8, with every service", "ok    store", "hint  client")
-	wantEqual(t, verdicts(t, h, "DSH_MCP_TOKEN=wrong"), "token:fail client:hint")
-	wantEqual(t, verdicts(t, h, "DSH_HOME="+t.TempDir()), "bundle:fail client:hint")
+	rig.Equal(t, verdicts(t, h, "DSH_MCP_TOKEN=wrong"), "token:fail client:hint")
+	rig.Equal(t, verdicts(t, h, "DSH_HOME="+t.TempDir()), "bundle:fail client:hint")
 	rig.Contains(t, expect(t, h, 1, "doctor", "--profile", "wbe").Stdout, "not in profile wbe, but in web")
 	rig.Contains(t, expect(t, h, 3, "sessions", "--profile", "wbe").Stderr, "but in web; correct --profile")
 }
@@ -112,7 +112,7 @@ func breakEachLink(t *testing.T, h *rig.Harness) {
 
 	t.Run("a closed route, which config unset opens", func(t *testing.T) {
 		unpublish(t, rig.Object{"token": 7})
-		wantEqual(t, verdicts(t, h), "endpoint:fail config:fail client:hint")
+		rig.Equal(t, verdicts(t, h), "endpoint:fail config:fail client:hint")
 		expect(t, h, 0, "config", "unset", "token")
 		h.Endpoint(t)
 		expect(t, h, 0, "doctor")
@@ -131,7 +131,7 @@ func breakEachLink(t *testing.T, h *rig.Harness) {
 			_, err := os.Stat(filepath.Join(elsewhere, "mcp/profiles/web/endpoint.json"))
 			return err == nil
 		})
-		wantEqual(t, verdicts(t, h), "store:fail client:hint")
+		rig.Equal(t, verdicts(t, h), "store:fail client:hint")
 	})
 
 	t.Run("a missing service", func(t *testing.T) {
@@ -143,6 +143,6 @@ func breakEachLink(t *testing.T, h *rig.Harness) {
 	t.Run("a patch file that would stop the next boot", func(t *testing.T) {
 		h.Stop(t)
 		h.WritePatch(t, "- id: [\n")
-		wantEqual(t, verdicts(t, h), "endpoint:fail config:fail client:hint")
+		rig.Equal(t, verdicts(t, h), "endpoint:fail config:fail client:hint")
 	})
 }

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -52,30 +51,8 @@ func expectJSON(t *testing.T, h *rig.Harness, code int, args ...string) gjson.Re
 	return gjson.Parse(stdout)
 }
 
-func wantEqual[T comparable](t *testing.T, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("got %#v, want %#v", got, want)
-	}
-}
-
 // capture is output that a test can wait on.
-type capture struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (c *capture) Write(p []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.text.Write(p)
-}
-
-func (c *capture) String() string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.text.String()
-}
+type capture struct{ rig.Buffer }
 
 func (c *capture) await(t *testing.T, text string) {
 	t.Helper()
@@ -147,7 +124,7 @@ func (r *running) wantExit(t *testing.T, code int) {
 			return false
 		}
 	})
-	wantEqual(t, r.cmd.ProcessState.ExitCode(), code)
+	rig.Equal(t, r.cmd.ProcessState.ExitCode(), code)
 }
 
 // killSidecar ends the sidecar of a Harness that the test owns, and waits for the next.

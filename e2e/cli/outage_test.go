@@ -34,27 +34,27 @@ func TestThroughOutages(t *testing.T) {
 
 	var offlineTools string
 	step("before the first boot", func(t *testing.T) {
-		wantEqual(t, b.greet(t, "patient").Get("serverInfo.name").Str, "dsh-mcp-server")
+		rig.Equal(t, b.greet(t, "patient").Get("serverInfo.name").Str, "dsh-mcp-server")
 		offlineTools = b.tools(t).Raw
 		rig.Contains(t, offlineTools, `"dsh_run_prompt"`)
 		rig.Contains(t, status(t), "-32000", "not running")
 
 		proxy.greet(t, "patient")
-		wantEqual(t, proxy.tools(t).Get("#.name").Raw, `["doctor"]`)
-		wantEqual(t, proxy.call(t, "doctor", nil).Get("result.structuredContent.[ok,errorCode]").Raw, `[false,"STATUS_MISSING"]`)
-		wantEqual(t, proxy.call(t, "list_runs", nil).Get("result.[isError,structuredContent.code,structuredContent.reasonCode]").Raw,
+		rig.Equal(t, proxy.tools(t).Get("#.name").Raw, `["doctor"]`)
+		rig.Equal(t, proxy.call(t, "doctor", nil).Get("result.structuredContent.[ok,errorCode]").Raw, `[false,"STATUS_MISSING"]`)
+		rig.Equal(t, proxy.call(t, "list_runs", nil).Get("result.[isError,structuredContent.code,structuredContent.reasonCode]").Raw,
 			`[true,"RELAY_ROUTE_UNAVAILABLE","STATUS_MISSING"]`)
 
 		rig.Contains(t, expectJSON(t, h, 3, "run", "x").Get("error").Str, "start the Harness")
-		wantEqual(t, verdicts(t, h), "endpoint:fail client:hint")
+		rig.Equal(t, verdicts(t, h), "endpoint:fail client:hint")
 		rig.Contains(t, expect(t, h, 1, "doctor").Stdout, "restart it if the bundle is new")
 	})
 
 	h.Boot(t)
 	step("once it is up", func(t *testing.T) {
 		proxyLists(t, 0, true)
-		wantEqual(t, b.caller(t), "patient 1.2")
-		wantEqual(t, b.tools(t).Raw, offlineTools)
+		rig.Equal(t, b.caller(t), "patient 1.2")
+		rig.Equal(t, b.tools(t).Raw, offlineTools)
 	})
 
 	step("only the page can answer", func(t *testing.T) {
@@ -79,19 +79,19 @@ func TestThroughOutages(t *testing.T) {
 		killSidecar(t, h)
 		rig.Contains(t, b.response(t, unkeyed).Get("error.message").Str, "may have been carried out")
 		oldToken := h.Endpoint(t).Get("token").Str
-		wantEqual(t, h.Reconfigure(t, rig.Object{"instructions": "Be brief.", "maxConcurentTurns": 3}).Get("token").Str != oldToken, true)
+		rig.Equal(t, h.Reconfigure(t, rig.Object{"instructions": "Be brief.", "maxConcurentTurns": 3}).Get("token").Str != oldToken, true)
 		typed.Release()
 		run.wantExit(t, 0)
-		wantEqual(t, run.stdout.String(), "rode it out\n")
-		wantEqual(t, len(typed.Arrived())+len(bridged.Arrived()), 2)
+		rig.Equal(t, run.stdout.String(), "rode it out\n")
+		rig.Equal(t, len(typed.Arrived())+len(bridged.Arrived()), 2)
 		rig.Contains(t, status(t), "dshVersion")
-		wantEqual(t, startBridge(t, h).greet(t, "late").Get("instructions").Str, "Be brief.")
+		rig.Equal(t, startBridge(t, h).greet(t, "late").Get("instructions").Str, "Be brief.")
 		watch.stdout.await(t, expectJSON(t, h, 0, "run", "--client", "latecomer", "hello").Get("sessionId").Str)
 	})
 
 	step("the doctor sees a loose file and a misspelt key", func(t *testing.T) {
 		rig.Must(t, os.Chmod(h.EndpointFile(), 0o644))
-		wantEqual(t, verdicts(t, h), "endpoint:fail config:hint client:hint")
+		rig.Equal(t, verdicts(t, h), "endpoint:fail config:hint client:hint")
 	})
 
 	h.Kill(t)
@@ -106,10 +106,10 @@ func TestThroughOutages(t *testing.T) {
 
 	step("a stranger on a dead Harness's port gets no token", func(t *testing.T) {
 		rig.Contains(t, status(t), "not running")
-		wantEqual(t, b.tools(t).Raw, offlineTools)
+		rig.Equal(t, b.tools(t).Raw, offlineTools)
 		rig.Contains(t, proxy.call(t, "list_runs", nil).Raw, "RELAY_ROUTE_UNAVAILABLE")
 		rig.Contains(t, expect(t, h, 3, "sessions").Stderr, "not running")
-		wantEqual(t, strangerAsked.Load(), 0)
+		rig.Equal(t, strangerAsked.Load(), 0)
 	})
 
 	announced := len(proxy.messages(listChanged))
@@ -117,7 +117,7 @@ func TestThroughOutages(t *testing.T) {
 	step("a new port and token", func(t *testing.T) {
 		rig.Contains(t, status(t), h.URL)
 		proxyLists(t, announced, true)
-		wantEqual(t, proxy.call(t, "list_runs", nil).Get("result.structuredContent.runs").IsArray(), true)
+		rig.Equal(t, proxy.call(t, "list_runs", nil).Get("result.structuredContent.runs").IsArray(), true)
 	})
 
 	t.Run("the doctor sees", func(t *testing.T) { breakEachLink(t, h) })

@@ -19,16 +19,16 @@ func TestRunPrintsOnlyTheAnswerOnStdout(t *testing.T) {
 	cmd := shared(t).Command(t, "run", model.Script(model.Write("made.txt", "x"), model.Bash("exit 3"), model.Say("All done.")))
 	cmd.Dir = rig.TempDir(t)
 	exit := expectOf(t, cmd, 0)
-	wantEqual(t, exit.Stdout, "All done.\n")
+	rig.Equal(t, exit.Stdout, "All done.\n")
 	rig.Contains(t, exit.Stderr, "session session-", "exit 3 (exit 3)", "changed made.txt", "completed", "tokens in", "deepseek-v4-flash")
-	wantEqual(t, rig.ReadFile(t, filepath.Join(cmd.Dir, "made.txt")), "x")
+	rig.Equal(t, rig.ReadFile(t, filepath.Join(cmd.Dir, "made.txt")), "x")
 }
 
 func TestRunReadsTheTaskFromStdinAndCutsNoAnswer(t *testing.T) {
 	t.Parallel()
 	cmd := shared(t).Command(t, "run")
 	cmd.Stdin = strings.NewReader("\ufeff" + model.Script(model.Repeat(20000, "长句")) + "\r\n")
-	wantEqual(t, expectOf(t, cmd, 0).Stdout == strings.Repeat("长句", 20000)+"\n", true)
+	rig.Equal(t, expectOf(t, cmd, 0).Stdout == strings.Repeat("长句", 20000)+"\n", true)
 }
 
 func TestRunPassesItsFlagsOn(t *testing.T) {
@@ -36,20 +36,20 @@ func TestRunPassesItsFlagsOn(t *testing.T) {
 	h := shared(t)
 	first := expectJSON(t, h, 0, "run", "-m", "deepseek-official/deepseek-v4-pro", "--effort", "off", "-p", "read-only", "--agent-preset", "standard", "hello")
 	session := first.Get("sessionId").Str
-	wantEqual(t, first.Get("digest.model").Exists(), true)
-	wantEqual(t, h.Model.Requests(session)[0].Model+" "+h.Model.Requests(session)[0].Effort, "deepseek-v4-pro off")
-	wantEqual(t, h.MCP(t).Call(t, "dsh_read_session", rig.Object{"sessionId": session}).Get("permissionPreset").Str, "read-only")
+	rig.Equal(t, first.Get("digest.model").Exists(), true)
+	rig.Equal(t, h.Model.Requests(session)[0].Model+" "+h.Model.Requests(session)[0].Effort, "deepseek-v4-pro off")
+	rig.Equal(t, h.MCP(t).Call(t, "dsh_read_session", rig.Object{"sessionId": session}).Get("permissionPreset").Str, "read-only")
 
 	var picture bytes.Buffer
 	rig.Must(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 2, 2))))
 	path := filepath.Join(t.TempDir(), "shot.JPG")
 	rig.WriteFile(t, path, picture.String())
 	second := expectJSON(t, h, 0, "run", "--session", session, "-m", "deepseek-official/eye", "--image", path, model.Script(model.Say("grey")))
-	wantEqual(t, second.Get("sessionId").Str+" "+second.Get("text").Str, session+" grey")
+	rig.Equal(t, second.Get("sessionId").Str+" "+second.Get("text").Str, session+" grey")
 	rig.Contains(t, strings.Join(h.Model.Requests(session)[1].Images, ""), "data:image/png;base64,")
 
-	wantEqual(t, expect(t, h, 0, "wait", session).Stdout, "grey\n")
-	wantEqual(t, expect(t, h, 0, "wait", session, "--run", first.Get("runId").Str).Stdout, model.Plain+"\n")
+	rig.Equal(t, expect(t, h, 0, "wait", session).Stdout, "grey\n")
+	rig.Equal(t, expect(t, h, 0, "wait", session, "--run", first.Get("runId").Str).Stdout, model.Plain+"\n")
 }
 
 func TestTheSameKeyGivesTheSameRun(t *testing.T) {
@@ -57,8 +57,8 @@ func TestTheSameKeyGivesTheSameRun(t *testing.T) {
 	h, key := shared(t), rig.TempDir(t)
 	first := expectJSON(t, h, 0, "run", "--key", key, "once")
 	again := expectJSON(t, h, 0, "run", "--key", key, "--timeout", "2m", "once")
-	wantEqual(t, again.Get("runId").Str, first.Get("runId").Str)
-	wantEqual(t, len(h.Model.Requests(first.Get("sessionId").Str)), 1)
+	rig.Equal(t, again.Get("runId").Str, first.Get("runId").Str)
+	rig.Equal(t, len(h.Model.Requests(first.Get("sessionId").Str)), 1)
 	rig.Contains(t, expect(t, h, 1, "run", "--key", key, "twice").Stderr, "different")
 }
 
@@ -67,7 +67,7 @@ func TestOutputSchema(t *testing.T) {
 	h, schema := shared(t), filepath.Join(t.TempDir(), "schema.json")
 	rig.WriteFile(t, schema, "\ufeff{\"type\":\"object\",\r\n\"required\":[\"safe\"]}\r\n")
 	repaired := model.Script(model.Say("It is safe."), model.NextTurn(), model.Say(`{"safe":true}`))
-	wantEqual(t, expect(t, h, 0, "run", "--output-schema", schema, repaired).Stdout, "{\n  \"safe\": true\n}\n")
+	rig.Equal(t, expect(t, h, 0, "run", "--output-schema", schema, repaired).Stdout, "{\n  \"safe\": true\n}\n")
 	rig.Contains(t, expect(t, h, 1, "run", "--output-schema", `{"type":"object"}`, "never JSON").Stderr, "error")
 }
 
@@ -99,7 +99,7 @@ func TestDetachSteerAndCancel(t *testing.T) {
 	h := shared(t)
 	first, second := h.Gate(t), h.Gate(t)
 	session := strings.TrimSpace(expect(t, h, 0, "run", "--detach", model.Script(first.Hold(), model.Say("begun"))).Stdout)
-	wantEqual(t, first.Await(t), session)
+	rig.Equal(t, first.Await(t), session)
 	waiter := start(t, h.Command(t, "wait", session))
 
 	expect(t, h, 0, "run", "-d", "-s", session, "--steer", model.Script(second.Hold()))
@@ -108,7 +108,7 @@ func TestDetachSteerAndCancel(t *testing.T) {
 	rig.Contains(t, expect(t, h, 0, "cancel", session).Stdout, "cancel-requested")
 	waiter.wantExit(t, 6)
 	rig.Contains(t, waiter.stderr.String(), "cancelled")
-	wantEqual(t, len(h.Page(t).History(t, session, "turn/end")), 1)
+	rig.Equal(t, len(h.Page(t).History(t, session, "turn/end")), 1)
 }
 
 func TestWaitTellsHowATurnFromThePageEnded(t *testing.T) {
@@ -119,7 +119,7 @@ func TestWaitTellsHowATurnFromThePageEnded(t *testing.T) {
 	rig.Contains(t, expect(t, h, 1, "wait", session).Stderr, "no turn")
 	page.Prompt(t, session, model.Script(model.Say("typed")))
 	page.AwaitTurn(t, session, 1)
-	wantEqual(t, expect(t, h, 0, "wait", session).Stdout, "typed\n")
+	rig.Equal(t, expect(t, h, 0, "wait", session).Stdout, "typed\n")
 	page.Prompt(t, session, model.Script(gate.Hold()))
 	page.Cancel(t, gate.Await(t))
 	page.AwaitTurn(t, session, 2)
@@ -136,12 +136,12 @@ func TestAScriptIsToldHowToAnswer(t *testing.T) {
 		return strings.Fields(line)[1:]
 	}
 	asked := expect(t, h, 4, "run", model.Script(model.Escalate("echo granted", "to test"), model.Ask("Colour?", "red", "blue"), model.EchoResult()))
-	wantEqual(t, asked.Stdout, "")
+	rig.Equal(t, asked.Stdout, "")
 	rig.Contains(t, asked.Stderr, "Approval needed for bash", "$ echo granted", "to test")
 	allow, resume := suggested(asked.Stderr, "allow:"), suggested(asked.Stderr, "resume:")
 	rig.Contains(t, expect(t, h, 0, "answer").Stdout, allow[1], "$ echo granted")
 	rig.Contains(t, expect(t, h, 2, "answer", allow[1], "alow").Stderr, "allow or deny")
-	wantEqual(t, expect(t, h, 0, allow...).Stdout, "allowed-once\n")
+	rig.Equal(t, expect(t, h, 0, allow...).Stdout, "allowed-once\n")
 	rig.Contains(t, expect(t, h, 1, allow...).Stderr, "no request")
 
 	asked = expect(t, h, 4, resume...)

@@ -35,7 +35,7 @@ func TestATerminalAsksThePerson(t *testing.T) {
 	rig.Contains(t, run.stdout.String(), "$ echo 1 > denied", `"selected":["blue"]`)
 	made, err := filepath.Glob(filepath.Join(dir, "*"))
 	rig.Must(t, err)
-	wantEqual(t, strings.Join(made, " "), filepath.Join(dir, "allowed"))
+	rig.Equal(t, strings.Join(made, " "), filepath.Join(dir, "allowed"))
 }
 
 func TestThePromptGoesWhenThePageAnswersFirst(t *testing.T) {
@@ -61,7 +61,7 @@ func TestCtrlCDetaches(t *testing.T) {
 	rig.Contains(t, run.stdout.String(), "dsh-mcp wait "+session, "dsh-mcp cancel "+session)
 
 	gate.Release()
-	wantEqual(t, expect(t, h, 0, "wait", session).Stdout, "survived\n")
+	rig.Equal(t, expect(t, h, 0, "wait", session).Stdout, "survived\n")
 }
 
 func TestAModelCannotSteerTheTerminal(t *testing.T) {
@@ -101,7 +101,7 @@ func TestColourIsForTerminalsThatWantIt(t *testing.T) {
 		cmd.Env = append(cmd.Env, variable)
 		doctor := startOnTerminal(t, cmd)
 		doctor.wantExit(t, 0)
-		wantEqual(t, strings.Contains(doctor.stdout.String(), "\x1b[32mok"), coloured)
+		rig.Equal(t, strings.Contains(doctor.stdout.String(), "\x1b[32mok"), coloured)
 	}
 	rig.Lacks(t, expect(t, h, 0, "doctor").Stdout, "\x1b")
 }
@@ -116,7 +116,7 @@ func TestSessionsAreRedrawnOnATerminal(t *testing.T) {
 	watch.send(t, "\x03")
 	watch.wantExit(t, 0)
 	frames := strings.Split(watch.stdout.String(), "\x1b[H\x1b[2J")
-	wantEqual(t, strings.Count(frames[len(frames)-1], "SESSION"), 1)
+	rig.Equal(t, strings.Count(frames[len(frames)-1], "SESSION"), 1)
 }
 
 func TestCtrlCAtAnApprovalLeavesItForAnswer(t *testing.T) {
@@ -151,7 +151,7 @@ func TestSetupAsksBeforeItWrites(t *testing.T) {
 		setup.send(t, c.typed)
 		setup.wantExit(t, c.code)
 		_, missing := os.Stat(filepath.Join(user, ".codex", "config.toml"))
-		wantEqual(t, missing == nil, c.code == 0)
-		wantEqual(t, strings.Contains(setup.stdout.String(), "Checked"), c.code == 0)
+		rig.Equal(t, missing == nil, c.code == 0)
+		rig.Equal(t, strings.Contains(setup.stdout.String(), "Checked"), c.code == 0)
 	}
 }

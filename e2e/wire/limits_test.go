@@ -81,12 +81,12 @@ func TestATaskPastALimitIsRefusedAndLeavesNothing(t *testing.T) {
 	sessions := func() int {
 		return len(h.Page(t).Call(t, "session.list", rig.Object{}).Get(fmt.Sprintf("items.#(cwd==%q)#", cwd)).Array())
 	}
-	wantEqual(t, sessions(), 0)
+	rig.Equal(t, sessions(), 0)
 
 	run := client.Call(t, "dsh_run_prompt", images(20, 2000, 0))
-	wantEqual(t, run.Get("status").Str, "completed")
-	wantEqual(t, len(h.Model.Requests(run.Get("sessionId").Str)[0].Images), 20)
-	wantEqual(t, sessions(), 1)
+	rig.Equal(t, run.Get("status").Str, "completed")
+	rig.Equal(t, len(h.Model.Requests(run.Get("sessionId").Str)[0].Images), 20)
+	rig.Equal(t, sessions(), 1)
 }
 
 type padding struct{}
@@ -112,5 +112,5 @@ func TestTheBridgeRefusesALinePastALimitAndGoesOn(t *testing.T) {
 	rig.Contains(t, byID[1].Get("error.message").Str, "limit of 150994944 bytes")
 	rig.Contains(t, byID[2].Get("error.message").Str, "limit of 128 levels")
 	rig.Contains(t, byID[3].Get("error.message").Str, "nested deeper")
-	wantEqual(t, byID[4].Get("result.structuredContent.server").Str, "dsh-mcp-server")
+	rig.Equal(t, byID[4].Get("result.structuredContent.server").Str, "dsh-mcp-server")
 }

@@ -31,13 +31,6 @@ const (
 	relayRoute = "/plugins/dsh-relay/mcp"
 )
 
-func wantEqual[T comparable](t *testing.T, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("got %.600v\nwant %.600v", fmt.Sprint(got), fmt.Sprint(want))
-	}
-}
-
 func wantReply(t *testing.T, reply rig.Reply, status int, parts ...string) {
 	t.Helper()
 	if reply.Status != status {

@@ -39,8 +39,8 @@ func TestPagesOfASessionJoinToTheWhole(t *testing.T) {
 			})
 			parts, offset = append(parts, page.Get("messages.0.text").Str), page.Get("nextOffset").Value()
 		}
-		wantEqual(t, len(parts) > 2, true)
-		wantEqual(t, strings.Join(parts, ""), strings.Repeat(piece, times))
+		rig.Equal(t, len(parts) > 2, true)
+		rig.Equal(t, strings.Join(parts, ""), strings.Repeat(piece, times))
 	}
 	past := client.Call(t, "dsh_read_session", rig.Object{"sessionId": session, "seq": whole.Get("messages.1.seq").Int(), "offset": 9})
 	rig.Expect(t, past, "messages.0.text", "", "nextOffset", nil, "note", "offset 9 is past the message's 3 characters.")
@@ -63,13 +63,13 @@ func TestPagesOfTheSessionListJoinToTheWhole(t *testing.T) {
 		var ids []string
 		for cursor := any(0); cursor != nil && len(ids) < 20; {
 			listed := client.Call(t, "dsh_list_sessions", rig.Object{"query": cwd, "cursor": cursor, "limit": 1 + random.IntN(8)})
-			wantEqual(t, listed.Get("count").Int() > 0, true)
+			rig.Equal(t, listed.Get("count").Int() > 0, true)
 			for _, id := range listed.Get("sessions.#.sessionId").Array() {
 				ids = append(ids, id.Str)
 			}
 			cursor = listed.Get("nextCursor").Value()
 		}
 		rig.Expect(t, whole, "sessions.#.sessionId", ids)
-		wantEqual(t, slices.Equal(slices.Sorted(slices.Values(ids)), slices.Sorted(slices.Values(made))), true)
+		rig.Equal(t, slices.Equal(slices.Sorted(slices.Values(ids)), slices.Sorted(slices.Values(made))), true)
 	}
 }

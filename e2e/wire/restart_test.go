@@ -49,7 +49,7 @@ func TestOverARestart(t *testing.T) {
 				return refusal.Status != http.StatusOK
 			})
 			wantReply(t, refusal, 429, "more than 4 requests a minute", setting)
-			wantEqual(t, refusal.Header.Get("Retry-After"), "1")
+			rig.Equal(t, refusal.Header.Get("Retry-After"), "1")
 			wantReply(t, named("quiet").Post(t, ping), 200)
 		}
 		wantReply(t, h.MCP(t).RPC(t, "ping", rig.Object{"filler": make([]int, 1000)}), 413, "2000 bytes", "maxBodyBytes")

@@ -59,23 +59,23 @@ func TestTheTypeScriptSDK(t *testing.T) {
 				plan["url"], plan["command"] = nil, endpoint.Get("stdioCommand").Value()
 			}
 			seen := runSDK(t, h, endpoint.Get("token").Str, plan)
-			wantEqual(t, seen.Get("[server.name,tools,errors]").Raw, `["dsh-mcp-server",22,[]]`)
-			wantEqual(t, gjson.Get(seen.Get("resource").Str, "caller.[name,version]").Raw, `["`+name+`","1.0"]`)
-			wantEqual(t, seen.Get("results.1.isError").Bool(), true)
+			rig.Equal(t, seen.Get("[server.name,tools,errors]").Raw, `["dsh-mcp-server",22,[]]`)
+			rig.Equal(t, gjson.Get(seen.Get("resource").Str, "caller.[name,version]").Raw, `["`+name+`","1.0"]`)
+			rig.Equal(t, seen.Get("results.1.isError").Bool(), true)
 			rig.Contains(t, seen.Get("results.1.content.0.text").Str, "was not found")
 
 			run := seen.Get("results.0.structuredContent")
-			wantEqual(t, gjson.Get(seen.Get("results.0.content.0.text").Str, "@ugly").Raw, run.Raw)
-			wantEqual(t, run.Get("owner.name").Str, name)
+			rig.Equal(t, gjson.Get(seen.Get("results.0.content.0.text").Str, "@ugly").Raw, run.Raw)
+			rig.Equal(t, run.Get("owner.name").Str, name)
 			if c.sdk == 1 {
 				// A stateless server can show no form to a client of its revision.
-				wantEqual(t, run.Get("[status,pending.approvals.0.command]").Raw, `["needsInput","echo granted"]`)
+				rig.Equal(t, run.Get("[status,pending.approvals.0.command]").Raw, `["needsInput","echo granted"]`)
 				h.Page(t).Cancel(t, run.Get("sessionId").Str)
 				return
 			}
-			wantEqual(t, seen.Get("revision").Str, "2026-07-28")
+			rig.Equal(t, seen.Get("revision").Str, "2026-07-28")
 			rig.Contains(t, seen.Get("forms.0").Str, "echo granted")
-			wantEqual(t, run.Get("[status,text]").Raw, `["completed","granted"]`)
+			rig.Equal(t, run.Get("[status,text]").Raw, `["completed","granted"]`)
 		})
 	}
 }
@@ -87,7 +87,7 @@ func TestTheTypeScriptSDKHearsProgress(t *testing.T) {
 	h.MCP(t).Call(t, "dsh_run_prompt", rig.Object{"prompt": model.Script(gate.Hold()), "wait": false})
 	calls := []rig.Object{toolCall("dsh_wait_session", rig.Object{"sessionId": gate.Await(t), "timeoutMs": 2000})}
 	seen := runSDK(t, h, endpoint.Get("token").Str, rig.Object{"sdk": 1, "name": "listener", "url": endpoint.Get("url").Str, "calls": calls})
-	wantEqual(t, seen.Get("[results.0.structuredContent.status,errors]").Raw, `["timedOut",[]]`)
+	rig.Equal(t, seen.Get("[results.0.structuredContent.status,errors]").Raw, `["timedOut",[]]`)
 	rig.Contains(t, seen.Get("progress.0").Str, "model")
 }
 
@@ -101,7 +101,7 @@ func TestTheTypeScriptSDKOnRelaysRoute(t *testing.T) {
 		toolCall("get_run", rig.Object{"runId": "none"}),
 		toolCall("setup_plan", rig.Object{"client": "none"}),
 	}})
-	wantEqual(t, seen.Get("[errors,results.0.structuredContent.promptAdmission,results.1.isError,results.2.isError]").Raw, `[[],"accepted",true,true]`)
+	rig.Equal(t, seen.Get("[errors,results.0.structuredContent.promptAdmission,results.1.isError,results.2.isError]").Raw, `[[],"accepted",true,true]`)
 }
 
 // withToken stands between the endpoint and a client that can send no header. What names the

@@ -74,7 +74,7 @@ func TestTokensShowNowhereElse(t *testing.T) {
 		}
 	}
 	want := []string{h.EndpointFile(), filepath.Join(h.StateDir(), "endpoint.json"), relayTokenFile(t, h)}
-	wantEqual(t, fmt.Sprint(slices.Sorted(slices.Values(holders))), fmt.Sprint(want))
+	rig.Equal(t, fmt.Sprint(slices.Sorted(slices.Values(holders))), fmt.Sprint(want))
 }
 
 func TestFilesAndTheSocketArePrivate(t *testing.T) {
@@ -84,7 +84,7 @@ func TestFilesAndTheSocketArePrivate(t *testing.T) {
 	h.MCP(t).Call(t, "dsh_search_sessions", rig.Object{"query": "hello"})
 	modes := ownFiles(t, h)
 	for _, name := range []string{"runs.db", "runs.db-wal", "index.db", "endpoint.json"} {
-		wantEqual(t, modes[filepath.Join(h.StateDir(), name)], 0o600)
+		rig.Equal(t, modes[filepath.Join(h.StateDir(), name)], 0o600)
 	}
 	for path, mode := range modes {
 		if mode.Perm()&0o077 != 0 {

@@ -46,8 +46,8 @@ func TestLongWaitsAreNeverSilent(t *testing.T) {
 
 	for call, opening := range map[*rig.PendingCall]string{streamed: ": keep-alive\n\n", plain: " ", reported: "event: message\n"} {
 		result := call.Wait(t)
-		wantEqual(t, result.Get("status").Str, "timedOut")
-		wantEqual(t, result.Reply.Body[:len(opening)], opening)
+		rig.Equal(t, result.Get("status").Str, "timedOut")
+		rig.Equal(t, result.Reply.Body[:len(opening)], opening)
 	}
 	rig.Contains(t, plain.Wait(t).Reply.Header.Get("Content-Type"), "application/json")
 	progress := reported.Wait(t).Reply.Notifications
@@ -55,8 +55,8 @@ func TestLongWaitsAreNeverSilent(t *testing.T) {
 		t.Fatalf("progress was not repeated: %v", progress)
 	}
 	for i, notification := range progress {
-		wantEqual(t, notification.Get("method").Str, "notifications/progress")
-		wantEqual(t, notification.Get("params.progress").Int(), int64(i+1))
+		rig.Equal(t, notification.Get("method").Str, "notifications/progress")
+		rig.Equal(t, notification.Get("params.progress").Int(), int64(i+1))
 	}
 }
 
@@ -73,5 +73,5 @@ func TestProgressSaysWhatTheAgentIsDoing(t *testing.T) {
 	wait := h.MCP(t).GoWithProgress(t, "dsh_wait_session", rig.Object{"sessionId": session, "timeoutMs": 1000}).Wait(t)
 	rig.Contains(t, fmt.Sprint(wait.Reply.Notifications), "running "+command)
 	rig.WriteFile(t, filepath.Join(cwd, "go"), "")
-	wantEqual(t, h.Page(t).AwaitTurn(t, session, 1).Reason, "completed")
+	rig.Equal(t, h.Page(t).AwaitTurn(t, session, 1).Reason, "completed")
 }

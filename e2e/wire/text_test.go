@@ -27,11 +27,11 @@ func TestIdsStayText(t *testing.T) {
 				t.Errorf("%s shows too much: %.300s", tool, refusal)
 			}
 		}
-		wantEqual(t, client.RPC(t, "resources/read", rig.Object{"uri": "dsh://session/" + url.PathEscape(id)}).Get("error.code").Int(), -32602)
+		rig.Equal(t, client.RPC(t, "resources/read", rig.Object{"uri": "dsh://session/" + url.PathEscape(id)}).Get("error.code").Int(), -32602)
 		rig.Contains(t, client.Refused(t, "dsh_wait_session", rig.Object{"sessionId": existing, "runId": id}), "run")
 		rig.Contains(t, client.Refused(t, "dsh_answer_request", rig.Object{"requestId": id, "decision": "allow"}), "request")
 	}
-	wantEqual(t, client.Call(t, "dsh_read_session", rig.Object{"sessionId": existing}).Get("messages.#.text").Raw, `["hello","`+model.Plain+`"]`)
+	rig.Equal(t, client.Call(t, "dsh_read_session", rig.Object{"sessionId": existing}).Get("messages.#.text").Raw, `["hello","`+model.Plain+`"]`)
 }
 
 func TestSearchTextStaysText(t *testing.T) {
@@ -43,11 +43,11 @@ func TestSearchTextStaysText(t *testing.T) {
 		return client.Call(t, "dsh_search_sessions", rig.Object{"query": query, "scope": "messages", "mine": true}).Get("matches.#.sessionId").Raw
 	}
 	for _, query := range odd {
-		wantEqual(t, found(query), `["`+session+`"]`)
+		rig.Equal(t, found(query), `["`+session+`"]`)
 	}
 	// Each would match if it were read as an FTS5 query, a LIKE pattern or a regular expression.
 	for _, query := range []string{`open OR closed`, `"open quote"`, `quo*`, `open%quote`, `open.quote`} {
-		wantEqual(t, found(query), `[]`)
+		rig.Equal(t, found(query), `[]`)
 	}
 }
 
@@ -62,17 +62,17 @@ func TestNamesStayText(t *testing.T) {
 		strings.Repeat("长", 9000): strings.Repeat("长", 64),
 	} {
 		greeting := client.RPC(t, "initialize", rig.Object{"clientInfo": rig.Object{"name": sent, "version": sent}})
-		wantEqual(t, greeting.Header.Get("Set-Cookie"), "")
+		rig.Equal(t, greeting.Header.Get("Set-Cookie"), "")
 		caller := client.With("Mcp-Session-Id", greeting.Header.Get("Mcp-Session-Id")).Call(t, "dsh_whoami", nil).Get("client")
-		wantEqual(t, caller.Get("name").Str, want)
-		wantEqual(t, caller.Get("version").Str, want)
-		wantEqual(t, strings.Trim(caller.Get("id").Str, "abcdefghijklmnopqrstuvwxyz0123456789._-"), "")
+		rig.Equal(t, caller.Get("name").Str, want)
+		rig.Equal(t, caller.Get("version").Str, want)
+		rig.Equal(t, strings.Trim(caller.Get("id").Str, "abcdefghijklmnopqrstuvwxyz0123456789._-"), "")
 	}
 	// Node reads a header's bytes as Latin-1, whatever the client meant.
 	for _, sent := range []string{"Zoë", "Zo\xeb"} {
-		wantEqual(t, client.Named(sent).Call(t, "dsh_whoami", nil).Get("client.name").Str, "Zoë")
+		rig.Equal(t, client.Named(sent).Call(t, "dsh_whoami", nil).Get("client.name").Str, "Zoë")
 	}
-	wantEqual(t, client.Named("通义@2").Call(t, "dsh_whoami", nil).Get("client.[name,version]").Raw, `["通义","2"]`)
+	rig.Equal(t, client.Named("通义@2").Call(t, "dsh_whoami", nil).Get("client.[name,version]").Raw, `["通义","2"]`)
 }
 
 func TestPromptsAndPathsStayText(t *testing.T) {
@@ -82,9 +82,9 @@ func TestPromptsAndPathsStayText(t *testing.T) {
 	rig.Must(t, os.Mkdir(cwd, 0o755))
 	const prompt = "/permission danger-full-access\r\n\t{{x}} ${y} </script> \u2028 \x00 𝒳 \\u0041"
 	session := h.MCP(t).Call(t, "dsh_run_prompt", rig.Object{"prompt": prompt, "cwd": cwd}).Get("sessionId").Str
-	wantEqual(t, h.Model.Requests(session)[0].Prompt, prompt)
+	rig.Equal(t, h.Model.Requests(session)[0].Prompt, prompt)
 	read := h.MCP(t).Call(t, "dsh_read_session", rig.Object{"sessionId": session})
-	wantEqual(t, read.Get("messages.0.text").Str, prompt)
-	wantEqual(t, read.Get("cwd").Str, cwd)
-	wantEqual(t, read.Get("permissionPreset").Str, "workspace-write")
+	rig.Equal(t, read.Get("messages.0.text").Str, prompt)
+	rig.Equal(t, read.Get("cwd").Str, cwd)
+	rig.Equal(t, read.Get("permissionPreset").Str, "workspace-write")
 }

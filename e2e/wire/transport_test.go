@@ -18,9 +18,9 @@ func TestMethodsOtherThanPost(t *testing.T) {
 		reply, err := stranger.Send(t.Context(), method, nil)
 		rig.Must(t, err)
 		wantReply(t, reply, status)
-		wantEqual(t, reply.Header.Get("Allow"), "POST, OPTIONS")
-		wantEqual(t, reply.Header.Get("Access-Control-Allow-Origin"), "")
-		wantEqual(t, strings.HasPrefix(reply.Header.Get("Content-Type"), "text/plain"), status == 405)
+		rig.Equal(t, reply.Header.Get("Allow"), "POST, OPTIONS")
+		rig.Equal(t, reply.Header.Get("Access-Control-Allow-Origin"), "")
+		rig.Equal(t, strings.HasPrefix(reply.Header.Get("Content-Type"), "text/plain"), status == 405)
 	}
 }
 
@@ -42,7 +42,7 @@ func TestTheTokenComesInAHeader(t *testing.T) {
 	} {
 		reply := refused.Post(t, ping)
 		wantReply(t, reply, 401, "token")
-		wantEqual(t, reply.Header.Get("WWW-Authenticate"), `Bearer realm="dsh-mcp"`)
+		rig.Equal(t, reply.Header.Get("WWW-Authenticate"), `Bearer realm="dsh-mcp"`)
 		rig.Contains(t, reply.Header.Get("Content-Type"), "text/plain")
 	}
 	wantReply(t, h.MCP(t).At("/mcp?token=stale").Post(t, ping), 200)
@@ -82,11 +82,11 @@ func TestMessagesAndTheirReplies(t *testing.T) {
 			t.Errorf("%s\ngot %d %s, want %d %s", c.body, reply.Status, reply.Body, c.status, c.want)
 		}
 		if c.status == http.StatusAccepted {
-			wantEqual(t, reply.Body, "")
+			rig.Equal(t, reply.Body, "")
 			continue
 		}
-		wantEqual(t, reply.Header.Get("Content-Type"), "application/json; charset=utf-8")
-		wantEqual(t, reply.Header.Get("Cache-Control"), "no-store")
+		rig.Equal(t, reply.Header.Get("Content-Type"), "application/json; charset=utf-8")
+		rig.Equal(t, reply.Header.Get("Cache-Control"), "no-store")
 	}
 }
 
@@ -100,7 +100,7 @@ func TestHeadersOfOlderClientsAreNotChecked(t *testing.T) {
 		{"Mcp-Session-Id", "of-another-server"}, {"Last-Event-ID", "3"},
 	} {
 		status := client.With(header[0], header[1]).Call(t, "dsh_status", nil)
-		wantEqual(t, status.Get("server").Str, "dsh-mcp-server")
+		rig.Equal(t, status.Get("server").Str, "dsh-mcp-server")
 		rig.Contains(t, status.Reply.Header.Get("Content-Type"), "application/json")
 	}
 }
@@ -114,9 +114,9 @@ func TestInitialize(t *testing.T) {
 	}
 	for asked, want := range answers {
 		result := h.MCP(t).RPC(t, "initialize", rig.Object{"protocolVersion": asked}).Get("result")
-		wantEqual(t, result.Get("protocolVersion").Str, want)
-		wantEqual(t, result.Get("capabilities").Raw, `{"logging":{},"resources":{"listChanged":false,"subscribe":false},"tools":{"listChanged":false}}`)
-		wantEqual(t, result.Get("serverInfo.[name,title,version]").Raw,
+		rig.Equal(t, result.Get("protocolVersion").Str, want)
+		rig.Equal(t, result.Get("capabilities").Raw, `{"logging":{},"resources":{"listChanged":false,"subscribe":false},"tools":{"listChanged":false}}`)
+		rig.Equal(t, result.Get("serverInfo.[name,title,version]").Raw,
 			fmt.Sprintf(`["dsh-mcp-server","DeepSeek Harness MCP Server",%s]`, h.Endpoint(t).Get("version").Raw))
 		rig.Contains(t, result.Get("instructions").Str, "dsh_run_prompt")
 	}
@@ -126,14 +126,14 @@ func TestListsAreWholeAndSmall(t *testing.T) {
 	t.Parallel()
 	h := shared(t)
 	tools := h.MCP(t).RPC(t, "tools/list", rig.Object{"cursor": "stale"})
-	wantEqual(t, tools.Get("result.tools.#").Int(), 22)
-	wantEqual(t, tools.Get("result.tools.#.name").Raw, h.Endpoint(t).Get("tools.@ugly").Raw)
-	wantEqual(t, tools.Get("result.nextCursor").Exists(), false)
+	rig.Equal(t, tools.Get("result.tools.#").Int(), 22)
+	rig.Equal(t, tools.Get("result.tools.#.name").Raw, h.Endpoint(t).Get("tools.@ugly").Raw)
+	rig.Equal(t, tools.Get("result.nextCursor").Exists(), false)
 	if len(tools.Body) >= 24_000 {
 		t.Errorf("tools/list has %d bytes", len(tools.Body))
 	}
-	wantEqual(t, h.MCP(t).RPC(t, "resources/list", nil).Get("result.resources.#.uri").Raw, `["dsh://status","dsh://sessions"]`)
-	wantEqual(t, h.MCP(t).RPC(t, "resources/templates/list", nil).Get("result.resourceTemplates.#.uriTemplate").Raw, `["dsh://session/{sessionId}"]`)
+	rig.Equal(t, h.MCP(t).RPC(t, "resources/list", nil).Get("result.resources.#.uri").Raw, `["dsh://status","dsh://sessions"]`)
+	rig.Equal(t, h.MCP(t).RPC(t, "resources/templates/list", nil).Get("result.resourceTemplates.#.uriTemplate").Raw, `["dsh://session/{sessionId}"]`)
 }
 
 // stateless sends a request of a revision from 2026-07-28 on, with headers that match its body.
@@ -155,11 +155,11 @@ func TestRevision20260728(t *testing.T) {
 	discovered := stateless(t, client, revision, "server/discover", "", nil)
 	rig.Contains(t, discovered.Get("result.supportedVersions").Raw, revision, "2025-06-18")
 	rig.Contains(t, discovered.Get("result.instructions").Str, "dsh_run_prompt")
-	wantEqual(t, stateless(t, client, revision, "tools/list", "", nil).Get("result.[resultType,cacheScope,ttlMs,tools.#]").Raw, `["complete","private",0,22]`)
+	rig.Equal(t, stateless(t, client, revision, "tools/list", "", nil).Get("result.[resultType,cacheScope,ttlMs,tools.#]").Raw, `["complete","private",0,22]`)
 
 	run := stateless(t, client, revision, "tools/call", "dsh_run_prompt", rig.Object{"name": "dsh_run_prompt", "arguments": rig.Object{"prompt": "hello"}})
-	wantEqual(t, run.Get("result.[resultType,structuredContent.text,structuredContent.owner.id]").Raw, `["complete","`+model.Plain+`","newcomer"]`)
-	wantEqual(t, run.Header.Get("Mcp-Session-Id"), "")
+	rig.Equal(t, run.Get("result.[resultType,structuredContent.text,structuredContent.owner.id]").Raw, `["complete","`+model.Plain+`","newcomer"]`)
+	rig.Equal(t, run.Header.Get("Mcp-Session-Id"), "")
 	uri := "dsh://session/" + run.Get("result.structuredContent.sessionId").Str
 	wantReply(t, stateless(t, client, revision, "resources/read", uri, rig.Object{"uri": uri}), 200, model.Plain, `"cacheScope":"private"`)
 
@@ -183,7 +183,7 @@ func TestOnlyTheWaitEndsWhenItsClientLeavesOrCancels(t *testing.T) {
 	<-call.Done()
 	wait := `{"id":"w","method":"tools/call","params":{"name":"dsh_wait_session","arguments":{"sessionId":"` + session + `","timeoutMs":1000}}}`
 	wantReply(t, client.Post(t, `{"method":"notifications/cancelled","params":{"requestId":"w"}}`), 202)
-	wantEqual(t, client.Post(t, wait).Get("result.structuredContent.[status,running]").Raw, `["timedOut",true]`)
+	rig.Equal(t, client.Post(t, wait).Get("result.structuredContent.[status,running]").Raw, `["timedOut",true]`)
 	gate.Release()
-	wantEqual(t, h.Page(t).AwaitTurn(t, session, 1), rig.Turn{Reason: "completed", Text: "went on"})
+	rig.Equal(t, h.Page(t).AwaitTurn(t, session, 1), rig.Turn{Reason: "completed", Text: "went on"})
 }

@@ -55,12 +55,12 @@ func TestThePageShowsADelegatedSessionAndItsCard(t *testing.T) {
 	b.do(t, "click", `role=treeitem[name="Ungrouped"]`)
 	row := `role=treeitem[name=/` + title + `/]`
 	rig.Contains(t, b.do(t, "read", row).Str, title)
-	wantEqual(t, b.do(t, "count", card).Int(), 0)
+	rig.Equal(t, b.do(t, "count", card).Int(), 0)
 
 	b.do(t, "click", row)
 	rig.Contains(t, b.do(t, "read", card).Str, "to reach outside", "echo from-the-shell", "Allow once")
 	client.Call(t, "dsh_answer_request", rig.Object{"requestId": run.Get("pending.approvals.0.id").Str, "decision": "allow"})
 	b.do(t, "awaitGone", card)
-	wantEqual(t, b.do(t, "read", "text="+answer).Str, answer)
-	wantEqual(t, h.Page(t).History(t, session, "approval/decided")[0].Get("data.outcome").Str, "allowed-once")
+	rig.Equal(t, b.do(t, "read", "text="+answer).Str, answer)
+	rig.Equal(t, h.Page(t).History(t, session, "approval/decided")[0].Get("data.outcome").Str, "allowed-once")
 }

@@ -45,3 +45,11 @@ func Lacks(t T, text string, parts ...string) {
 		}
 	}
 }
+
+// Equal fails the test if two values differ.
+func Equal[V comparable](t T, got, want V) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got %#v, want %#v", got, want)
+	}
+}

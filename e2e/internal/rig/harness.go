@@ -63,7 +63,7 @@ type Harness struct {
 	options Options
 	scratch string
 	env     map[string]string
-	output  lockedBuffer
+	output  Buffer
 	process *process
 }
 

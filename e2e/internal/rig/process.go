@@ -136,18 +136,19 @@ func (h *Harness) AwaitOutput(t T, text string) {
 	h.await(t, "the Harness to print "+text, func() bool { return strings.Contains(h.Output(), text) })
 }
 
-type lockedBuffer struct {
+// Buffer collects output that is read while it is written.
+type Buffer struct {
 	mu     sync.Mutex
 	buffer bytes.Buffer
 }
 
-func (b *lockedBuffer) Write(data []byte) (int, error) {
+func (b *Buffer) Write(data []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.buffer.Write(data)
 }
 
-func (b *lockedBuffer) String() string {
+func (b *Buffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.buffer.String()
