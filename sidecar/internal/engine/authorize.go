@@ -185,10 +185,8 @@ func (e *Engine) mayUseAgent(ctx context.Context, limit ceiling, preset string) 
 // mayDrive refuses to set a session to work that reaches further than the caller's token, or has
 // nowhere to work.
 func (e *Engine) mayDrive(ctx context.Context, caller access.Caller, header cordis.Header) error {
-	// The Harness would call the model, and then fail every tool with an error that names no cause.
-	if e.worktrees.Removed(header.Cwd) {
-		return fault.New(fault.WrongState, "the worktree of session %q has been removed; start a new session. "+
-			"dsh_get_changes still has this one's diff", header.ID)
+	if err := e.checkWorktree(header.ID, header.Cwd); err != nil {
+		return err
 	}
 	if err := withinRoots(caller, header.Cwd); err != nil && !e.inOwnWorktree(caller, header.Cwd) {
 		return err

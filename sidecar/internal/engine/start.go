@@ -147,6 +147,10 @@ func (e *Engine) launch(p *plan, f *follower, kind store.OperationKind) error {
 			return err
 		}
 		defer unlock()
+		// A prune may have had the lock since the plan was made.
+		if err := e.checkWorktree(p.SessionID, p.run.Cwd); err != nil {
+			return err
+		}
 	}
 	// The follower is listed first, so that nobody who sees the row takes it for a dead process's.
 	e.enlist(f)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"dsh-mcp/sidecar/internal/changes"
+	"dsh-mcp/sidecar/internal/fault"
 )
 
 // Worktree is a worktree that a run was given.
@@ -88,6 +89,16 @@ func (e *Engine) removeIdle(ctx context.Context, worktree *Worktree, force bool)
 		return errInUse
 	}
 	return e.worktrees.Remove(ctx, worktree.Path, force)
+}
+
+// checkWorktree refuses a session whose worktree is gone. The Harness would call the model, and
+// then fail every tool with an error that names no cause.
+func (e *Engine) checkWorktree(sessionID, cwd string) error {
+	if e.worktrees.Removed(cwd) {
+		return fault.New(fault.WrongState, "the worktree of session %q has been removed; start a new session. "+
+			"dsh_get_changes still has this one's diff", sessionID)
+	}
+	return nil
 }
 
 // relativeTo returns path from dir, if it lies inside.
