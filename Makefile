@@ -21,8 +21,9 @@ dist:
 setup:
 	@go run ./e2e/cmd/setup
 
+# Tests wait much of the time, so three at once suit two cores. lint has the vetting.
 test: setup
-	go test -race -timeout 20m ./...
+	go test -race -vet=off -p 3 -parallel 3 -timeout 20m $(TESTFLAGS) ./...
 
 soak: setup
 	go test -race -count=1 -timeout 3h -v ./e2e/faults -run TestSeededFaults -faults $(or $(FAULTS),500) -seed $(or $(SEED),1)

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"dsh-mcp/e2e/internal/model"
-	"dsh-mcp/e2e/internal/pack"
 	"dsh-mcp/e2e/internal/rig"
 	"dsh-mcp/e2e/internal/toolchain"
 )
@@ -23,7 +22,7 @@ func TestMain(m *testing.M) {
 
 var dist string
 
-// release packs this platform's package into dist, and returns its path.
+// release runs make dist's program for this platform, and returns its path.
 var release = sync.OnceValues(func() (string, error) {
 	root, err := toolchain.Root()
 	if err != nil {
@@ -32,7 +31,10 @@ var release = sync.OnceValues(func() (string, error) {
 	if dist, err = os.MkdirTemp("", "dsh-mcp-dist-"); err != nil {
 		return "", err
 	}
-	return pack.Release(root, thisPlatform, dist)
+	cmd := exec.Command("go", "run", "./e2e/cmd/dist", "-into", dist, thisPlatform)
+	cmd.Dir, cmd.Stderr = root, os.Stderr
+	path, err := cmd.Output()
+	return strings.TrimSpace(string(path)), err
 })
 
 // warmGoCache keeps tests that build at once from each compiling everything: after it they only link.

@@ -12,7 +12,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"dsh-mcp/e2e/internal/model"
-	"dsh-mcp/e2e/internal/pack"
 	"dsh-mcp/e2e/internal/rig"
 )
 
@@ -27,7 +26,6 @@ func TestAReleaseFromInstallToRemovalWithoutGo(t *testing.T) {
 	t.Parallel()
 	tarball, err := release()
 	rig.Must(t, err)
-	rig.Must(t, pack.WriteChecksums(dist))
 	rig.Contains(t, rig.ReadFile(t, filepath.Join(dist, "SHA256SUMS")), fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(rig.ReadFile(t, tarball))), releaseName(t)))
 	for entry := range strings.Lines(run(t, dist, "tar", "-tvf", tarball)) {
 		if !strings.HasPrefix(entry, "-") || strings.HasSuffix(entry, ".go\n") {

@@ -1,11 +1,11 @@
-// Command dist writes the release packages and their checksums into dist/.
+// Command dist writes the release packages and their checksums into the directory that -into names.
 // Its arguments are platforms, such as linux-amd64; with none it builds all.
 package main
 
 import (
+	"flag"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"dsh-mcp/e2e/internal/pack"
@@ -13,7 +13,9 @@ import (
 )
 
 func main() {
-	if err := release(os.Args[1:]); err != nil {
+	into := flag.String("into", "dist", "the `directory` for the packages")
+	flag.Parse()
+	if err := release(flag.Args(), *into); err != nil {
 		fmt.Fprintln(os.Stderr, "dist:", err)
 		os.Exit(1)
 	}
@@ -32,7 +34,7 @@ func platformsOf(args []string) ([]string, error) {
 	return platforms, nil
 }
 
-func release(args []string) error {
+func release(args []string, dir string) error {
 	platforms, err := platformsOf(args)
 	if err != nil {
 		return err
@@ -41,7 +43,6 @@ func release(args []string) error {
 	if err != nil {
 		return err
 	}
-	dir := filepath.Join(root, "dist")
 	for _, platform := range platforms {
 		path, err := pack.Release(root, platform, dir)
 		if err != nil {
