@@ -159,9 +159,9 @@ type responseWriter struct {
 	stream  grpc.ServerStream
 	sending sync.Mutex
 	// ended, guarded by sending, keeps a late write out of the stream's next response.
-	ended bool
-	header  http.Header
-	next    responsePart
+	ended  bool
+	header http.Header
+	next   responsePart
 	// headed is set once the status is chosen, and begun once it has left.
 	headed, begun bool
 }

@@ -72,12 +72,13 @@ func (s *Set) exchange(ctx context.Context, sent http.Header, message *Message, 
 		body := mustEncode(members{{"jsonrpc", "2.0"}, {"id", id}, {"method", message.Method}, {"params", params}})
 		request := &http.Request{Method: http.MethodPost, Header: header, Body: io.NopCloser(bytes.NewReader(body))}
 		s.handler.ServeHTTP(answer, request.WithContext(context.WithValue(ctx, originKey{}, from)))
-		if strings.HasPrefix(answer.header.Get("Content-Type"), "text/plain") {
+		switch {
+		case strings.HasPrefix(answer.header.Get("Content-Type"), "text/plain"):
 			failure = rpcError(jsonrpc.CodeInvalidRequest, "%s", bytes.TrimSpace(answer.body.Bytes()))
-		} else if answer.body.Len() == 0 {
+		case answer.body.Len() == 0:
 			// The SDK writes nothing once ctx has ended, but the client may still be there.
 			answer.body.Write(ErrorReply(message.id, errCutOff))
-		} else if !bytes.Equal(id, message.id) {
+		case !bytes.Equal(id, message.id):
 			answer.body = *bytes.NewBuffer(bytes.Replace(answer.body.Bytes(), replyOpening(id), replyOpening(message.id), 1))
 		}
 	}
