@@ -9,8 +9,6 @@ const STREAMING_MS = 500
 /** @typedef {(notice: object) => void} Subscriber */
 
 export class Feed {
-  /** @type {((isChunk: boolean) => void) | undefined} spares an adapter a listener for every chunk */
-  onLogged
   /** @type {Subscriber | undefined} */
   #subscriber
   /** @type {Map<string, number>} */
@@ -26,9 +24,7 @@ export class Feed {
     /** @type {Record<string, (...args: any[]) => void>} */
     const listeners = {
       'session/event': (session, event) => {
-        const isChunk = event.type === 'assistant/chunk'
-        this.onLogged?.(isChunk)
-        if (isChunk) return this.#streaming(session.id, event.time)
+        if (event.type === 'assistant/chunk') return this.#streaming(session.id, event.time)
         if (event.type === 'turn/end') this.#endedTurn.set(session.id, event.data.turn)
         const trimmed = trimEvent(event, false)
         if (trimmed) this.#subscriber?.({ kind: 'event', sessionId: session.id, event: trimmed })

@@ -1,12 +1,9 @@
 // The old line, 0.1.0-rc.7 to 0.1.1, whose API is the apiProxy service.
 import { randomUUID } from 'node:crypto'
-import { withoutSavingDefault } from './private.js'
+import { withoutListeningTo, withoutSavingDefault } from './private.js'
 import { Refusal, refusalOf } from './refusal.js'
 import { guarded, messageOf } from './report.js'
 import { notPending } from './requests.js'
-
-/** The longest that a request raised without a logged event can go unnoticed. */
-const RESUME_MS = 500
 
 export class ApiProxyLine {
   name = 'apiProxy'
@@ -14,9 +11,6 @@ export class ApiProxyLine {
   needs = []
   /** @type {AbortController | undefined} */
   #listening
-  /** @type {NodeJS.Timeout | undefined} */
-  #resuming
-  #chunksToBear = 0
   #listing = Promise.resolve()
   #harness
 
@@ -30,47 +24,23 @@ export class ApiProxyLine {
    * would leave a stale card on the page, and questions have no waterfall here.
    */
   mount() {
-    const { feed } = this.#harness
+    const { ctx, feed } = this.#harness
+    this.unmount()
     feed.requests.clear()
-    feed.onLogged = (isChunk) => {
-      if (!this.#listening) {
-        if (!isChunk) this.#listen()
-      } else if (isChunk && --this.#chunksToBear < 0 && feed.requests.isEmpty) {
-        this.#stopListening()
-        this.#resuming = setTimeout(guarded(() => this.#listen()), RESUME_MS).unref()
-      }
-    }
-    this.#listen()
-  }
-
-  unmount() {
-    this.#harness.feed.onLogged = undefined
-    this.#stopListening()
-  }
-
-  /**
-   * The page's stream also carries every token chunk, at a quarter more CPU for the Harness. So we
-   * leave it during a burst of chunks, and lose nothing: on our return it replays open requests.
-   */
-  #listen() {
-    this.#stopListening()
-    const api = this.#harness.ctx.get(this.name)
+    const api = ctx.get(this.name)
     if (!api) return
     const { signal } = (this.#listening = new AbortController())
-    // Returning costs about two chunks for each live session, so a short burst is borne.
-    this.#chunksToBear = 20 + 2 * this.#harness.service('sessions').list().length
-    const frames = api.events.mux({ rpcId: randomUUID(), payload: {} }, signal)
+    // We need only the requests. A frame for every token chunk would cost a quarter more CPU.
+    const frames = withoutListeningTo(ctx, 'session/event', () => api.events.mux({ rpcId: randomUUID(), payload: {} }, signal))
     guarded(async () => {
       for await (const { rpcId, payload } of frames) {
-        if (payload.type !== 'session/event' && !signal.aborted) this.#onFrame(rpcId, payload)
+        if (!signal.aborted) this.#onFrame(rpcId, payload)
       }
     })()
   }
 
-  #stopListening() {
-    clearTimeout(this.#resuming)
+  unmount() {
     this.#listening?.abort()
-    this.#listening = undefined
   }
 
   /**

@@ -29,6 +29,24 @@ export function privateModelSelector({ agents }, agent) {
   return (selection) => agents.selectForNextRequest(agent, selection)
 }
 
+/**
+ * Runs a call that would listen to an event, and leaves that one listener out.
+ * Where Cordis lacks the hook, the call listens as usual.
+ * @template T
+ * @param {any} ctx
+ * @param {string} event
+ * @param {() => T} call must be synchronous, so that no other listener is added meanwhile
+ */
+export function withoutListeningTo(ctx, event, call) {
+  const skip = (/** @type {string} */ name) => (name === event ? () => false : undefined)
+  const unhook = ctx.root.on('internal/listener', skip, { global: true })
+  try {
+    return call()
+  } finally {
+    unhook()
+  }
+}
+
 const choosing = new AsyncLocalStorage()
 /** @type {Map<any, Function>} each patched prototype, with its own saveSelection */
 const patched = new Map()

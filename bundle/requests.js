@@ -54,10 +54,6 @@ export class Requests {
     this.#open.clear()
   }
 
-  get isEmpty() {
-    return this.#open.size === 0
-  }
-
   announcements() {
     return [...this.#open.values()].map(announcement)
   }
