@@ -87,10 +87,11 @@ func activate(ctx context.Context, loaded *cordis.Activation) (err error) {
 	if a.config.Relay.Enabled {
 		withdraw = a.serveRelay(ctx, feed)
 	}
-	close(a.ready)
+	// Published first, so that a caller whose token is refused finds the new one.
 	if file != nil {
 		unpublish = a.publish(ctx, *file)
 	}
+	close(a.ready)
 	<-ctx.Done()
 	unpublish()
 	withdraw()

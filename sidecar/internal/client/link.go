@@ -83,12 +83,19 @@ type Request struct {
 
 // Deliver is [Link.Send], tried again for a moment as long as the request was surely not admitted.
 func (l *Link) Deliver(ctx context.Context, request Request) ([]byte, error) {
-	began := time.Now()
+	// Each cause has its own clock: a request that sat out a reload meets the new token only at its end.
+	firstMet := map[Cause]time.Time{}
 	for {
 		response, err := l.Send(ctx, request)
 		failure, failed := errors.AsType[*LinkError](err)
-		if !failed || failure.Cause == Lost || time.Since(began) >= failure.Patience {
+		if !failed || failure.Cause == Lost {
 			return response, err
+		}
+		if firstMet[failure.Cause].IsZero() {
+			firstMet[failure.Cause] = time.Now()
+		}
+		if time.Since(firstMet[failure.Cause]) >= failure.Patience {
+			return nil, err
 		}
 		if err := Pause(ctx); err != nil {
 			return nil, err

@@ -60,6 +60,36 @@ func TestARequestThatWasNotAdmittedIsSentAgain(t *testing.T) {
 	}
 }
 
+func TestTimeSpentOnAReloadLeavesATryForTheNewToken(t *testing.T) {
+	staleToken := replying(http.StatusUnauthorized, "text/plain", "no")
+	held := func(answer http.HandlerFunc) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			<-time.After(absentPatience)
+			answer(w, r)
+		}
+	}
+	for name, steps := range map[string][]http.HandlerFunc{
+		"held for the next sidecar": {held(staleToken), succeeding},
+		"turned away before":        {held(replying(http.StatusServiceUnavailable, "application/json", `{"id":null,`+retryable)), staleToken, succeeding},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c, served := scripted(t, steps...)
+			if _, err := c.Do(t.Context(), Call{Tool: "change"}); err != nil || int(served.Load()) != len(steps) {
+				t.Errorf("got %v after %d requests", err, served.Load())
+			}
+		})
+	}
+}
+
+func TestATokenThatStaysRefusedIsGivenUp(t *testing.T) {
+	c, _ := scripted(t, replying(http.StatusUnauthorized, "text/plain", "no"))
+	_, err := c.Do(t.Context(), Call{Tool: "read", Repeatable: true})
+	if failure, ok := errors.AsType[*LinkError](err); !ok || failure.Cause != BadToken {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestOnlyARepeatableCallIsSentAgainAfterItMayHaveRun(t *testing.T) {
 	for name, first := range map[string]http.HandlerFunc{
 		"hang-up":          hangingUp,
