@@ -58,6 +58,13 @@ func oldRun(id, sessionID, dir, rpcID string, pairs ...any) rig.Object {
 	}, pairs...)}
 }
 
+// runWithoutOperation is for version 1, which keeps no operations.
+func runWithoutOperation(id, sessionID, dir string) rig.Object {
+	run := oldRun(id, sessionID, dir, "")
+	maps.DeleteFunc(run["snapshot"].(rig.Object), func(name string, _ any) bool { return name == "operationId" || name == "idempotencyKey" })
+	return run
+}
+
 func oldOperation(runID, principal, hash, state string) rig.Object {
 	return rig.Object{
 		"operationId": runID + "-op", "clientPrincipalId": principal, "idempotencyKey": runID + "-key", "requestFingerprint": hash, "runId": runID, "kind": "start",
@@ -123,7 +130,10 @@ func TestSwitchingFromRelay(t *testing.T) {
 	done := oldRun("done", leased, u.dir, "")
 	states := map[string]string{
 		"v1": "\ufeff" + encode(t, rig.Object{"schemaVersion": 1, "services": []any{with(oldService("stopped", u.dir), "status", "stopped", "stoppedAt", longAgo)},
-			"runs": []any{oldRun("failed", leased, u.dir, "", "status", "failed", "error", "AUTH: no key", "task", "PELICAN", "taskPersisted", true, "assistantTextTruncated", true)}}) + "\r\n",
+			"runs": []any{
+				oldRun("failed", leased, u.dir, "", "status", "failed", "error", "AUTH: no key", "task", "PELICAN", "taskPersisted", true, "assistantTextTruncated", true),
+				runWithoutOperation("bare-1", leased, u.dir), runWithoutOperation("bare-2", leased, u.dir),
+			}}) + "\r\n",
 		"v2": encode(t, rig.Object{"schemaVersion": 2, "services": []any{},
 			"runs":             []any{oldRun("stuck", stuck, u.dir, rpcOf(stuck), unfinished...), oldRun("vanished", "session-gone", u.dir, "", unfinished...)},
 			"operations":       []any{oldOperation("orphan", u.name, "0", "prepared")},
@@ -161,6 +171,9 @@ func TestSwitchingFromRelay(t *testing.T) {
 		u.refuses(t, "OPERATION_CONFLICT", "start_run", with(request, "task", "Another."))
 		rig.Expect(t, named("failed"), "status", "failed", "error", "AUTH: no key", "taskPersisted", false, "assistantTextTruncated", true)
 		rig.Lacks(t, storeBytes(t, h), "PELICAN")
+		for _, id := range []string{"bare-1", "bare-2"} {
+			rig.Expect(t, named(id), "runId", id, "status", "succeeded", "assistantText", "hi\n")
+		}
 		rig.Expect(t, u.Call(t, "list_services", nil), `services.#(serviceId=="old-service").status`, "running", `services.#(serviceId=="stopped").stoppedAt`, longAgo)
 	})
 	t.Run("unfinished runs get their true state", func(t *testing.T) {
@@ -185,7 +198,7 @@ func TestSwitchingFromRelay(t *testing.T) {
 	t.Run("once, untouched, and a damaged file is named", func(t *testing.T) {
 		skipped := []string{filepath.Join("cut", "state.json"), "damaged", filepath.Join("future", "state.json"), "schemaVersion 4"}
 		rig.Contains(t, h.Output(), skipped...)
-		rig.Expect(t, u.Call(t, "list_runs", nil), "runs.#", 6)
+		rig.Expect(t, u.Call(t, "list_runs", nil), "runs.#", 8)
 		// Were the files read again, the runs that this prunes would come back.
 		h.Reconfigure(t, rig.Object{"keepRuns": 1})
 		rig.Await(t, "old runs to go", func() bool { return u.Call(t, "list_runs", nil).Get("runs.#").Int() == 1 })

@@ -242,6 +242,31 @@ func TestWaitsTakeNoSlotAndRelayNeverStreams(t *testing.T) {
 	})
 }
 
+func TestRelayTakesAMinutesCallsAtOnceByDefault(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		handler := relayRoute(t.Context(), `{}`)
+		for i := 0; i < 6000 && !t.Failed(); i++ {
+			send(handler, whoCall).expect(t, 200, "direct-http")
+		}
+		send(handler, whoCall).expect(t, 429, "relay.rateLimitPerMinute")
+	})
+}
+
+func TestRelayServes256CallsAtATimeByDefault(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		handler := relayRoute(t.Context(), `{}`)
+		replies := make(chan outcome)
+		for range 256 {
+			go func() { replies <- send(handler, slowCall) }()
+		}
+		synctest.Wait()
+		send(handler, whoCall).expect(t, 429, "relay.maxConcurrency")
+		for range 256 {
+			(<-replies).expect(t, 200, `"result"`)
+		}
+	})
+}
+
 func TestRateIsPerCallerAndItsMemoryIsBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		handler := Main(testSet(), mainOptions(`{"rateLimitPerMinute":3}`))
