@@ -120,7 +120,8 @@ func (e *Engine) startAnew(ctx, patience context.Context, request *StartRequest,
 		if time.Since(asked) > time.Second {
 			// The session may have been archived, adopted or widened during the wait.
 			if p, err = e.plan(ctx, request); err == nil {
-				p.run.TakesSlot, f.run = true, p.run
+				p.run.ID, p.run.TakesSlot = f.id, true
+				f.run = p.run
 			}
 		}
 	}
