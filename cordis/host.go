@@ -42,6 +42,17 @@ type Host interface {
 	// An idle or cold session is no error.
 	Cancel(ctx context.Context, sessionID string, turn int) error
 
+	// Work reports what a session and its subagents have under way. It wakes nothing.
+	Work(ctx context.Context, sessionID string) (Work, error)
+	// Stop kills the jobs and terminals of a session and its subagents, disarms its goal, cancels the
+	// subagents and the turn, and drops the Harness's own messages from the inbox. Prompts stay there.
+	// It may be repeated, and may return before all has ended. An idle or cold session is no error.
+	Stop(ctx context.Context, stop Stop) error
+	// KillJobs kills jobs of a session or its subagents. Their end starts no turn.
+	KillJobs(ctx context.Context, sessionID string, jobIDs []string) error
+	// DetachJobs lets jobs of a session or its subagents run on. Their end starts no turn.
+	DetachJobs(ctx context.Context, sessionID string, jobIDs []string) error
+
 	// Models lists the models on offer and the user's current default.
 	Models(ctx context.Context) (ModelCatalog, error)
 	// SelectModel chooses one session's model and leaves the user's default as it was.

@@ -13,6 +13,8 @@ const (
 	NoticeCold NoticeKind = "cold"
 	// NoticeStatus carries Running.
 	NoticeStatus NoticeKind = "status"
+	// NoticeWork says that the session's [Work] may have changed without an event in its log.
+	NoticeWork NoticeKind = "work"
 	// NoticeAsked carries a Request that opened, or changed.
 	NoticeAsked NoticeKind = "asked"
 	// NoticeSettled carries the Key and Outcome of a request that closed.

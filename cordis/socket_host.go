@@ -94,6 +94,22 @@ func (h *socketHost) Cancel(ctx context.Context, sessionID string, turn int) err
 	return do(ctx, h.socket, "cancel", fields{"sessionId": sessionID, "turn": turn})
 }
 
+func (h *socketHost) Work(ctx context.Context, sessionID string) (Work, error) {
+	return call[Work](ctx, h.socket, "work", fields{"sessionId": sessionID})
+}
+
+func (h *socketHost) Stop(ctx context.Context, stop Stop) error {
+	return do(ctx, h.socket, "stop", stop)
+}
+
+func (h *socketHost) KillJobs(ctx context.Context, sessionID string, jobIDs []string) error {
+	return do(ctx, h.socket, "killJobs", fields{"sessionId": sessionID, "jobIds": jobIDs})
+}
+
+func (h *socketHost) DetachJobs(ctx context.Context, sessionID string, jobIDs []string) error {
+	return do(ctx, h.socket, "detachJobs", fields{"sessionId": sessionID, "jobIds": jobIDs})
+}
+
 func (h *socketHost) Models(ctx context.Context) (ModelCatalog, error) {
 	return call[ModelCatalog](ctx, h.socket, "models", nil)
 }

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"dsh-mcp/sidecar/internal/config"
-	"dsh-mcp/sidecar/internal/edge"
 	"dsh-mcp/sidecar/internal/relay"
 	"dsh-mcp/sidecar/internal/relay/relayfiles"
+	"dsh-mcp/sidecar/internal/server/edge"
 )
 
 // serveRelay serves Relay's route and publishes its files, unless Relay itself is there to do so.

@@ -21,15 +21,15 @@ import (
 
 	dshmcp "dsh-mcp"
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/admin"
+	"dsh-mcp/sidecar/internal/base/isotime"
+	"dsh-mcp/sidecar/internal/client/launcher"
 	"dsh-mcp/sidecar/internal/config"
-	"dsh-mcp/sidecar/internal/dshtools"
-	"dsh-mcp/sidecar/internal/edge"
 	"dsh-mcp/sidecar/internal/endpoint"
 	"dsh-mcp/sidecar/internal/engine"
-	"dsh-mcp/sidecar/internal/isotime"
-	"dsh-mcp/sidecar/internal/launcher"
 	"dsh-mcp/sidecar/internal/relay"
+	"dsh-mcp/sidecar/internal/server/admin"
+	"dsh-mcp/sidecar/internal/server/dshtools"
+	"dsh-mcp/sidecar/internal/server/edge"
 )
 
 // drainLimit is how long calls in flight get at disposal. The Harness itself waits only 5 s.

@@ -11,9 +11,9 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/tidwall/gjson"
 
-	"dsh-mcp/sidecar/internal/dshtools"
 	"dsh-mcp/sidecar/internal/relay"
-	"dsh-mcp/sidecar/internal/toolkit"
+	"dsh-mcp/sidecar/internal/server/dshtools"
+	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
 const manualPath = "../docs/tools.md"

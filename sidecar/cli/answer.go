@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dsh-mcp/sidecar/internal/client"
+	"dsh-mcp/sidecar/internal/client/link"
 )
 
 var errSettledElsewhere = errors.New("the request is no longer open: it was answered elsewhere, or it expired")
@@ -22,8 +22,8 @@ type openRequests struct {
 	}
 }
 
-func listRequests(sessionID string) client.Call {
-	return reading("dsh_list_requests", given(client.Args{"sessionId": sessionID, "limit": 200, "reasonChars": 2000}))
+func listRequests(sessionID string) link.Call {
+	return reading("dsh_list_requests", given(link.Args{"sessionId": sessionID, "limit": 200, "reasonChars": 2000}))
 }
 
 func (o openRequests) find(requestID string) (sessionID string, found request, ok bool) {
@@ -79,7 +79,7 @@ func (a *app) answerOne(ctx context.Context, requestID string, words []string) e
 	if !ok {
 		return fmt.Errorf("no request %q is open; `%s` lists those that are", requestID, a.commandLine("answer"))
 	}
-	var reply client.Args
+	var reply link.Args
 	switch {
 	case len(words) > 0:
 		reply, err = r.replyFromWords(words)
@@ -103,13 +103,13 @@ func (a *app) answerOne(ctx context.Context, requestID string, words []string) e
 	})
 }
 
-func answering(r request, reply client.Args) client.Call {
+func answering(r request, reply link.Args) link.Call {
 	reply["requestId"] = r.RequestID
-	return client.Call{Tool: "dsh_answer_request", Args: reply}
+	return link.Call{Tool: "dsh_answer_request", Args: reply}
 }
 
 // askWhileOpen asks the person, and withdraws the prompt once the request is seen to be settled.
-func (a *app) askWhileOpen(ctx context.Context, endpoint *client.Client, sessionID string, r request) (client.Args, error) {
+func (a *app) askWhileOpen(ctx context.Context, endpoint *link.Client, sessionID string, r request) (link.Args, error) {
 	ctx, withdraw := context.WithCancelCause(ctx)
 	defer withdraw(nil)
 	go func() {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dsh-mcp/sidecar/internal/changes"
-	"dsh-mcp/sidecar/internal/client"
+	"dsh-mcp/sidecar/internal/client/link"
+	"dsh-mcp/sidecar/internal/git"
 )
 
 type changesPage struct {
@@ -51,7 +51,7 @@ func (a *app) changesCommand() *cobra.Command {
 				a.notef("No file changed.")
 			}
 			a.noteRemark(all.value.Note)
-			if here := changes.PlaceOf("."); here.Subdir != "." && !namesOnly && all.value.Diff != "" {
+			if here := git.PlaceOf("."); here.Subdir != "." && !namesOnly && all.value.Diff != "" {
 				a.notef("Apply this at the repository's top, %s. Here, git apply silently skips the files outside this directory.", plainLine(here.Root))
 			}
 			return err
@@ -64,7 +64,7 @@ func (a *app) changesCommand() *cobra.Command {
 // readChanges joins all pages before anything is printed, since half a diff may well apply.
 // Its whole result is the first page's.
 func (a *app) readChanges(ctx context.Context, sessionID string, namesOnly bool) (all result[changesPage], err error) {
-	endpoint, args := a.client(), client.Args{"sessionId": sessionID}
+	endpoint, args := a.client(), link.Args{"sessionId": sessionID}
 	var diff strings.Builder
 	for {
 		page, err := call[changesPage](ctx, endpoint, reading("dsh_get_changes", args))
@@ -86,7 +86,7 @@ func (a *app) readChanges(ctx context.Context, sessionID string, namesOnly bool)
 }
 
 func (a *app) printChangesJSON(all result[changesPage], namesOnly bool) error {
-	var fields client.Args
+	var fields link.Args
 	if err := json.Unmarshal(all.whole, &fields); err != nil {
 		return err
 	}

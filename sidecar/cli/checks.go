@@ -16,10 +16,10 @@ import (
 
 	dshmcp "dsh-mcp"
 	"dsh-mcp/cordis/patch"
-	"dsh-mcp/sidecar/internal/client"
+	"dsh-mcp/sidecar/internal/client/link"
+	"dsh-mcp/sidecar/internal/client/profile"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/endpoint"
-	"dsh-mcp/sidecar/internal/profile"
 )
 
 const (
@@ -35,7 +35,7 @@ var chain = []string{"bundle", "endpoint", "sidecar", "token", "call", "harness"
 // examination gathers the doctor's findings.
 type examination struct {
 	*app
-	where    *client.Locator
+	where    *link.Locator
 	profile  string
 	findings []finding
 }
@@ -64,16 +64,16 @@ func (a *app) examine(ctx context.Context) []finding {
 }
 
 // probe makes one call, and gives up on a Harness that hangs.
-func probe[T any](ctx context.Context, c *client.Client, tool string) (T, error) {
+func probe[T any](ctx context.Context, c *link.Client, tool string) (T, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, probeLimit, errNoAnswer)
 	defer cancel()
-	r, err := call[T](ctx, c, client.Call{Tool: tool})
+	r, err := call[T](ctx, c, link.Call{Tool: tool})
 	return r.value, err
 }
 
 // causeOf returns zero unless err is a failure of the link.
-func causeOf(err error) client.Cause {
-	if failure, ok := errors.AsType[*client.LinkError](err); ok {
+func causeOf(err error) link.Cause {
+	if failure, ok := errors.AsType[*link.LinkError](err); ok {
 		return failure.Cause
 	}
 	return 0
@@ -158,7 +158,7 @@ func (e *examination) checkEndpointFile() (usable bool) {
 	}
 	file, path, err := e.where.Find()
 	if err != nil {
-		e.add("endpoint", fail, client.Problem(err), e.endpointRemedy())
+		e.add("endpoint", fail, link.Problem(err), e.endpointRemedy())
 		return false
 	}
 	e.profile = cmp.Or(file.Profile, e.profile)
@@ -184,18 +184,18 @@ func (e *examination) checkCall(ctx context.Context) (works bool) {
 		ToolNames  []string
 	}](ctx, e.client(), "dsh_status")
 	cause := causeOf(err)
-	switch refusal, refused := errors.AsType[*client.RefusalError](err); {
-	case refused && refusal.Kind() == client.KindMisconfigured:
+	switch refusal, refused := errors.AsType[*link.RefusalError](err); {
+	case refused && refusal.Kind() == link.KindMisconfigured:
 		e.add("config", fail, refusal.Message, configRemedy)
-	case cause == client.BadToken:
+	case cause == link.BadToken:
 		e.add("sidecar", pass, "answers", "")
 		remedy := "Restart the Harness, to have the endpoint file written again."
 		if e.where.Token != "" {
 			remedy = "Correct or unset DSH_MCP_TOKEN."
 		}
-		e.add("token", fail, client.Problem(err), remedy)
+		e.add("token", fail, link.Problem(err), remedy)
 	case cause != 0 || errors.Is(err, errNoAnswer):
-		e.add("sidecar", fail, client.Problem(err), fmt.Sprintf("Read the Harness's stderr and %s, then restart the Harness.", e.logPath()))
+		e.add("sidecar", fail, link.Problem(err), fmt.Sprintf("Read the Harness's stderr and %s, then restart the Harness.", e.logPath()))
 	case err != nil:
 		e.add("call", fail, "dsh_status: "+err.Error(), fmt.Sprintf("If that does not name the way out, read %s.", e.logPath()))
 	default:
@@ -225,11 +225,11 @@ type health struct {
 
 func (e *examination) checkHealth(ctx context.Context) {
 	h, err := probe[health](ctx, e.client().Admin(), "health")
-	if causeOf(err) == client.BadToken {
+	if causeOf(err) == link.BadToken {
 		e.add("harness", skip, "only the main token may see the rest", "")
 		return
 	} else if err != nil {
-		e.add("harness", fail, client.Problem(err), fmt.Sprintf("Read %s, then restart the Harness.", e.logPath()))
+		e.add("harness", fail, link.Problem(err), fmt.Sprintf("Read %s, then restart the Harness.", e.logPath()))
 		return
 	}
 

@@ -4,16 +4,16 @@ import (
 	"context"
 	"fmt"
 
-	"dsh-mcp/sidecar/internal/client"
-	"dsh-mcp/sidecar/internal/clientconfig"
+	"dsh-mcp/sidecar/internal/client/link"
+	"dsh-mcp/sidecar/internal/client/setup"
 )
 
 // checkClients tries entries' URLs and tokens only while the endpoint is serving, so that a failure
 // is the entry's own.
 func (e *examination) checkClients(ctx context.Context, serving bool) {
-	var entries []clientconfig.Finding
-	if here, err := clientconfig.Here(); err == nil {
-		entries = clientconfig.Inspect(here)
+	var entries []setup.Finding
+	if here, err := setup.Here(); err == nil {
+		entries = setup.Inspect(here)
 	}
 	for _, entry := range entries {
 		remedy := e.setupRemedy(entry)
@@ -43,14 +43,14 @@ func (e *examination) checkClients(ctx context.Context, serving bool) {
 
 // aimedAt returns the flags that lead to the entry's Harness. An address names none, and so is taken
 // to mean the one being examined.
-func (e *examination) aimedAt(entry clientconfig.Finding) *app {
+func (e *examination) aimedAt(entry setup.Finding) *app {
 	if entry.Bridge {
 		return &app{homeFlag: entry.Home, profileFlag: entry.Profile}
 	}
 	return &app{homeFlag: e.homeFlag, profileFlag: e.profileFlag}
 }
 
-func (e *examination) setupRemedy(entry clientconfig.Finding) string {
+func (e *examination) setupRemedy(entry setup.Finding) string {
 	if entry.DropsLimitedToken {
 		return "Correct the entry in an editor; `dsh-mcp setup` would give it the main token."
 	}
@@ -59,23 +59,23 @@ func (e *examination) setupRemedy(entry clientconfig.Finding) string {
 
 // tryEntry calls as the client would, but with the entry's own token and never ours, and only on
 // this machine: a project's file may come from anybody.
-func tryEntry(ctx context.Context, entry clientconfig.Finding) (problem string, refused bool) {
-	target := client.Target{URL: entry.Address, Token: entry.Token.Value, FixedToken: true}
+func tryEntry(ctx context.Context, entry setup.Finding) (problem string, refused bool) {
+	target := link.Target{URL: entry.Address, Token: entry.Token.Value, FixedToken: true}
 	if target.URL == "" && target.Token != "" {
 		bridge := &app{homeFlag: entry.Home, profileFlag: entry.Profile, connection: connectionFlags{file: entry.EndpointFile}}
 		if file, _, err := bridge.locator().Find(); err == nil {
 			target.URL = file.URL
 		}
 	}
-	if !clientconfig.OnLoopback(target.URL) {
+	if !setup.OnLoopback(target.URL) {
 		return "", false
 	}
-	_, err := probe[struct{}](ctx, client.New(func() (client.Target, error) { return target, nil }, callerName), "dsh_status")
+	_, err := probe[struct{}](ctx, link.New(func() (link.Target, error) { return target, nil }, callerName), "dsh_status")
 	switch {
 	case err == nil:
 		return "", false
-	case causeOf(err) != client.BadToken:
-		return "a call to " + target.URL + " failed: " + client.Problem(err), false
+	case causeOf(err) != link.BadToken:
+		return "a call to " + target.URL + " failed: " + link.Problem(err), false
 	case entry.Token.Indirect, entry.Bridge && target.Token == "":
 		return "", false
 	case target.Token == "":

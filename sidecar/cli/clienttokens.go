@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dsh-mcp/sidecar/internal/client"
+	"dsh-mcp/sidecar/internal/client/link"
 	"dsh-mcp/sidecar/internal/endpoint"
 )
 
@@ -35,7 +35,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 					return err
 				}
 			}
-			request := client.Call{Tool: "token_create", Args: client.Args{"name": args[0], "maxPermission": maxPermission, "roots": roots}}
+			request := link.Call{Tool: "token_create", Args: link.Args{"name": args[0], "maxPermission": maxPermission, "roots": roots}}
 			return show(cmd.Context(), a, a.client().Admin(), request, func(made struct{ Token string }) {
 				a.printf("%s", plainLine(made.Token))
 			})
@@ -79,7 +79,7 @@ func (a *app) tokenRevokeCommand() *cobra.Command {
 		Example: "  dsh-mcp token revoke reviewer",
 		Args:    exactly("NAME"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			request := client.Call{Tool: "token_revoke", Args: client.Args{"name": args[0]}}
+			request := link.Call{Tool: "token_revoke", Args: link.Args{"name": args[0]}}
 			return show(cmd.Context(), a, a.client().Admin(), request, func(struct{}) { a.printf("revoked %s", plainLine(args[0])) })
 		},
 	})

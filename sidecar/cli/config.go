@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"dsh-mcp/cordis/patch"
+	"dsh-mcp/sidecar/internal/client/profile"
 	"dsh-mcp/sidecar/internal/endpoint"
-	"dsh-mcp/sidecar/internal/profile"
 )
 
 const tokenBytes = 32

@@ -11,7 +11,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"dsh-mcp/sidecar/internal/client"
+	"dsh-mcp/sidecar/internal/client/link"
 	"dsh-mcp/sidecar/internal/endpoint"
 )
 
@@ -35,8 +35,8 @@ func setting(flag, variable string) string {
 	return cmp.Or(strings.TrimSpace(flag), strings.TrimSpace(os.Getenv(variable)))
 }
 
-func (a *app) locator() *client.Locator {
-	locator := &client.Locator{
+func (a *app) locator() *link.Locator {
+	locator := &link.Locator{
 		URL:     setting(a.connection.url, "DSH_MCP_URL"),
 		Token:   setting(a.connection.token, "DSH_MCP_TOKEN"),
 		File:    endpoint.ExpandTilde(strings.TrimSpace(a.connection.file)),
@@ -50,8 +50,8 @@ func (a *app) locator() *client.Locator {
 	return locator
 }
 
-func (a *app) client() *client.Client {
-	return client.New(a.locator().Locate, cmp.Or(setting(a.connection.client, "DSH_MCP_CLIENT"), callerName))
+func (a *app) client() *link.Client {
+	return link.New(a.locator().Locate, cmp.Or(setting(a.connection.client, "DSH_MCP_CLIENT"), callerName))
 }
 
 // result is a tool's result, both as far as a command reads it and whole, for --json.
@@ -60,7 +60,7 @@ type result[T any] struct {
 	whole json.RawMessage
 }
 
-func call[T any](ctx context.Context, c *client.Client, request client.Call) (result[T], error) {
+func call[T any](ctx context.Context, c *link.Client, request link.Call) (result[T], error) {
 	var r result[T]
 	var err error
 	if r.whole, err = c.Do(ctx, request); err != nil {
@@ -73,7 +73,7 @@ func call[T any](ctx context.Context, c *client.Client, request client.Call) (re
 }
 
 // show makes a call and prints its result: whole with --json, else through render.
-func show[T any](ctx context.Context, a *app, c *client.Client, request client.Call, render func(T)) error {
+func show[T any](ctx context.Context, a *app, c *link.Client, request link.Call, render func(T)) error {
 	r, err := call[T](ctx, c, request)
 	if err != nil {
 		return err
@@ -86,12 +86,12 @@ func show[T any](ctx context.Context, a *app, c *client.Client, request client.C
 }
 
 // reading returns a call that changes nothing.
-func reading(tool string, args client.Args) client.Call {
-	return client.Call{Tool: tool, Args: args, Repeatable: true}
+func reading(tool string, args link.Args) link.Call {
+	return link.Call{Tool: tool, Args: args, Repeatable: true}
 }
 
 // given drops the arguments that the user left unset, so that the endpoint's defaults hold.
-func given(args client.Args) client.Args {
+func given(args link.Args) link.Args {
 	for name, value := range args {
 		switch value {
 		case nil, "", false, 0, int64(0):

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dsh-mcp/sidecar/internal/client"
+	"dsh-mcp/sidecar/internal/client/link"
 )
 
 // The exit codes. Scripts depend on them, so a number never changes its meaning.
@@ -59,7 +59,7 @@ func exitCodeOf(err error) int {
 	if chosen, ok := errors.AsType[*exitError](err); ok {
 		return chosen.code
 	}
-	if _, ok := errors.AsType[*client.LinkError](err); ok {
+	if _, ok := errors.AsType[*link.LinkError](err); ok {
 		return exitUnreachable
 	}
 	return exitFailed

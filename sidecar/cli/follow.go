@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"dsh-mcp/sidecar/internal/client"
+	"dsh-mcp/sidecar/internal/client/link"
 )
 
 // longestWait is the length of one call. A turn may last any number of them.
@@ -23,7 +23,7 @@ func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 // follower stays with one turn until it ends or cannot go on without the user.
 type follower struct {
 	*app
-	endpoint *client.Client
+	endpoint *link.Client
 	progress progress
 	// sessionID is empty until it is known; an empty runID means the session's latest turn.
 	sessionID, runID string
@@ -47,7 +47,7 @@ func (f *follower) follow(ctx context.Context) error {
 		f.notef("\nDetached; the turn goes on.")
 		f.noteHowToResume()
 		if f.json {
-			_ = f.printJSON(given(client.Args{"sessionId": f.sessionID, "runId": f.runID, "status": "detached"}))
+			_ = f.printJSON(given(link.Args{"sessionId": f.sessionID, "runId": f.runID, "status": "detached"}))
 		}
 		return exitWith(exitInterrupted)
 	case err != nil:
@@ -80,7 +80,7 @@ func (f *follower) await(ctx context.Context) (result[turn], error) {
 			return last, nil
 		}
 		// A config reload also ends a wait early.
-		if err := client.Pause(ctx); err != nil {
+		if err := link.Pause(ctx); err != nil {
 			return last, err
 		}
 	}
@@ -88,7 +88,7 @@ func (f *follower) await(ctx context.Context) (result[turn], error) {
 
 func (f *follower) waitOnce(ctx context.Context) (result[turn], error) {
 	defer f.progress.clear()
-	request := reading("dsh_wait_session", f.waitArgs(client.Args{"sessionId": f.sessionID, "runId": f.runID}))
+	request := reading("dsh_wait_session", f.waitArgs(link.Args{"sessionId": f.sessionID, "runId": f.runID}))
 	request.Progress = f.progress.show
 	last, err := call[turn](ctx, f.endpoint, request)
 	if f.runID == "" && last.value.RunID != "" {
@@ -103,7 +103,7 @@ func (f *follower) waitOnce(ctx context.Context) (result[turn], error) {
 }
 
 // waitArgs adds the arguments that make a call wait as long as we may, for the whole answer.
-func (f *follower) waitArgs(args client.Args) client.Args {
+func (f *follower) waitArgs(args link.Args) link.Args {
 	wait := longestWait
 	if !f.deadline.IsZero() {
 		wait = min(wait, max(time.Until(f.deadline), 0)+time.Millisecond)

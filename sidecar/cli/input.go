@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"dsh-mcp/sidecar/internal/client"
+	"dsh-mcp/sidecar/internal/client/link"
 	"dsh-mcp/sidecar/internal/endpoint"
 )
 
@@ -93,9 +93,9 @@ func readFile(path string) ([]byte, error) {
 }
 
 func readBounded(r io.Reader, name string) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, client.MaxMessageBytes+1))
-	if len(data) > client.MaxMessageBytes {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB for a message", name, client.MaxMessageBytes>>20)
+	data, err := io.ReadAll(io.LimitReader(r, link.MaxMessageBytes+1))
+	if len(data) > link.MaxMessageBytes {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB for a message", name, link.MaxMessageBytes>>20)
 	}
 	return data, err
 }

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"dsh-mcp/sidecar/internal/client"
+	"dsh-mcp/sidecar/internal/client/link"
 )
 
 // answer is the reply to one question.
@@ -68,13 +68,13 @@ func (q question) option(choice string) (label string, ok bool) {
 }
 
 // replyFromWords returns dsh_answer_request's arguments for the words of a command line.
-func (r request) replyFromWords(words []string) (client.Args, error) {
+func (r request) replyFromWords(words []string) (link.Args, error) {
 	if r.isApproval() {
 		decision, ok := decisionOf(strings.Join(words, " "))
 		if !ok {
 			return nil, usageErrorf("this is an approval: answer allow or deny")
 		}
-		return client.Args{"decision": decision}, nil
+		return link.Args{"decision": decision}, nil
 	}
 	if q := r.Questions[0]; len(r.Questions) == 1 {
 		words = []string{q.ID + "=" + strings.TrimPrefix(strings.Join(words, " "), q.ID+"=")}
@@ -91,11 +91,11 @@ func (r request) replyFromWords(words []string) (client.Args, error) {
 	if len(words) > 0 {
 		return nil, usageErrorf("%q answers no question; quote an answer that has spaces", words[0])
 	}
-	return client.Args{"answers": answers}, nil
+	return link.Args{"answers": answers}, nil
 }
 
 // replyFromPerson returns dsh_answer_request's arguments for what the person types.
-func (a *app) replyFromPerson(ctx context.Context, r request) (client.Args, error) {
+func (a *app) replyFromPerson(ctx context.Context, r request) (link.Args, error) {
 	a.dropTypedAhead()
 	for r.isApproval() {
 		typed, err := a.ask(ctx, "Allow? [y/n] ")
@@ -103,7 +103,7 @@ func (a *app) replyFromPerson(ctx context.Context, r request) (client.Args, erro
 			return nil, err
 		}
 		if decision, ok := decisionOf(typed); ok {
-			return client.Args{"decision": decision}, nil
+			return link.Args{"decision": decision}, nil
 		}
 	}
 	var answers []answer
@@ -117,7 +117,7 @@ func (a *app) replyFromPerson(ctx context.Context, r request) (client.Args, erro
 			answers = append(answers, q.answerWith(typed))
 		}
 	}
-	return client.Args{"answers": answers}, nil
+	return link.Args{"answers": answers}, nil
 }
 
 func (q question) prompt() string {

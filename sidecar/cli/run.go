@@ -11,7 +11,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
-	"dsh-mcp/sidecar/internal/client"
+	"dsh-mcp/sidecar/internal/client/link"
 	"dsh-mcp/sidecar/internal/endpoint"
 )
 
@@ -97,13 +97,13 @@ func (a *app) runCommand() *cobra.Command {
 }
 
 // call returns the call that starts the turn. It always has a key, so that it can be repeated.
-func (r *runFlags) call(task string) (client.Call, error) {
-	args := client.Args{
+func (r *runFlags) call(task string) (link.Call, error) {
+	args := link.Args{
 		"prompt": task, "idempotencyKey": cmp.Or(strings.TrimSpace(r.key), "cli-"+uuid.NewString()),
 		"model": r.model, "reasoningEffort": r.effort, "permissionPreset": r.permission,
 		"maxTurnMs": r.maxTurn.Milliseconds(), "maxTokens": int64(r.maxTokens),
 	}
-	request := client.Call{Tool: "dsh_run_prompt", Args: args, Repeatable: true}
+	request := link.Call{Tool: "dsh_run_prompt", Args: args, Repeatable: true}
 	var err error
 	if r.session != "" {
 		request.Tool, args["sessionId"] = "dsh_continue_session", r.session
@@ -129,14 +129,14 @@ func (r *runFlags) call(task string) (client.Call, error) {
 
 // start sends the prompt without waiting, so that the session's id is known before anything can
 // interrupt us, and then follows the turn.
-func (f *follower) start(ctx context.Context, request client.Call, detach bool) error {
+func (f *follower) start(ctx context.Context, request link.Call, detach bool) error {
 	request.Args = f.waitArgs(request.Args)
 	request.Args["wait"] = false
 	request.Progress = f.progress.show
 	started, err := call[turn](ctx, f.endpoint, request)
 	f.progress.clear()
 	if err != nil {
-		if ctx.Err() != nil || client.MayHaveRun(err) {
+		if ctx.Err() != nil || link.MayHaveRun(err) {
 			f.notef("The task may have started. To find it, or start it just once, repeat the command with --key %s",
 				plainLine(shellescape.Quote(request.Args["idempotencyKey"].(string))))
 		}

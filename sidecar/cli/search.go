@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dsh-mcp/sidecar/internal/client"
+	"dsh-mcp/sidecar/internal/client/link"
 )
 
 type searchResult struct {
@@ -31,7 +31,7 @@ func (a *app) searchCommand() *cobra.Command {
 		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, words []string) error {
-			request := reading("dsh_search_sessions", filter.with(client.Args{"query": strings.Join(words, " "), "scope": scope}))
+			request := reading("dsh_search_sessions", filter.with(link.Args{"query": strings.Join(words, " "), "scope": scope}))
 			return show(cmd.Context(), a, a.client(), request, a.printMatches)
 		},
 	}

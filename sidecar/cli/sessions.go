@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dsh-mcp/sidecar/internal/client"
+	"dsh-mcp/sidecar/internal/client/link"
 )
 
 const (
@@ -44,7 +44,7 @@ func (f *sessionFilter) addTo(cmd *cobra.Command) {
 	flags.BoolVar(&f.archived, "archived", false, "include archived sessions")
 }
 
-func (f *sessionFilter) with(args client.Args) client.Args {
+func (f *sessionFilter) with(args link.Args) link.Args {
 	args["limit"], args["mine"], args["owner"], args["includeArchived"] = int64(f.limit), f.mine, f.owner, f.archived
 	return given(args)
 }
@@ -62,7 +62,7 @@ func (a *app) sessionsCommand() *cobra.Command {
   dsh-mcp sessions parser --json`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, words []string) error {
-			request := reading("dsh_list_sessions", filter.with(client.Args{
+			request := reading("dsh_list_sessions", filter.with(link.Args{
 				"query": strings.Join(words, " "), "running": running, "cursor": int64(cursor), "view": "full",
 			}))
 			if watch {
@@ -101,7 +101,7 @@ func (a *app) sessionTable(list sessionList) string {
 	return a.table(rows)
 }
 
-func (a *app) watchSessions(ctx context.Context, request client.Call) error {
+func (a *app) watchSessions(ctx context.Context, request link.Call) error {
 	ctx, stop := interruptible(ctx)
 	defer stop()
 	endpoint := a.client()
@@ -140,8 +140,8 @@ func (a *app) watchFrame(list result[sessionList]) string {
 
 // onSessionChanges calls look now and after each change to the sessions, until something fails.
 // The endpoint holds each call until there is a change.
-func onSessionChanges(ctx context.Context, endpoint *client.Client, look func() error) error {
-	admin, args := endpoint.Admin(), client.Args{}
+func onSessionChanges(ctx context.Context, endpoint *link.Client, look func() error) error {
+	admin, args := endpoint.Admin(), link.Args{}
 	for {
 		changed, err := call[struct{ Version json.RawMessage }](ctx, admin, reading("sessions_changed", args))
 		if err != nil {
@@ -152,7 +152,7 @@ func onSessionChanges(ctx context.Context, endpoint *client.Client, look func() 
 			return err
 		}
 		// A busy turn changes its session far more often than anybody can read.
-		if err := client.Pause(ctx); err != nil {
+		if err := link.Pause(ctx); err != nil {
 			return err
 		}
 	}
@@ -164,7 +164,7 @@ func (a *app) completeSession(cmd *cobra.Command, args []string, _ string) ([]co
 	if len(args) == 0 || cmd.Flags().Lookup("session") != nil {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionLimit)
 		defer cancel()
-		list, _ := call[sessionList](ctx, a.client(), client.Call{Tool: "dsh_list_sessions"})
+		list, _ := call[sessionList](ctx, a.client(), link.Call{Tool: "dsh_list_sessions"})
 		for _, s := range list.value.Sessions {
 			offers = append(offers, cobra.CompletionWithDesc(plainLine(s.SessionID), plainLine(s.Title)))
 		}

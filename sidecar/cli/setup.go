@@ -11,21 +11,21 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dsh-mcp/sidecar/internal/clientconfig"
-	"dsh-mcp/sidecar/internal/suggest"
+	"dsh-mcp/sidecar/internal/base/suggest"
+	"dsh-mcp/sidecar/internal/client/setup"
 )
 
 // serverName is what every client accepts as the start of its tools' names.
 var serverName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,32}$`)
 
-// setup is one run of the command.
-type setup struct {
+// setupRequest is one run of the command.
+type setupRequest struct {
 	*app
 	scope, name, dialect                string
 	yes, dryRun, remove, force, noCheck bool
 
-	target clientconfig.Client
-	place  clientconfig.Place
+	target setup.Client
+	place  setup.Place
 	bridge bridgeEntry
 }
 
@@ -43,16 +43,16 @@ type setupResult struct {
 }
 
 func (a *app) setupCommand() *cobra.Command {
-	s := &setup{app: a}
+	s := &setupRequest{app: a}
 	cmd := &cobra.Command{
 		Use:   "setup CLIENT",
 		Short: "Connect an MCP client to the Harness",
 		Long: "Show the entry that connects a client, write it once you agree, then launch it and call a tool.\n" +
 			"A new entry holds no token. All else in the client's file stays, and a backup is kept beside it.\n\n" +
-			"Clients: " + strings.Join(clientconfig.Names(), ", "),
+			"Clients: " + strings.Join(setup.Names(), ", "),
 		Example:   "  dsh-mcp setup claude\n  dsh-mcp setup codex --yes\n  dsh-mcp setup cursor --scope project\n  dsh-mcp setup gemini --remove",
-		Args:      exactly("CLIENT (" + strings.Join(clientconfig.Names(), ", ") + ")"),
-		ValidArgs: clientconfig.Names(),
+		Args:      exactly("CLIENT (" + strings.Join(setup.Names(), ", ") + ")"),
+		ValidArgs: setup.Names(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := s.choose(args[0]); err != nil {
 				return err
@@ -75,8 +75,8 @@ func (a *app) setupCommand() *cobra.Command {
 	flags.BoolVarP(&s.yes, "yes", "y", false, "write without asking")
 	flags.BoolVar(&s.dryRun, "dry-run", false, "only show the change")
 	flags.BoolVar(&s.remove, "remove", false, "take the entry out again")
-	flags.StringVar(&s.scope, "scope", string(clientconfig.User), "user, project (a file in this directory) or, for claude, local")
-	flags.StringVar(&s.name, "name", clientconfig.DefaultServerID, "the entry's name")
+	flags.StringVar(&s.scope, "scope", string(setup.User), "user, project (a file in this directory) or, for claude, local")
+	flags.StringVar(&s.name, "name", setup.DefaultServerID, "the entry's name")
 	flags.StringVar(&s.dialect, "dialect", "", "OpenCode's layout, v1 or v2 (default: the file's, else v1, which both versions read)")
 	flags.BoolVar(&s.force, "force", false, "replace or remove an entry of that name that runs something else, or drop a client's token")
 	flags.BoolVar(&s.noCheck, "no-check", false, "do not launch the entry afterwards")
@@ -84,33 +84,33 @@ func (a *app) setupCommand() *cobra.Command {
 }
 
 // choose turns the arguments into a client and a place.
-func (s *setup) choose(name string) (err error) {
+func (s *setupRequest) choose(name string) (err error) {
 	var known bool
-	if s.target, known = clientconfig.Lookup(name); !known {
-		names := clientconfig.Names()
+	if s.target, known = setup.Lookup(name); !known {
+		names := setup.Names()
 		return usageErrorf("there is no client %q; there are %s%s", name, strings.Join(names, ", "), suggest.Hint(name, names))
 	}
-	if s.place, err = clientconfig.Here(); err != nil {
+	if s.place, err = setup.Here(); err != nil {
 		return err
 	}
-	s.place.Scope = clientconfig.Scope(strings.ToLower(strings.TrimSpace(s.scope)))
+	s.place.Scope = setup.Scope(strings.ToLower(strings.TrimSpace(s.scope)))
 	if s.place.ServerID = strings.TrimSpace(s.name); !serverName.MatchString(s.place.ServerID) {
 		return usageErrorf("--name must be 1 to 32 letters, digits, - and _")
 	}
 	location, err := s.target.Locate(s.place)
-	if errors.Is(err, clientconfig.ErrScopeUnsupported) {
+	if errors.Is(err, setup.ErrScopeUnsupported) {
 		return usageErrorf("%v", err)
 	} else if err != nil || s.dialect == "" {
 		return err
 	}
-	s.place.Dialect = clientconfig.Dialect(s.target.Name + "-" + strings.ToLower(strings.TrimSpace(s.dialect)))
-	if location.Dialect == "" || s.place.Dialect != clientconfig.OpenCodeV1 && s.place.Dialect != clientconfig.OpenCodeV2 {
+	s.place.Dialect = setup.Dialect(s.target.Name + "-" + strings.ToLower(strings.TrimSpace(s.dialect)))
+	if location.Dialect == "" || s.place.Dialect != setup.OpenCodeV1 && s.place.Dialect != setup.OpenCodeV2 {
 		return usageErrorf("--dialect is only for opencode, and is v1 or v2")
 	}
 	return nil
 }
 
-func (s *setup) run(ctx context.Context, outcome *setupResult) (err error) {
+func (s *setupRequest) run(ctx context.Context, outcome *setupResult) (err error) {
 	if !s.remove {
 		if s.bridge, err = s.bridgeEntry(); err != nil {
 			return err
@@ -152,17 +152,17 @@ func (s *setup) run(ctx context.Context, outcome *setupResult) (err error) {
 	return err
 }
 
-func (s *setup) plan() (clientconfig.Change, error) {
+func (s *setupRequest) plan() (setup.Change, error) {
 	entry, err := s.target.Open(s.place)
 	switch {
 	case err != nil:
-		return clientconfig.Change{}, err
+		return setup.Change{}, err
 	case entry.Present && !entry.Ours() && !s.force:
-		return clientconfig.Change{}, fmt.Errorf("%s in %s is another server's entry; choose another --name, or add --force to discard it", entry.Name(), entry.Path)
+		return setup.Change{}, fmt.Errorf("%s in %s is another server's entry; choose another --name, or add --force to discard it", entry.Name(), entry.Path)
 	case s.remove:
 		return entry.Remove()
 	case entry.DropsLimitedToken() && !s.force:
-		return clientconfig.Change{}, fmt.Errorf("%s in %s may hold a client's token, whose limits a new entry would not have; "+
+		return setup.Change{}, fmt.Errorf("%s in %s may hold a client's token, whose limits a new entry would not have; "+
 			"add --force to use the main token, and then set DSH_MCP_TOKEN in the entry to keep them", entry.Name(), entry.Path)
 	default:
 		return entry.Put(s.bridge.Launcher)
@@ -170,18 +170,18 @@ func (s *setup) plan() (clientconfig.Change, error) {
 }
 
 // say tells the person what is going on. With --json, stdout is kept for the result.
-func (s *setup) say(format string, args ...any) {
+func (s *setupRequest) say(format string, args ...any) {
 	_, _ = fmt.Fprintln(s.narration(), plainText(fmt.Sprintf(format, args...)))
 }
 
-func (s *setup) narration() io.Writer {
+func (s *setupRequest) narration() io.Writer {
 	if s.json {
 		return s.stderr
 	}
 	return s.stdout
 }
 
-func (s *setup) showChange(change clientconfig.Change) {
+func (s *setupRequest) showChange(change setup.Change) {
 	entry := change.Entry
 	switch {
 	case !change.Empty():
@@ -201,7 +201,7 @@ func (s *setup) showChange(change clientconfig.Change) {
 }
 
 // agree gets consent and plans again: a running client may rewrite its file while the person reads.
-func (s *setup) agree(ctx context.Context, shown clientconfig.Change) (clientconfig.Change, error) {
+func (s *setupRequest) agree(ctx context.Context, shown setup.Change) (setup.Change, error) {
 	if err := shown.Entry.File.Writable(); err != nil || s.yes {
 		return shown, err
 	}

@@ -13,9 +13,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	dshmcp "dsh-mcp"
-	"dsh-mcp/sidecar/internal/clientconfig"
+	"dsh-mcp/sidecar/internal/client/launcher"
+	"dsh-mcp/sidecar/internal/client/setup"
 	"dsh-mcp/sidecar/internal/endpoint"
-	"dsh-mcp/sidecar/internal/launcher"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 
 // bridgeEntry is how a client reaches one profile.
 type bridgeEntry struct {
-	clientconfig.Launcher
+	setup.Launcher
 	stateDir string
 }
 
@@ -48,7 +48,7 @@ func (a *app) bridgeEntry() (bridgeEntry, error) {
 func (b bridgeEntry) install() error { return launcher.Install(b.stateDir) }
 
 // prove launches the entry as the client's file now has it, and returns the endpoint that answered.
-func (s *setup) prove(ctx context.Context) (string, error) {
+func (s *setupRequest) prove(ctx context.Context) (string, error) {
 	entry, err := s.target.Open(s.place)
 	if err != nil {
 		return "", err
@@ -76,7 +76,7 @@ func (s *setup) prove(ctx context.Context) (string, error) {
 	return "", failure
 }
 
-func callThrough(ctx context.Context, bridge clientconfig.Launcher) (string, error) {
+func callThrough(ctx context.Context, bridge setup.Launcher) (string, error) {
 	command := exec.CommandContext(ctx, bridge.Command, bridge.Args...)
 	command.Env = bareEnvironment(bridge.Env)
 	prover := mcp.NewClient(&mcp.Implementation{Name: callerName, Version: dshmcp.Version()}, nil)
@@ -113,7 +113,7 @@ func bareEnvironment(entry map[string]string) []string {
 		}
 	}
 	for name, value := range entry {
-		if strings.HasPrefix(name, "DSH_") && !clientconfig.IsReference(value) {
+		if strings.HasPrefix(name, "DSH_") && !setup.IsReference(value) {
 			env = append(env, name+"="+value)
 		}
 	}

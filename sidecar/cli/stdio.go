@@ -12,11 +12,11 @@ import (
 
 	dshmcp "dsh-mcp"
 	"dsh-mcp/cordis/patch"
-	"dsh-mcp/sidecar/internal/bridge"
+	"dsh-mcp/sidecar/internal/client/bridge"
 	"dsh-mcp/sidecar/internal/config"
-	"dsh-mcp/sidecar/internal/dshtools"
 	"dsh-mcp/sidecar/internal/endpoint"
 	"dsh-mcp/sidecar/internal/relay/relayfiles"
+	"dsh-mcp/sidecar/internal/server/dshtools"
 )
 
 const (

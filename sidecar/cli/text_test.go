@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"dsh-mcp/sidecar/internal/client"
+	"dsh-mcp/sidecar/internal/client/link"
 )
 
 // acts lists by hand what a terminal acts on, apart from the rule under test.
@@ -95,16 +95,16 @@ func TestAnswersOnTheCommandLine(t *testing.T) {
 	for _, c := range []struct {
 		request request
 		words   []string
-		want    client.Args
+		want    link.Args
 	}{
-		{request{}, []string{" Allow"}, client.Args{"decision": "allow"}},
-		{request{}, []string{"n"}, client.Args{"decision": "deny"}},
+		{request{}, []string{" Allow"}, link.Args{"decision": "allow"}},
+		{request{}, []string{"n"}, link.Args{"decision": "deny"}},
 		{request{}, []string{"alow"}, nil},
 		{request{}, []string{"allow", "not"}, nil},
-		{single, []string{"x=1", "or", "2"}, client.Args{"answers": []answer{custom("a", "x=1 or 2")}}},
-		{single, []string{"a=x"}, client.Args{"answers": []answer{custom("a", "x")}}},
+		{single, []string{"x=1", "or", "2"}, link.Args{"answers": []answer{custom("a", "x=1 or 2")}}},
+		{single, []string{"a=x"}, link.Args{"answers": []answer{custom("a", "x")}}},
 		{single, []string{""}, nil},
-		{double, []string{"b=2", "a=1"}, client.Args{"answers": []answer{custom("a", "1"), custom("b", "2")}}},
+		{double, []string{"b=2", "a=1"}, link.Args{"answers": []answer{custom("a", "1"), custom("b", "2")}}},
 		{double, []string{"a=1"}, nil},
 		{double, []string{"a=1", "b=big", "blue"}, nil},
 	} {

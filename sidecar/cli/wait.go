@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dsh-mcp/sidecar/internal/client"
+	"dsh-mcp/sidecar/internal/client/link"
 )
 
 func (a *app) waitCommand() *cobra.Command {
@@ -43,7 +43,7 @@ func (a *app) cancelCommand() *cobra.Command {
 		Args:              exactly("SESSION"),
 		ValidArgsFunction: a.completeSession,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			request := client.Call{Tool: "dsh_cancel_session", Args: client.Args{"sessionId": strings.TrimSpace(args[0])}}
+			request := link.Call{Tool: "dsh_cancel_session", Args: link.Args{"sessionId": strings.TrimSpace(args[0])}}
 			return show(cmd.Context(), a, a.client(), request, func(r struct{ SessionID, Status, Note string }) {
 				a.printf("%s: %s", plainLine(r.SessionID), plainLine(r.Status))
 				a.noteRemark(r.Note)

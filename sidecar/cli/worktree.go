@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dsh-mcp/sidecar/internal/client"
+	"dsh-mcp/sidecar/internal/client/link"
 )
 
 type worktreeList struct {
@@ -39,7 +39,7 @@ func (a *app) worktreeCommand() *cobra.Command {
   dsh-mcp worktree prune --force`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			request := client.Call{Tool: "worktree_prune", Args: client.Args{"force": force}}
+			request := link.Call{Tool: "worktree_prune", Args: link.Args{"force": force}}
 			return show(cmd.Context(), a, a.client().Admin(), request, a.printPruned)
 		},
 	}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"dsh-mcp/sidecar/internal/base/textcut"
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/textcut"
 )
 
 // MaxBytes is the size past which a schema is refused.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"dsh-mcp/sidecar/internal/suggest"
+	"dsh-mcp/sidecar/internal/base/suggest"
 )
 
 // Key is one setting.

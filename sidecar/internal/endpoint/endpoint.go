@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"os"
 
-	"dsh-mcp/sidecar/internal/privatefile"
+	"dsh-mcp/sidecar/internal/base/privatefile"
 )
 
 // File is the content of an endpoint file. Times are ISO 8601.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/fault"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
 )
 
 // ArchivedSessions returns the ids of the archived sessions that the caller may see.

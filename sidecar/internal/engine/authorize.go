@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/sessions"
+	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -63,7 +63,7 @@ func (e *Engine) authorize(ctx context.Context, caller access.Caller, sessionID 
 
 // visit is a session that a caller was admitted to.
 type visit struct {
-	*sessions.Session
+	*mirror.Session
 	owner *store.Owner
 }
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/base/textcut"
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/textcut"
 )
 
 // maxChoicesChars keeps a list of valid choices within an error that clients show whole.

@@ -6,10 +6,11 @@ import (
 	"slices"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/access"
-	"dsh-mcp/sidecar/internal/changes"
-	"dsh-mcp/sidecar/internal/fold"
-	"dsh-mcp/sidecar/internal/sessions"
+	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/git"
+	"dsh-mcp/sidecar/internal/git/gittype"
+	"dsh-mcp/sidecar/internal/harness/fold"
+	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -19,7 +20,7 @@ type Changes struct {
 	Source, Why string
 	// Root is the directory that the paths start from, and that the diff applies in.
 	Root  string
-	Files []changes.File
+	Files []git.File
 	Diff  string
 	// Undiffed names what Diff leaves out, and Overwritten the files whose old line ends are unknown.
 	Undiffed, Overwritten []string
@@ -84,9 +85,9 @@ func (e *Engine) Changes(ctx context.Context, caller access.Caller, sessionID st
 }
 
 // workOf returns the turns of a session and its subagents that called tools.
-func (e *Engine) workOf(ctx context.Context, session *sessions.Session) ([]fold.Turn, error) {
+func (e *Engine) workOf(ctx context.Context, session *mirror.Session) ([]fold.Turn, error) {
 	var own []fold.Turn
-	session.View(func(state sessions.State) {
+	session.View(func(state mirror.State) {
 		for _, turn := range state.Turns {
 			if !turn.Inherited {
 				own = append(own, *turn)
@@ -99,7 +100,7 @@ func (e *Engine) workOf(ctx context.Context, session *sessions.Session) ([]fold.
 
 // changedIn names what turns changed that no snapshots enclose: those of read-only runs, and those
 // from the page before the first run.
-func changedIn(session *sessions.Session, turns []fold.Turn, runs []store.Run) []string {
+func changedIn(session *mirror.Session, turns []fold.Turn, runs []store.Run) []string {
 	var readOnly spans
 	for i := range runs {
 		if run := &runs[i]; run.NoSnapshot == readOnlyRun && run.Outcome != nil {
@@ -119,9 +120,9 @@ func changedIn(session *sessions.Session, turns []fold.Turn, runs []store.Run) [
 }
 
 // turnsGranted returns the start times of the turns in which an approval was granted.
-func turnsGranted(session *sessions.Session) map[int64]bool {
+func turnsGranted(session *mirror.Session) map[int64]bool {
 	granted := map[int64]bool{}
-	session.View(func(state sessions.State) {
+	session.View(func(state mirror.State) {
 		for _, approval := range state.Approvals {
 			at := slices.IndexFunc(state.Turns, func(turn *fold.Turn) bool { return turn.End == nil || turn.EndSeq >= approval.Seq })
 			if at >= 0 && approval.Outcome == "allowed-once" {
@@ -134,8 +135,8 @@ func turnsGranted(session *sessions.Session) map[int64]bool {
 
 // stretch is the snapshot that closes the time after a run, and when it was taken, if the session
 // went on working then: in a background subagent, or on a prompt from the page. later are the runs since.
-func (e *Engine) stretch(ctx context.Context, run *store.Run, later []store.Run, work []fold.Turn) (*changes.Snapshot, int64) {
-	var next *changes.Snapshot
+func (e *Engine) stretch(ctx context.Context, run *store.Run, later []store.Run, work []fold.Turn) (*gittype.Snapshot, int64) {
+	var next *gittype.Snapshot
 	now := nowMs()
 	until := now
 	if at := slices.IndexFunc(later, func(run store.Run) bool { return run.Outcome == nil || run.Outcome.Digest != nil }); at >= 0 {
@@ -156,11 +157,11 @@ func (e *Engine) stretch(ctx context.Context, run *store.Run, later []store.Run,
 // the runs changed: what the user did to other files between them is not the session's.
 func (e *Engine) changesFromGit(ctx context.Context, cwd string, runs []store.Run, work []fold.Turn) (Changes, error) {
 	result := Changes{Why: "no run of this session took a snapshot"}
-	var first, last *changes.Snapshot
+	var first, last *gittype.Snapshot
 	touched := []string{}
 	for i := range runs {
 		run := &runs[i]
-		before, after, until := run.Before, (*changes.Snapshot)(nil), nowMs()
+		before, after, until := run.Before, (*gittype.Snapshot)(nil), nowMs()
 		if run.Outcome != nil {
 			if run.Outcome.Digest == nil {
 				continue
@@ -216,17 +217,17 @@ func (e *Engine) changesFromGit(ctx context.Context, cwd string, runs []store.Ru
 	return result, e.diffSnapshots(ctx, first, last, touched, &result)
 }
 
-func (e *Engine) diffSnapshots(ctx context.Context, before, after *changes.Snapshot, touched []string, result *Changes) error {
+func (e *Engine) diffSnapshots(ctx context.Context, before, after *gittype.Snapshot, touched []string, result *Changes) error {
 	files, err := e.tracker.Files(ctx, before, after)
 	if err != nil {
 		return err
 	}
 	wanted := setOf(touched)
 	var only []string
-	if slices.ContainsFunc(files, func(file changes.File) bool { return !wanted[file.Path] }) {
+	if slices.ContainsFunc(files, func(file git.File) bool { return !wanted[file.Path] }) {
 		only = touched
 	}
-	result.Files = slices.DeleteFunc(files, func(file changes.File) bool { return !wanted[file.Path] })
+	result.Files = slices.DeleteFunc(files, func(file git.File) bool { return !wanted[file.Path] })
 	for _, file := range result.Files {
 		if file.Undiffed {
 			result.Undiffed = append(result.Undiffed, file.Path)
@@ -252,7 +253,7 @@ func (e *Engine) changesFromTools(ctx context.Context, header cordis.Header, res
 		})...)
 	}
 	slices.SortStableFunc(events, func(a, b cordis.Event) int { return cmp.Compare(a.Time, b.Time) })
-	edits := changes.FromEvents(header.Cwd, events)
+	edits := git.FromEvents(header.Cwd, events)
 	*result = Changes{
 		Source: FromFileTools, Why: result.Why, Root: edits.Root,
 		Files: edits.Files, Diff: edits.Diff, Undiffed: edits.Undiffed, Overwritten: edits.Overwritten,

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"unicode"
 
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/store"
 )
 

@@ -8,7 +8,7 @@ import (
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/answerschema"
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/fold"
+	"dsh-mcp/sidecar/internal/harness/fold"
 	"dsh-mcp/sidecar/internal/store"
 )
 

@@ -13,8 +13,8 @@ import (
 	_ "golang.org/x/image/webp" // Registers the format.
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/base/textcut"
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/textcut"
 )
 
 // MaxPromptChars is the length past which a prompt's text is refused.

@@ -9,9 +9,9 @@ import (
 	"github.com/google/uuid"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/sessions"
+	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -206,7 +206,7 @@ func (e *Engine) CancelSession(ctx context.Context, caller access.Caller, sessio
 
 // quiet stops a session and its subagents, and waits a little for them to stop: a stopped
 // subagent reports back, which starts a turn that must be stopped too.
-func (e *Engine) quiet(ctx context.Context, session *sessions.Session) error {
+func (e *Engine) quiet(ctx context.Context, session *mirror.Session) error {
 	const longest = 15 * time.Second
 	giveUp := time.After(longest)
 	var halt halter
@@ -221,7 +221,7 @@ func (e *Engine) quiet(ctx context.Context, session *sessions.Session) error {
 		}
 		var running, prompted bool
 		turn := 0
-		session.View(func(state sessions.State) {
+		session.View(func(state mirror.State) {
 			if running = state.Running; state.OpenTurn() != nil {
 				turn, prompted = state.OpenTurn().Number, state.OpenTurn().Prompted
 			}

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/sessions"
+	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -36,14 +36,14 @@ type Pending struct {
 	// News means that no earlier wait of this caller has met the request.
 	News bool
 
-	request *sessions.Request
+	request *mirror.Request
 }
 
 // IsApproval tells an approval from a question.
 func (p *Pending) IsApproval() bool { return len(p.Questions) == 0 }
 
 // describe joins a request with its session's log. session may be nil, or another session.
-func (e *Engine) describe(ctx context.Context, request *sessions.Request, session *sessions.Session) Pending {
+func (e *Engine) describe(ctx context.Context, request *mirror.Request, session *mirror.Session) Pending {
 	pending := Pending{Request: request.Request, SessionID: request.SessionID, request: request}
 	if session == nil || session.ID != request.SessionID {
 		// A request can be answered without its log, only with less to show.
@@ -52,7 +52,7 @@ func (e *Engine) describe(ctx context.Context, request *sessions.Request, sessio
 		}
 	}
 	if session != nil {
-		session.View(func(state sessions.State) {
+		session.View(func(state mirror.State) {
 			if call := state.CallAsking(&request.Request); call != nil {
 				pending.CallID, pending.Seq, pending.Sandbox = call.ID, call.Seq, call.Input.Sandbox
 				command, _ := call.ShellCommand()
@@ -68,7 +68,7 @@ func (e *Engine) describe(ctx context.Context, request *sessions.Request, sessio
 }
 
 // pendingIn returns what a session and its subagents have open, as one caller sees it.
-func (e *Engine) pendingIn(ctx context.Context, caller access.Caller, session *sessions.Session) ([]Pending, error) {
+func (e *Engine) pendingIn(ctx context.Context, caller access.Caller, session *mirror.Session) ([]Pending, error) {
 	var all []Pending
 	for _, request := range e.sessions.Requests(session.ID) {
 		pending := e.describe(ctx, request, session)
@@ -80,7 +80,7 @@ func (e *Engine) pendingIn(ctx context.Context, caller access.Caller, session *s
 		pending.Answerable = pending.Why == ""
 		all = append(all, pending)
 	}
-	session.View(func(state sessions.State) {
+	session.View(func(state mirror.State) {
 		for _, question := range state.Continued {
 			all = append(all, Pending{
 				Request: cordis.Request{CallID: question.CallID, Questions: question.Questions},
@@ -139,7 +139,7 @@ func (e *Engine) mayRefuse(ctx context.Context, caller access.Caller, pending *P
 
 // mind looks after a request until it closes: silence counts as a refusal where callers could
 // have answered, and a request that nobody can answer is let go.
-func (e *Engine) mind(request *sessions.Request) {
+func (e *Engine) mind(request *mirror.Request) {
 	ctx := e.life
 	pending := e.describe(ctx, request, nil)
 	if run, found := e.heldUpBy(request); found && e.observer != nil {
@@ -172,7 +172,7 @@ func (e *Engine) mind(request *sessions.Request) {
 }
 
 // heldUpBy returns the oldest active run of the session that a request belongs to.
-func (e *Engine) heldUpBy(request *sessions.Request) (store.Run, bool) {
+func (e *Engine) heldUpBy(request *mirror.Request) (store.Run, bool) {
 	row, _ := e.sessions.Row(request.SessionID)
 	runs, _ := e.store.UnsettledIn(e.life, row.RootID)
 	if at := slices.IndexFunc(runs, func(run store.Run) bool { return run.Outcome == nil }); at >= 0 {

@@ -12,10 +12,10 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/changes"
 	"dsh-mcp/sidecar/internal/config"
+	"dsh-mcp/sidecar/internal/git"
+	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/search"
-	"dsh-mcp/sidecar/internal/sessions"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -37,10 +37,10 @@ type Engine struct {
 	logger    hclog.Logger
 	observer  Observer
 	store     *store.Store
-	sessions  *sessions.Registry
+	sessions  *mirror.Registry
 	searcher  *search.Searcher
-	tracker   *changes.Tracker
-	worktrees *changes.Worktrees
+	tracker   *git.Tracker
+	worktrees *git.Worktrees
 
 	slots   *slots
 	locks   keyedLocks
@@ -68,8 +68,8 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 	}
 	e := &Engine{
 		host: options.Host, config: options.Config, logger: options.Logger, observer: options.Observer, store: runs,
-		tracker:   changes.NewTracker(filepath.Join(options.Dir, "snapshots")),
-		worktrees: changes.NewWorktrees(filepath.Join(options.Dir, "worktrees")),
+		tracker:   git.NewTracker(filepath.Join(options.Dir, "snapshots")),
+		worktrees: git.NewWorktrees(filepath.Join(options.Dir, "worktrees")),
 		slots:     newSlots(options.Config.MaxConcurrentTurns),
 		clients:   clientBook{known: map[string]store.Client{}, unsaved: map[string]bool{}, dirty: make(chan struct{}, 1)},
 		outdated:  make(chan struct{}, 1),
@@ -86,8 +86,8 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 	e.searcher = search.New(search.Options{
 		Path: filepath.Join(options.Dir, "index.db"), Indexed: e.config.SearchIndex, Source: e.searchSource, Logger: e.logger,
 	})
-	e.sessions = sessions.New(e.host, sessions.Hooks{
-		Asked:    func(request *sessions.Request) { e.spawn(func() { e.mind(request) }) },
+	e.sessions = mirror.New(e.host, mirror.Hooks{
+		Asked:    func(request *mirror.Request) { e.spawn(func() { e.mind(request) }) },
 		Wrote:    e.searcher.Touch,
 		Outdated: func() { nudge(e.outdated) },
 	})

@@ -7,9 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"dsh-mcp/sidecar/internal/access"
-	"dsh-mcp/sidecar/internal/changes"
-	"dsh-mcp/sidecar/internal/fold"
+	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/git"
+	"dsh-mcp/sidecar/internal/git/gittype"
+	"dsh-mcp/sidecar/internal/harness/fold"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -31,30 +32,30 @@ const readOnlyRun = "the run was read-only, so no snapshot was taken"
 
 // snapshotBefore starts a snapshot, which overlaps with creating the session. The function that
 // it returns gives the snapshot, or why there is none.
-func (e *Engine) snapshotBefore(ctx context.Context, p *plan) func() (*changes.Snapshot, string) {
+func (e *Engine) snapshotBefore(ctx context.Context, p *plan) func() (*gittype.Snapshot, string) {
 	if p.sandbox == access.ReadOnly {
-		return func() (*changes.Snapshot, string) { return nil, readOnlyRun }
+		return func() (*gittype.Snapshot, string) { return nil, readOnlyRun }
 	}
-	var snapshot *changes.Snapshot
+	var snapshot *gittype.Snapshot
 	var missing string
 	cwd, done := p.run.Cwd, make(chan struct{})
 	go func() {
 		defer close(done)
 		snapshot, missing = e.snapshot(ctx, cwd, snapshotBeforeLimit)
 	}()
-	return func() (*changes.Snapshot, string) {
+	return func() (*gittype.Snapshot, string) {
 		<-done
 		return snapshot, missing
 	}
 }
 
-func (e *Engine) snapshot(ctx context.Context, cwd string, limit time.Duration) (snapshot *changes.Snapshot, missing string) {
+func (e *Engine) snapshot(ctx context.Context, cwd string, limit time.Duration) (snapshot *gittype.Snapshot, missing string) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	switch snapshot, err := e.tracker.Take(ctx, cwd); {
 	case err == nil:
 		return snapshot, ""
-	case errors.Is(err, changes.ErrNotRepository):
+	case errors.Is(err, git.ErrNotRepository):
 		return nil, "the directory is not in a git repository"
 	case ctx.Err() != nil:
 		return nil, fmt.Sprintf("a git snapshot would have taken over %v", limit)
@@ -83,7 +84,7 @@ func writtenIn(cwd string, turns []fold.Turn) []string {
 	if len(paths) == 0 {
 		return nil
 	}
-	place := changes.PlaceOf(cwd)
+	place := git.PlaceOf(cwd)
 	for i, path := range paths {
 		paths[i] = place.Path(path)
 	}
@@ -105,7 +106,7 @@ func (e *Engine) addEvidence(ctx context.Context, run *store.Run, turns []fold.T
 	var paths []string
 	// Turns that called no tool changed nothing, whatever else happened to the files meanwhile.
 	if outcome.Digest.ToolCalls > 0 {
-		var files []changes.File
+		var files []git.File
 		if outcome.After, _ = e.snapshot(ctx, run.Cwd, snapshotAfterLimit); outcome.After != nil {
 			files, err = e.tracker.Files(ctx, before, outcome.After)
 		}
@@ -128,7 +129,7 @@ func (e *Engine) addEvidence(ctx context.Context, run *store.Run, turns []fold.T
 
 // baseline returns the files as they were when a run's turn began. For a prompt that was queued,
 // that is how the run before it left them.
-func (e *Engine) baseline(ctx context.Context, run *store.Run, turn int) *changes.Snapshot {
+func (e *Engine) baseline(ctx context.Context, run *store.Run, turn int) *gittype.Snapshot {
 	const lookBack = 16
 	if !run.SessionReused {
 		return run.Before

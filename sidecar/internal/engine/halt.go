@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/fold"
+	"dsh-mcp/sidecar/internal/harness/fold"
 	"dsh-mcp/sidecar/internal/store"
 )
 

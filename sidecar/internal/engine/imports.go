@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/store"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/store"
 )

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/search"
-	"dsh-mcp/sidecar/internal/sessions"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -20,14 +20,14 @@ type Filter struct {
 
 // Listed is a session as a list shows it.
 type Listed struct {
-	sessions.Row
+	mirror.Row
 	Owner    *store.Owner
 	Archived bool
 }
 
 // view is the sessions that one caller asked for and may see, newest first.
 type view struct {
-	rows    []*sessions.Row
+	rows    []*mirror.Row
 	ownerID string
 	owners  store.Owners
 	// archived is nil where the Harness has no archive.
@@ -36,7 +36,7 @@ type view struct {
 }
 
 // survey is the one way to the session list, so that no listing can miss the ownership rule.
-func (e *Engine) survey(ctx context.Context, caller access.Caller, filter Filter, keep func(*sessions.Row) bool) (*view, error) {
+func (e *Engine) survey(ctx context.Context, caller access.Caller, filter Filter, keep func(*mirror.Row) bool) (*view, error) {
 	ownerID, err := e.ownerFilter(caller, filter)
 	if err != nil {
 		return nil, err
@@ -45,7 +45,7 @@ func (e *Engine) survey(ctx context.Context, caller access.Caller, filter Filter
 	if err != nil {
 		return nil, err
 	}
-	v := &view{ownerID: ownerID, rows: make([]*sessions.Row, 0, len(rows))}
+	v := &view{ownerID: ownerID, rows: make([]*mirror.Row, 0, len(rows))}
 	if v.owners, err = e.store.Owners(ctx); err != nil {
 		return nil, err
 	}
@@ -76,12 +76,12 @@ func (e *Engine) survey(ctx context.Context, caller access.Caller, filter Filter
 	return v, nil
 }
 
-func (v *view) listed(row *sessions.Row) Listed {
+func (v *view) listed(row *mirror.Row) Listed {
 	return Listed{Row: *row, Owner: v.owners.Of(row.RootID), Archived: v.archived[row.ID]}
 }
 
 // titled is listed, with the title read from the log where the Harness's list had none.
-func (e *Engine) titled(ctx context.Context, v *view, row *sessions.Row) Listed {
+func (e *Engine) titled(ctx context.Context, v *view, row *mirror.Row) Listed {
 	listed := v.listed(row)
 	listed.Title = e.sessions.Title(ctx, row)
 	return listed
@@ -97,7 +97,7 @@ const (
 )
 
 // matchRow returns the first field that matches, and that field's text.
-func (e *Engine) matchRow(ctx context.Context, v *view, row *sessions.Row, matches func(string) bool) (where, text string) {
+func (e *Engine) matchRow(ctx context.Context, v *view, row *mirror.Row, matches func(string) bool) (where, text string) {
 	owner := ""
 	if record := v.owners.Of(row.RootID); record != nil {
 		owner = record.Name
@@ -134,7 +134,7 @@ type Listing struct {
 
 // List returns a page of the sessions that the caller may see, newest first.
 func (e *Engine) List(ctx context.Context, caller access.Caller, request ListRequest) (Listing, error) {
-	v, err := e.survey(ctx, caller, request.Filter, func(row *sessions.Row) bool {
+	v, err := e.survey(ctx, caller, request.Filter, func(row *mirror.Row) bool {
 		return request.Running == nil || row.Running == *request.Running
 	})
 	if err != nil {
@@ -142,7 +142,7 @@ func (e *Engine) List(ctx context.Context, caller access.Caller, request ListReq
 	}
 	if request.Query != "" {
 		matches := search.Matcher(request.Query)
-		v.rows = slices.DeleteFunc(v.rows, func(row *sessions.Row) bool {
+		v.rows = slices.DeleteFunc(v.rows, func(row *mirror.Row) bool {
 			where, _ := e.matchRow(ctx, v, row, matches)
 			return where == ""
 		})

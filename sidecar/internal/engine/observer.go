@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/store"
 )
 

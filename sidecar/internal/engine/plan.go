@@ -11,10 +11,10 @@ import (
 	"github.com/google/uuid"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/access"
 	"dsh-mcp/sidecar/internal/answerschema"
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/sessions"
+	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -176,7 +176,7 @@ func (e *Engine) planContinuation(ctx context.Context, p *plan) error {
 	defer session.Close()
 	var header cordis.Header
 	var running bool
-	session.View(func(state sessions.State) {
+	session.View(func(state mirror.State) {
 		header, running, p.present = state.Header, state.Running, state.Permission
 	})
 	wanted := p.run.AgentPreset

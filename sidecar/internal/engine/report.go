@@ -3,9 +3,9 @@ package engine
 import (
 	"context"
 
-	"dsh-mcp/sidecar/internal/access"
-	"dsh-mcp/sidecar/internal/fold"
-	"dsh-mcp/sidecar/internal/sessions"
+	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/harness/fold"
+	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -80,7 +80,7 @@ func activityOf(seen *sight, asking bool) string {
 }
 
 // reportRun reports on a run as it stands. session may be nil if the run has ended.
-func (e *Engine) reportRun(session *sessions.Session, run *store.Run) Report {
+func (e *Engine) reportRun(session *mirror.Session, run *store.Run) Report {
 	report := Report{SessionID: run.SessionID, Run: run, ProgressAt: run.StartedAt}
 	if run.Outcome != nil {
 		report.end(run.Outcome)

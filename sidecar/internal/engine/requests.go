@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/fold"
-	"dsh-mcp/sidecar/internal/sessions"
+	"dsh-mcp/sidecar/internal/harness/fold"
+	"dsh-mcp/sidecar/internal/harness/mirror"
 )
 
 // RequestsQuery asks for open requests: one session's, or those of the sessions that Filter selects.
@@ -45,7 +45,7 @@ func (e *Engine) Requests(ctx context.Context, caller access.Caller, query Reque
 	candidates := []Listed{{}}
 	candidates[0].ID = query.SessionID
 	if query.SessionID == "" {
-		v, err := e.survey(ctx, caller, query.Filter, func(row *sessions.Row) bool { return !row.Subagent })
+		v, err := e.survey(ctx, caller, query.Filter, func(row *mirror.Row) bool { return !row.Subagent })
 		if err != nil {
 			return result, err
 		}
@@ -84,7 +84,7 @@ func (e *Engine) worthReading(ctx context.Context, v *view, scan int) []Listed {
 		row, _ := e.sessions.Row(request.SessionID)
 		asking[row.RootID] = true
 	}
-	var first, running, rest []*sessions.Row
+	var first, running, rest []*mirror.Row
 	for _, row := range v.rows {
 		switch {
 		case asking[row.ID]:
@@ -111,7 +111,7 @@ func (e *Engine) requestsOf(ctx context.Context, caller access.Caller, listed *L
 	}
 	defer session.Close()
 	if settled {
-		session.View(func(state sessions.State) { found.Settled = state.Decisions })
+		session.View(func(state mirror.State) { found.Settled = state.Decisions })
 	}
 	found.Pending, err = e.pendingIn(ctx, caller, session.Session)
 	return found, err

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/access"
-	"dsh-mcp/sidecar/internal/fold"
+	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/harness/fold"
+	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/search"
-	"dsh-mcp/sidecar/internal/sessions"
 )
 
 // SearchRequest looks for text in sessions.
@@ -57,7 +57,7 @@ func (e *Engine) Search(ctx context.Context, caller access.Caller, request *Sear
 	found := Found{Visible: len(v.rows)}
 	if len(request.SessionIDs) > 0 {
 		wanted := setOf(request.SessionIDs)
-		v.rows = slices.DeleteFunc(v.rows, func(row *sessions.Row) bool { return !wanted[row.ID] })
+		v.rows = slices.DeleteFunc(v.rows, func(row *mirror.Row) bool { return !wanted[row.ID] })
 		for _, row := range v.rows {
 			delete(wanted, row.ID)
 		}
@@ -98,7 +98,7 @@ func (e *Engine) Search(ctx context.Context, caller access.Caller, request *Sear
 	return found, ctx.Err()
 }
 
-func (e *Engine) searchMessages(ctx context.Context, rows []*sessions.Row, request *SearchRequest) (search.Result, error) {
+func (e *Engine) searchMessages(ctx context.Context, rows []*mirror.Row, request *SearchRequest) (search.Result, error) {
 	ids := make([]string, len(rows))
 	for i, row := range rows {
 		ids[i] = row.ID

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/fold"
-	"dsh-mcp/sidecar/internal/sessions"
+	"dsh-mcp/sidecar/internal/harness/fold"
+	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -31,7 +31,7 @@ func (e *Engine) Transcript(ctx context.Context, caller access.Caller, sessionID
 	}
 	defer session.Close()
 	transcript := Transcript{Owner: session.owner}
-	session.View(func(state sessions.State) {
+	session.View(func(state mirror.State) {
 		transcript.Header, transcript.Permission, transcript.Messages = state.Header, state.Permission, slices.Clip(state.Messages)
 	})
 	transcript.Pending, err = e.pendingIn(ctx, caller, session.Session)
@@ -61,7 +61,7 @@ func (e *Engine) Fork(ctx context.Context, caller access.Caller, sessionID strin
 	}
 	// The copied events may hold a preset that the source has only on lease, or no longer.
 	var preset string
-	source.View(func(state sessions.State) { preset = state.Permission })
+	source.View(func(state mirror.State) { preset = state.Permission })
 	unsettled, err := e.store.UnsettledIn(ctx, sessionID)
 	if err != nil {
 		return store.Owner{}, err

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/fold"
-	"dsh-mcp/sidecar/internal/sessions"
+	"dsh-mcp/sidecar/internal/harness/fold"
+	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -27,8 +27,8 @@ type sight struct {
 	heardAt, lastSeq        int64
 }
 
-func look(session *sessions.Session, prompts []store.Sent) (s sight) {
-	session.View(func(state sessions.State) {
+func look(session *mirror.Session, prompts []store.Sent) (s sight) {
+	session.View(func(state mirror.State) {
 		s = sight{
 			live: state.Live, running: state.Running, turnOpen: state.OpenTurn() != nil,
 			heardAt: state.HeardAt, lastSeq: state.NextSeq - 1,
@@ -122,7 +122,7 @@ func (e *Engine) subagentTurns(ctx context.Context, sessionID string, own []fold
 		if err != nil {
 			continue
 		}
-		subagent.View(func(state sessions.State) {
+		subagent.View(func(state mirror.State) {
 			for _, turn := range state.Turns {
 				if !turn.Inherited && since <= turn.StartedAt && turn.StartedAt <= until {
 					turns = append(turns, *turn)

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/fault"
 )
 

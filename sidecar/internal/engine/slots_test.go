@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/fault"
 )
 

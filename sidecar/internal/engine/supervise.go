@@ -6,7 +6,7 @@ import (
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/sessions"
+	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -83,7 +83,7 @@ func (e *Engine) watchRun(ctx context.Context, f *follower) (*store.Outcome, err
 type supervisor struct {
 	*Engine
 	follower *follower
-	session  *sessions.Session
+	session  *mirror.Session
 	halt     halter
 	// stalled is what the observer was last told.
 	stalled bool

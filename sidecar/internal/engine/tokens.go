@@ -7,7 +7,7 @@ import (
 	"encoding/hex"
 	"slices"
 
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/store"
 )

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/fold"
-	"dsh-mcp/sidecar/internal/sessions"
+	"dsh-mcp/sidecar/internal/harness/fold"
+	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -33,7 +33,7 @@ type Wait struct {
 type watched func(context.Context) (Report, <-chan struct{}, error)
 
 // await returns when the work ends, needs input, or the wait is over.
-func (e *Engine) await(ctx context.Context, caller access.Caller, session *sessions.Session, wait Wait, work watched) (Report, error) {
+func (e *Engine) await(ctx context.Context, caller access.Caller, session *mirror.Session, wait Wait, work watched) (Report, error) {
 	timeout := time.NewTimer(time.Until(wait.Until))
 	defer timeout.Stop()
 	activity := ""
@@ -98,7 +98,7 @@ func (e *Engine) waitOnRun(ctx context.Context, caller access.Caller, f *followe
 	defer func() { report.Owner = owner }()
 	run, _ := f.current()
 	if run.Outcome == nil {
-		var session *sessions.Session
+		var session *mirror.Session
 		if session, err = e.sessions.Open(ctx, run.SessionID); err == nil {
 			defer session.Close()
 			return e.await(ctx, caller, session, wait, func(context.Context) (Report, <-chan struct{}, error) {
@@ -146,7 +146,7 @@ func (e *Engine) WaitSession(ctx context.Context, caller access.Caller, sessionI
 	// The turn is noted first: a run that ends between the two looks is then still seen as that turn.
 	var turn *fold.Turn
 	var open bool
-	session.View(func(state sessions.State) {
+	session.View(func(state mirror.State) {
 		turn = state.LastTurn()
 		open = isOpen(turn)
 	})
@@ -168,7 +168,7 @@ func (e *Engine) WaitSession(ctx context.Context, caller access.Caller, sessionI
 	return report, err
 }
 
-func (e *Engine) runToWaitFor(ctx context.Context, caller access.Caller, session *sessions.Session) (*follower, error) {
+func (e *Engine) runToWaitFor(ctx context.Context, caller access.Caller, session *mirror.Session) (*follower, error) {
 	runs, err := e.store.UnsettledIn(ctx, session.ID)
 	runs = slices.DeleteFunc(runs, func(run store.Run) bool { return run.Outcome != nil })
 	for i := range slices.Backward(runs) {
@@ -186,12 +186,12 @@ func (e *Engine) runToWaitFor(ctx context.Context, caller access.Caller, session
 }
 
 // watchTurn follows one turn of a session by its number, which outlasts a rebuilt log.
-func (e *Engine) watchTurn(session *sessions.Session, turn *fold.Turn) watched {
+func (e *Engine) watchTurn(session *mirror.Session, turn *fold.Turn) watched {
 	number := turn.Number
 	return func(ctx context.Context) (Report, <-chan struct{}, error) {
 		report := Report{SessionID: session.ID}
 		var seen sight
-		session.View(func(state sessions.State) {
+		session.View(func(state mirror.State) {
 			seen = sight{heardAt: state.HeardAt, lastSeq: state.NextSeq - 1}
 			for _, turn := range slices.Backward(state.Turns) {
 				if turn.Number == number {
@@ -213,7 +213,7 @@ func (e *Engine) watchTurn(session *sessions.Session, turn *fold.Turn) watched {
 }
 
 // reportEndedTurn prefers what the turn's run recorded, which has what the log lacks.
-func (e *Engine) reportEndedTurn(ctx context.Context, session *sessions.Session, turns []fold.Turn) (Report, <-chan struct{}, error) {
+func (e *Engine) reportEndedTurn(ctx context.Context, session *mirror.Session, turns []fold.Turn) (Report, <-chan struct{}, error) {
 	const lookBack = 4
 	recent, err := e.store.RunsIn(ctx, session.ID, lookBack)
 	if err != nil {
@@ -235,8 +235,8 @@ func (e *Engine) reportEndedTurn(ctx context.Context, session *sessions.Session,
 }
 
 // describeIdle adds what an idle session still has open, and prompts that never ran.
-func (e *Engine) describeIdle(ctx context.Context, caller access.Caller, session *sessions.Session, report *Report) (err error) {
-	session.View(func(state sessions.State) {
+func (e *Engine) describeIdle(ctx context.Context, caller access.Caller, session *mirror.Session, report *Report) (err error) {
+	session.View(func(state mirror.State) {
 		if !state.Running {
 			report.Parked = state.WaitingPrompts()
 		}

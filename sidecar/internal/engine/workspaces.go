@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/base/textcut"
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/sessions"
-	"dsh-mcp/sidecar/internal/textcut"
+	"dsh-mcp/sidecar/internal/harness/mirror"
 )
 
 // Workspaces lists the registered workspaces that lie within the caller's roots, if it has any.
@@ -84,7 +84,7 @@ func (e *Engine) WorkspaceSessions(ctx context.Context, caller access.Caller, wo
 		return nil, err
 	}
 	filed := setOf(ids)
-	view, err := e.survey(ctx, caller, Filter{IncludeArchived: true}, func(row *sessions.Row) bool {
+	view, err := e.survey(ctx, caller, Filter{IncludeArchived: true}, func(row *mirror.Row) bool {
 		return filed[row.ID] && !row.Subagent
 	})
 	if err != nil {

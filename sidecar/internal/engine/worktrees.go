@@ -6,13 +6,13 @@ import (
 	"path/filepath"
 	"slices"
 
-	"dsh-mcp/sidecar/internal/changes"
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/git"
 )
 
 // Worktree is a worktree that a run was given.
 type Worktree struct {
-	changes.WorktreeState
+	git.WorktreeState
 	// SessionID is empty once the run has been pruned.
 	SessionID string `json:"sessionId,omitempty"`
 	Running   bool   `json:"running"`
@@ -69,7 +69,7 @@ func (e *Engine) PruneWorktrees(ctx context.Context, force bool) (removed []stri
 		switch err := e.removeIdle(ctx, &worktree, force); {
 		case err == nil:
 			removed = append(removed, worktree.Path)
-		case errors.Is(err, changes.ErrUnmerged):
+		case errors.Is(err, git.ErrUnmerged):
 			kept = append(kept, Kept{worktree.Path, "it holds unmerged work; --force deletes that too"})
 		default:
 			kept = append(kept, Kept{worktree.Path, err.Error()})

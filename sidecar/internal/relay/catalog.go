@@ -4,10 +4,10 @@ package relay
 import (
 	"slices"
 
-	"dsh-mcp/sidecar/internal/answering"
-	"dsh-mcp/sidecar/internal/clientconfig"
+	"dsh-mcp/sidecar/internal/client/setup"
 	"dsh-mcp/sidecar/internal/relay/relayfiles"
-	"dsh-mcp/sidecar/internal/toolkit"
+	"dsh-mcp/sidecar/internal/server/answering"
+	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
 const (
@@ -57,7 +57,7 @@ var (
 	}, modelParams, []toolkit.Param{toolkit.String("agentPreset", "The agent preset of a new session. Only standard keeps all its tools in the sandbox."), keyParam, browserParam})
 
 	setupParams = []toolkit.Param{
-		toolkit.Enum("client", "", clientconfig.Names()...).Required(),
+		toolkit.Enum("client", "", setup.Names()...).Required(),
 		toolkit.Enum("scope", "", "local", "project", "user").Required(),
 		toolkit.Enum("platform", "", "win32", "darwin", "linux").Required(),
 		toolkit.String("homeDirectory", "The user's directory.").Required(),

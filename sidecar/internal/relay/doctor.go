@@ -7,7 +7,7 @@ import (
 
 	dshmcp "dsh-mcp"
 	"dsh-mcp/sidecar/internal/relay/relayfiles"
-	"dsh-mcp/sidecar/internal/toolkit"
+	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
 type object = map[string]any

@@ -6,7 +6,7 @@ import (
 	"errors"
 
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/toolkit"
+	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
 // The codes that only this vocabulary has.

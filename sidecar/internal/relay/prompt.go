@@ -9,10 +9,10 @@ import (
 	"sync"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/base/textcut"
 	"dsh-mcp/sidecar/internal/engine"
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/textcut"
-	"dsh-mcp/sidecar/internal/toolkit"
+	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
 type promptInput struct {

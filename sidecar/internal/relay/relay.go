@@ -7,11 +7,11 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"dsh-mcp/sidecar/internal/answering"
+	"dsh-mcp/sidecar/internal/base/isotime"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/engine"
-	"dsh-mcp/sidecar/internal/isotime"
-	"dsh-mcp/sidecar/internal/toolkit"
+	"dsh-mcp/sidecar/internal/server/answering"
+	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
 // Options are what the tools stand on.

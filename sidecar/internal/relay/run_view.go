@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/base/textcut"
 	"dsh-mcp/sidecar/internal/engine"
 	"dsh-mcp/sidecar/internal/store"
-	"dsh-mcp/sidecar/internal/textcut"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"regexp"
 	"strings"
 
-	"dsh-mcp/sidecar/internal/clientconfig"
+	"dsh-mcp/sidecar/internal/client/setup"
 	"dsh-mcp/sidecar/internal/relay/relayfiles"
-	"dsh-mcp/sidecar/internal/toolkit"
+	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
 type setupInput struct {
@@ -85,22 +85,22 @@ var placeIssues = []struct {
 	err  error
 	code string
 }{
-	{clientconfig.ErrScopeUnsupported, "SCOPE_UNSUPPORTED"},
-	{clientconfig.ErrHomeNotAbsolute, "HOME_NOT_ABSOLUTE"},
-	{clientconfig.ErrWorkspaceRequired, "WORKSPACE_REQUIRED"},
-	{clientconfig.ErrWorkspaceNotAbsolute, "WORKSPACE_NOT_ABSOLUTE"},
+	{setup.ErrScopeUnsupported, "SCOPE_UNSUPPORTED"},
+	{setup.ErrHomeNotAbsolute, "HOME_NOT_ABSOLUTE"},
+	{setup.ErrWorkspaceRequired, "WORKSPACE_REQUIRED"},
+	{setup.ErrWorkspaceNotAbsolute, "WORKSPACE_NOT_ABSOLUTE"},
 }
 
 func planSetup(_ context.Context, _ *toolkit.Call, in setupInput) (setupPlan, error) {
-	client, _ := clientconfig.Lookup(in.Client) // The enum is the table's.
-	place := clientconfig.Place{
-		Scope: clientconfig.Scope(in.Scope), Platform: in.Platform, Home: in.HomeDirectory, Workspace: in.WorkspaceDirectory,
-		Dialect: clientconfig.OpenCodeV2, ServerID: relayfiles.PackageName,
+	client, _ := setup.Lookup(in.Client) // The enum is the table's.
+	place := setup.Place{
+		Scope: setup.Scope(in.Scope), Platform: in.Platform, Home: in.HomeDirectory, Workspace: in.WorkspaceDirectory,
+		Dialect: setup.OpenCodeV2, ServerID: relayfiles.PackageName,
 	}
 	location, err := client.Locate(place)
 	// Codex reads a project's file only once the project is trusted, which a plan cannot know.
-	if in.Client == "codex" && place.Scope != clientconfig.User {
-		err = errors.Join(err, clientconfig.ErrScopeUnsupported)
+	if in.Client == "codex" && place.Scope != setup.User {
+		err = errors.Join(err, setup.ErrScopeUnsupported)
 	}
 
 	plan := setupPlan{Issues: []setupIssue{}, Actions: []setupAction{}}
@@ -126,7 +126,7 @@ func planSetup(_ context.Context, _ *toolkit.Call, in setupInput) (setupPlan, er
 		return plan, nil
 	}
 
-	entry := clientconfig.Launcher{Command: launcher.Command, Args: launcher.Args, Env: launcher.Environment}
+	entry := setup.Launcher{Command: launcher.Command, Args: launcher.Args, Env: launcher.Environment}
 	plan.Ready, plan.Launcher = true, launcher
 	plan.Patch = &setupPatch{
 		Client: in.Client, Scope: in.Scope, Target: found.Location, Operation: "upsert", ServerID: place.ServerID, Value: location.Value(entry),
@@ -147,7 +147,7 @@ var (
 // proxyArguments make the proxy of those launchers of ours that are something else without them.
 var proxyArguments = map[string][]string{"dsh-mcp.mjs": {"stdio", "--relay"}, "dsh-mcp-stdio.mjs": {"--relay"}}
 
-func (in setupInput) launcher(place clientconfig.Place) (*setupLauncher, []setupIssue) {
+func (in setupInput) launcher(place setup.Place) (*setupLauncher, []setupIssue) {
 	launcher := &setupLauncher{
 		Transport: "stdio", Command: in.NodeExecutable, Args: []string{in.RelayEntry}, Resolution: "absolute-node",
 		Environment: map[string]string{"DSH_RELAY_CLIENT_PRINCIPAL_ID": in.Client + ":" + in.Scope},

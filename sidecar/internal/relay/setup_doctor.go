@@ -3,7 +3,7 @@ package relay
 import (
 	"context"
 
-	"dsh-mcp/sidecar/internal/toolkit"
+	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
 // facts are what a caller of setup_doctor may have checked.

@@ -7,8 +7,8 @@ import (
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/engine"
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/server/toolkit"
 	"dsh-mcp/sidecar/internal/store"
-	"dsh-mcp/sidecar/internal/toolkit"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"time"
 
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/engine"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/store"

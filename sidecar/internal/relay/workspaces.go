@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/server/toolkit"
 	"dsh-mcp/sidecar/internal/store"
-	"dsh-mcp/sidecar/internal/toolkit"
 )
 
 // serviceView is Relay's Service, which is also the form in which Relay stored one.

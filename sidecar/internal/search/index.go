@@ -15,7 +15,7 @@ import (
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"dsh-mcp/sidecar/internal/sqlitefile"
+	"dsh-mcp/sidecar/internal/base/sqlitefile"
 )
 
 // format changes with the schema and the tokens. Folding depends on the Unicode version.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"dsh-mcp/sidecar/internal/sqlitefile"
+	"dsh-mcp/sidecar/internal/base/sqlitefile"
 )
 
 func execute(t *testing.T, s *Searcher, statement string) {

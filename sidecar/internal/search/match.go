@@ -6,7 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"dsh-mcp/sidecar/internal/textcut"
+	"dsh-mcp/sidecar/internal/base/textcut"
 )
 
 // snippetLead is how much text comes before the hit in a snippet, in UTF-16 units.

@@ -6,7 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"dsh-mcp/sidecar/internal/textcut"
+	"dsh-mcp/sidecar/internal/base/textcut"
 )
 
 func TestSnippet(t *testing.T) {

@@ -21,7 +21,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"dsh-mcp/sidecar/internal/sqlitefile"
+	"dsh-mcp/sidecar/internal/base/sqlitefile"
 )
 
 // Message is one searchable message of a session.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"dsh-mcp/sidecar/internal/textcut"
+	"dsh-mcp/sidecar/internal/base/textcut"
 )
 
 // phraseBytes is as much of a query as the index is asked for. More would narrow little and cost a

@@ -3,7 +3,7 @@ package store
 import (
 	"context"
 
-	"dsh-mcp/sidecar/internal/access"
+	"dsh-mcp/sidecar/internal/auth/access"
 )
 
 // Client is the record of a caller's visits. Its JSON form is a stored format, and is also that

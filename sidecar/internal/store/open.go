@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"dsh-mcp/sidecar/internal/sqlitefile"
+	"dsh-mcp/sidecar/internal/base/sqlitefile"
 )
 
 // reopenEach bounds how often writes try again to open a store that would not.

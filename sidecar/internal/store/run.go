@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/changes"
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/fold"
+	"dsh-mcp/sidecar/internal/git/gittype"
+	"dsh-mcp/sidecar/internal/harness/fold"
 )
 
 // Run is one prompt and the turn that took it up. Its JSON form, with that of every type in it,
@@ -29,7 +29,7 @@ type Run struct {
 	AgentPreset      string              `json:"agentPreset,omitempty"`
 	PermissionPreset string              `json:"permissionPreset,omitempty"`
 	Model            *cordis.ModelChoice `json:"model,omitempty"`
-	Worktree         *changes.Worktree   `json:"worktree,omitempty"`
+	Worktree         *gittype.Worktree   `json:"worktree,omitempty"`
 	// Task is the prompt's text, kept only where that is configured.
 	Task       string   `json:"task,omitempty"`
 	ImageCount int      `json:"imageCount,omitempty"`
@@ -49,7 +49,7 @@ type Run struct {
 
 	Lease *Lease `json:"lease,omitempty"`
 	// Before is the repository before the prompt; without it, NoSnapshot says why.
-	Before     *changes.Snapshot `json:"before,omitempty"`
+	Before     *gittype.Snapshot `json:"before,omitempty"`
 	NoSnapshot string            `json:"noSnapshot,omitempty"`
 
 	// Outcome is nil while the run is active.
@@ -129,5 +129,5 @@ type Outcome struct {
 	fold.Written
 	Output json.RawMessage   `json:"output,omitempty"`
 	Digest *fold.Digest      `json:"digest,omitempty"`
-	After  *changes.Snapshot `json:"after,omitempty"`
+	After  *gittype.Snapshot `json:"after,omitempty"`
 }

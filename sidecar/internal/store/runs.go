@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"dsh-mcp/sidecar/internal/changes"
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/git/gittype"
 )
 
 const runByID = `SELECT doc FROM runs WHERE id = ?`
@@ -102,8 +102,8 @@ func (s *Store) Overlapping(ctx context.Context, repository, sessionID string, f
 }
 
 // Snapshots returns the snapshots that stored runs refer to.
-func (s *Store) Snapshots(ctx context.Context) ([]*changes.Snapshot, error) {
-	return read[*changes.Snapshot](ctx, s, `
+func (s *Store) Snapshots(ctx context.Context) ([]*gittype.Snapshot, error) {
+	return read[*gittype.Snapshot](ctx, s, `
 		SELECT doc -> '$.before' FROM runs WHERE repository != ''
 		UNION SELECT doc -> '$.outcome.after' FROM runs WHERE repository != '' AND doc -> '$.outcome.after' IS NOT NULL`)
 }

@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"time"
 
+	"dsh-mcp/sidecar/internal/base/isotime"
+	"dsh-mcp/sidecar/internal/base/privatefile"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/endpoint"
-	"dsh-mcp/sidecar/internal/isotime"
-	"dsh-mcp/sidecar/internal/privatefile"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"dsh-mcp/sidecar/internal/base/privatefile"
 	"dsh-mcp/sidecar/internal/config"
-	"dsh-mcp/sidecar/internal/privatefile"
 )
 
 var tokenA, tokenB = strings.Repeat("a", 43), strings.Repeat("b", 43)

@@ -1,0 +1,176 @@
+package setup
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"dsh-mcp/sidecar/internal/client/setup/confedit"
+)
+
+var (
+	// addressKeys connect an entry over HTTP. Some hold the token.
+	addressKeys = []string{"url", "httpUrl", "headers", "oauth", "http_headers", "env_http_headers", "bearer_token", "bearer_token_env_var"}
+	// endpointVariables would tie the bridge to another home, or to one port.
+	endpointVariables = []string{"DSH_HOME", "DSH_PROFILE", "DSH_MCP_URL"}
+	// keptFlags, which take a value, and keptSwitches are the user's own choices for the bridge.
+	keptFlags    = []string{"--client", "--timeout-ms", "--endpoint-file"}
+	keptSwitches = []string{"--relay", "--selfcheck"}
+)
+
+// Change is a planned change of one entry.
+type Change struct {
+	Entry Entry
+	// Lines show the change. They quote only new values, since old ones may be secrets.
+	Lines []string
+
+	text       string
+	deleteFile bool
+}
+
+// Empty reports whether the file is as it should be already.
+func (c Change) Empty() bool { return len(c.Lines) == 0 }
+
+// Put plans to make the entry run launcher. In an entry of ours, the user's other settings stay.
+func (e Entry) Put(launcher Launcher) (Change, error) {
+	change := Change{Entry: e}
+	edits := []confedit.Edit{{Path: e.Selector, Value: e.Value(launcher)}}
+	if e.Ours() {
+		edits = e.updates(launcher)
+		change.Lines = e.describe(edits)
+	} else {
+		snippet, err := e.Snippet(launcher)
+		if err != nil {
+			return Change{}, err
+		}
+		if e.Present {
+			change.Lines = []string{"- " + e.Name()}
+		}
+		for line := range strings.Lines(snippet) {
+			change.Lines = append(change.Lines, "+ "+strings.TrimSuffix(line, "\n"))
+		}
+	}
+	return change.with(edits...)
+}
+
+func (c Change) with(edits ...confedit.Edit) (Change, error) {
+	var err error
+	if c.text, err = c.Entry.Format.Apply(c.Entry.File.Text, edits...); err != nil {
+		return Change{}, fmt.Errorf("cannot change %s: %w; edit the file by hand", c.Entry.Path, err)
+	}
+	return c, nil
+}
+
+// updates returns the edits of single fields that differ from what is wanted.
+func (e Entry) updates(launcher Launcher) []confedit.Edit {
+	var edits []confedit.Edit
+	want := func(value any, keys ...string) {
+		if old, _ := confedit.At(e.fields, keys...); !confedit.Same(old, value) {
+			edits = append(edits, confedit.Edit{Path: slices.Concat(e.Selector, keys), Value: value})
+		}
+	}
+	launcher.Args = slices.Concat(launcher.Args, e.keptArgs())
+	for _, field := range e.shape.launch(launcher) {
+		want(field.Value, field.Key)
+	}
+	if _, typed := e.fields["type"]; typed && e.shape.kind == "" {
+		want("stdio", "type")
+	}
+	for _, field := range envObject(launcher.Env) {
+		want(field.Value, e.shape.envKey, field.Key)
+	}
+	for _, field := range e.shape.defaults {
+		if _, chosen := e.fields[field.Key]; !chosen {
+			want(field.Value, field.Key)
+		}
+	}
+	for _, name := range endpointVariables {
+		if _, needed := launcher.Env[name]; !needed {
+			want(nil, e.shape.envKey, name)
+		}
+	}
+	// Without its own token, a limited client would get the main one.
+	if env, _ := confedit.At(e.fields, e.shape.envKey, tokenVariable); !tokenOf(fmt.Sprint(env)).MayBeLimited() {
+		want(nil, e.shape.envKey, tokenVariable)
+	}
+	for _, key := range addressKeys {
+		want(nil, key)
+	}
+	return edits
+}
+
+func (e Entry) keptArgs() []string {
+	var kept []string
+	args := e.Launcher().Args
+	for i, arg := range args {
+		switch flag, _, joined := strings.Cut(arg, "="); {
+		case slices.Contains(keptSwitches, flag), slices.Contains(keptFlags, flag) && joined:
+			kept = append(kept, arg)
+		case slices.Contains(keptFlags, flag) && i+1 < len(args):
+			kept = append(kept, arg, args[i+1])
+		}
+	}
+	return kept
+}
+
+func (e Entry) describe(edits []confedit.Edit) []string {
+	var lines []string
+	for _, edit := range edits {
+		name := strings.Join(edit.Path, ".")
+		if _, had := confedit.At(e.data, edit.Path...); had {
+			lines = append(lines, "- "+name)
+		}
+		if edit.Value != nil {
+			lines = append(lines, "+ "+name+" = "+e.Format.Inline(edit.Value))
+		}
+	}
+	return lines
+}
+
+// Remove plans to delete the entry. If nothing else has changed since it was added, the file
+// returns to its very bytes before that, or goes if there was none.
+func (e Entry) Remove() (Change, error) {
+	change := Change{Entry: e}
+	if !e.Present {
+		return change, nil
+	}
+	change.Lines = []string{"- " + e.Name()}
+	backups := e.File.Backups()
+	for _, path := range slices.Backward(backups) {
+		if before, err := os.ReadFile(path); err == nil && e.wasAddedTo(string(before)) {
+			change.text = string(before)
+			return change, nil
+		}
+	}
+	if change.deleteFile = e.wasAddedTo(""); change.deleteFile {
+		return change, nil
+	}
+	return change.with(confedit.Edit{Path: e.Selector})
+}
+
+func (e Entry) wasAddedTo(text string) bool {
+	before, err := e.parse(text)
+	if err != nil || before.Present {
+		return false
+	}
+	added, err := before.Put(e.Launcher())
+	return err == nil && added.text == e.File.Text
+}
+
+// Write makes the change, and returns the path of the backup if there was a file to back up.
+func (c Change) Write() (backup string, err error) {
+	file := c.Entry.File
+	if err := file.Writable(); err != nil {
+		return "", err
+	}
+	if c.deleteFile {
+		return "", file.Delete()
+	}
+	if file.Exists() {
+		if backup, err = file.BackUp(); err != nil {
+			return "", err
+		}
+	}
+	return backup, file.Replace(c.text, false)
+}

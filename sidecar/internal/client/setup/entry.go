@@ -1,0 +1,213 @@
+package setup
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"dsh-mcp/sidecar/internal/base/userfile"
+	"dsh-mcp/sidecar/internal/client/setup/confedit"
+)
+
+// Entry is a location together with what its file holds now.
+type Entry struct {
+	Location
+	File userfile.File
+	// Present says whether the file has an entry of that name.
+	Present bool
+
+	data   map[string]any
+	fields map[string]any
+}
+
+// Open reads the entry's file on this machine. For OpenCode it picks the file and, unless the
+// place names one, the dialect that are in use.
+func (c Client) Open(p Place) (Entry, error) {
+	location, err := c.Locate(p)
+	if err != nil {
+		return Entry{}, err
+	}
+	if location.Dialect == "" {
+		return location.open()
+	}
+	// OpenCode merges both files, and the .jsonc one wins.
+	var chosen Entry
+	for _, path := range []string{location.Path, location.Path + "c"} {
+		entry, err := c.openDialect(p, path)
+		if err != nil {
+			return Entry{}, err
+		}
+		if chosen.Path == "" || entry.Present || entry.File.Exists() && !chosen.Present {
+			chosen = entry
+		}
+	}
+	return chosen, nil
+}
+
+func (c Client) openDialect(p Place, path string) (Entry, error) {
+	asked, entries := p.Dialect, map[Dialect]Entry{}
+	for _, p.Dialect = range []Dialect{OpenCodeV1, OpenCodeV2} {
+		location, err := c.Locate(p)
+		if err != nil {
+			return Entry{}, err
+		}
+		location.Path = path
+		if entries[p.Dialect], err = location.open(); err != nil {
+			return Entry{}, err
+		}
+	}
+	v1, v2 := entries[OpenCodeV1], entries[OpenCodeV2]
+	_, hasServers := confedit.At(v2.data, openCodeV2.parent...)
+	switch {
+	case asked != "":
+		return entries[asked], nil
+	case v2.Present, hasServers && !v1.Present:
+		return v2, nil
+	default:
+		return v1, nil
+	}
+}
+
+func (l Location) open() (Entry, error) {
+	file, err := userfile.Read(l.Path)
+	if err != nil {
+		return Entry{}, err
+	}
+	entry, err := l.parse(file.Text)
+	if err != nil {
+		return Entry{}, fmt.Errorf("cannot use %s: %w; correct that and try again", l.Path, err)
+	}
+	entry.File = file
+	return entry, nil
+}
+
+func (l Location) parse(text string) (Entry, error) {
+	data, err := l.Format.Decode(text)
+	if err != nil {
+		return Entry{}, err
+	}
+	if l.Format == confedit.JSON {
+		if comments, commas := confedit.JSONExtras(text); comments && !l.Client.comments {
+			return Entry{}, errors.New("it has comments, which " + l.Client.Title + " does not accept")
+		} else if commas && !l.Client.trailingCommas {
+			return Entry{}, errors.New("it has a comma before a closing bracket, which " + l.Client.Title + " does not accept")
+		}
+	}
+	value, present := confedit.At(data, l.Selector...)
+	fields, _ := value.(map[string]any)
+	return Entry{Location: l, File: userfile.File{Text: text}, Present: present, data: data, fields: fields}, nil
+}
+
+// Name returns the entry's keys as one dotted name.
+func (l Location) Name() string { return strings.Join(l.Selector, ".") }
+
+// Launcher returns what the entry runs. An entry for an address has no command.
+func (e Entry) Launcher() Launcher {
+	argv := slices.Concat(stringsOf(e.fields["command"]), stringsOf(e.fields["args"]))
+	if len(argv) == 0 {
+		return Launcher{}
+	}
+	launcher := Launcher{Command: argv[0], Args: argv[1:], Env: map[string]string{}}
+	env, _ := e.fields[e.shape.envKey].(map[string]any)
+	for name, value := range env {
+		launcher.Env[name] = fmt.Sprint(value)
+	}
+	return launcher
+}
+
+func stringsOf(value any) []string {
+	switch v := value.(type) {
+	case string:
+		return []string{v}
+	case []any:
+		var all []string
+		for _, item := range v {
+			all = append(all, fmt.Sprint(item))
+		}
+		return all
+	default:
+		return nil
+	}
+}
+
+const loopbackOrigin = `^https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?/`
+
+var (
+	ourProgram = regexp.MustCompile(`(^|[\\/])dsh-mcp(-stdio)?(\.(m?js|exe|cmd))?$`)
+	ourAddress = regexp.MustCompile(loopbackOrigin + `mcp/?(\?|$)`)
+	loopback   = regexp.MustCompile(loopbackOrigin)
+)
+
+// OnLoopback reports whether a URL leads to this machine.
+func OnLoopback(address string) bool { return loopback.MatchString(address) }
+
+// bridgeProgram returns the word that names our bridge or dsh-mcp-server's, if the entry runs one,
+// by itself or through such as node.
+func (e Entry) bridgeProgram() string {
+	launcher := e.Launcher()
+	words := slices.Concat([]string{launcher.Command}, launcher.Args, []string{""})
+	for i, word := range words {
+		if !ourProgram.MatchString(word) || words[i+1] == "standalone" {
+			continue
+		}
+		// Another server may be given a directory of our name.
+		if i == 0 || !strings.HasSuffix(word, "dsh-mcp") || words[i+1] == "stdio" {
+			return word
+		}
+	}
+	return ""
+}
+
+// Ours reports whether the entry leads to this server, by a bridge or by its address.
+func (e Entry) Ours() bool { return e.bridgeProgram() != "" || e.address() != "" }
+
+// address returns the entry's URL, if that may be this server's. Under a name other than the
+// default, a loopback address is more likely another server's.
+func (e Entry) address() string {
+	for _, key := range []string{"url", "httpUrl"} {
+		if address, _ := e.fields[key].(string); ourAddress.MatchString(address) && e.id() == DefaultServerID {
+			return address
+		}
+	}
+	return ""
+}
+
+func (l Location) id() string { return l.Selector[len(l.Selector)-1] }
+
+// Relays reports whether the launcher starts Relay's proxy.
+func (l Launcher) Relays() bool { return slices.Contains(l.Args, "--relay") }
+
+// flag returns the value that the launcher gives a flag.
+func (l Launcher) flag(name string) (value string) {
+	for i, arg := range l.Args {
+		if joined, ok := strings.CutPrefix(arg, name+"="); ok {
+			value = joined
+		} else if arg == name && i+1 < len(l.Args) {
+			value = l.Args[i+1]
+		}
+	}
+	return value
+}
+
+// Disabled reports whether the user has turned the entry off.
+func (e Entry) Disabled() bool { return e.fields["enabled"] == false || e.fields["disabled"] == true }
+
+// siblings returns the other entries of the same list.
+func (e Entry) siblings() []Entry {
+	parent := e.Selector[:len(e.Selector)-1]
+	value, _ := confedit.At(e.data, parent...)
+	servers, _ := value.(map[string]any)
+	var entries []Entry
+	for _, id := range slices.Sorted(maps.Keys(servers)) {
+		if id != e.Selector[len(parent)] {
+			sibling := e
+			sibling.Selector, sibling.Present = slices.Concat(parent, []string{id}), true
+			sibling.fields, _ = servers[id].(map[string]any)
+			entries = append(entries, sibling)
+		}
+	}
+	return entries
+}

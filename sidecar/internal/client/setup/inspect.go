@@ -1,0 +1,123 @@
+package setup
+
+import (
+	"cmp"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// Here returns the user's scope on this machine, with the current directory as the workspace.
+func Here() (Place, error) {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return Place{}, err
+	}
+	// Without a current directory the user's scope still works, and the others say what they need.
+	workspace, _ := os.Getwd()
+	return Place{Scope: User, Platform: runtime.GOOS, Home: home, Workspace: workspace, Getenv: os.Getenv}, nil
+}
+
+// Finding is an entry that leads to this server, or a client's file that cannot be read.
+type Finding struct {
+	Client string
+	Path   string
+	// Entry is the entry's dotted name. It is empty if the file cannot be read.
+	Entry string
+	// Problem names what is wrong. It is empty for a sound entry.
+	Problem string
+	// Setup is the arguments of the command that writes the entry anew, but for Home and Profile.
+	Setup []string
+	// DropsLimitedToken means that Setup would be refused; see [Entry.DropsLimitedToken].
+	DropsLimitedToken bool
+	Disabled          bool
+
+	// Bridge means that the entry runs the bridge, which looks up what the entry does not give.
+	Bridge bool
+	// Home, Profile and EndpointFile are the bridge's.
+	Home, Profile, EndpointFile string
+	Address                     string
+	Token                       Token
+}
+
+// Inspect looks through every client's files in every scope. It runs nothing and writes nothing.
+func Inspect(p Place) []Finding {
+	var findings []Finding
+	for _, client := range clients {
+		for _, p.Scope = range client.Scopes() {
+			for _, found := range client.inspect(p) {
+				// Two scopes can share a file.
+				if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Path == found.Path && f.Entry == found.Entry }) {
+					findings = append(findings, found)
+				}
+			}
+		}
+	}
+	return findings
+}
+
+func (c Client) inspect(p Place) []Finding {
+	location, err := c.Locate(p)
+	if err != nil {
+		return nil
+	}
+	entry, err := c.Open(p)
+	if err != nil {
+		return []Finding{{Client: c.Name, Path: location.Path, Problem: err.Error()}}
+	}
+	var findings []Finding
+	for _, e := range append([]Entry{entry}, entry.siblings()...) {
+		if e.Ours() {
+			findings = append(findings, e.finding())
+		}
+	}
+	return findings
+}
+
+func (e Entry) finding() Finding {
+	launcher := e.Launcher()
+	found := Finding{
+		Client: e.Client.Name, Path: e.Path, Entry: e.Name(), Problem: e.problem(), Disabled: e.Disabled(),
+		Setup: e.setupArguments(), DropsLimitedToken: e.DropsLimitedToken(), Bridge: e.bridgeProgram() != "",
+		Home: cmp.Or(launcher.flag("--dsh-home"), launcher.Env["DSH_HOME"]), Profile: launcher.flag("--profile"),
+		EndpointFile: launcher.flag("--endpoint-file"),
+	}
+	if launcher.Relays() {
+		found.Profile = cmp.Or(found.Profile, launcher.Env["DSH_PROFILE"])
+		return found
+	}
+	found.Address = cmp.Or(launcher.flag("--url"), launcher.Env["DSH_MCP_URL"], e.address())
+	if !slices.Contains(launcher.Args, "--selfcheck") {
+		found.Token = e.token()
+	}
+	return found
+}
+
+func (e Entry) problem() string {
+	if strings.Contains(e.address(), "token=") {
+		return "a token in the URL is not accepted"
+	}
+	command := e.Launcher().Command
+	if _, err := exec.LookPath(command); err != nil && filepath.IsAbs(command) {
+		return command + " cannot be run"
+	}
+	program := e.bridgeProgram()
+	if _, err := os.Stat(program); err != nil && filepath.IsAbs(program) {
+		return program + " cannot be run"
+	}
+	return ""
+}
+
+func (l Location) setupArguments() []string {
+	words := []string{"setup", l.Client.Name}
+	if l.Scope != User {
+		words = append(words, "--scope", string(l.Scope))
+	}
+	if l.id() != DefaultServerID {
+		words = append(words, "--name", l.id())
+	}
+	return words
+}

@@ -1,0 +1,24 @@
+// Package gittype holds the values of package git that are stored with a run. It does no I/O.
+package gittype
+
+// Snapshot is the state of a repository's working files at one moment.
+type Snapshot struct {
+	// Root is the repository's top directory, with symbolic links resolved.
+	Root string `json:"root"`
+	Tree string `json:"tree"`
+	// Store names the tracker's directory that holds the objects that the snapshot added.
+	Store string `json:"store"`
+	// Borrowed lists the object directories of the repository and of those nested in it.
+	Borrowed []string `json:"borrowed"`
+}
+
+// Worktree is a linked git worktree on a branch of its own.
+type Worktree struct {
+	Path   string `json:"path"`
+	Branch string `json:"branch"`
+	// Repo is the checkout that it was made from, and Base the commit that it started at.
+	Repo string `json:"repo"`
+	Base string `json:"base"`
+	// Cwd is the directory in Path that matches the one it was made from.
+	Cwd string `json:"cwd"`
+}

@@ -1,0 +1,153 @@
+package fold
+
+import (
+	"strings"
+
+	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/base/textcut"
+	"dsh-mcp/sidecar/internal/git"
+)
+
+// summaryChars is how much of a command or an error a turn remembers.
+const summaryChars = 200
+
+// Turn is one stretch of the agent's work. Its slices only grow, so a copy is a snapshot.
+type Turn struct {
+	Number    int
+	StartedAt int64
+	// End is nil while the turn is open.
+	End     *cordis.TurnEnd
+	EndedAt int64
+	EndSeq  int64
+	// Prompted is false for a turn that the Harness began itself, as when a subagent reports back.
+	Prompted bool
+	// Inherited turns were copied from the session's parent.
+	Inherited bool
+
+	// Answers are the assistant's messages as written; Thoughts stand in for those without text.
+	Answers  []string
+	Thoughts []string
+	// CutShort means that the last message was broken off.
+	CutShort bool
+	// Activity says in a few words what the agent is doing.
+	Activity string
+
+	Model     string
+	Usage     cordis.Usage
+	ToolCalls int
+	Commands  []Command
+	Failures  []Failure
+	// Written has the paths that file tools wrote, as the model gave them.
+	Written []string
+	// MayHaveDelegated means that it called a tool that is not known to work without subagents.
+	MayHaveDelegated bool
+}
+
+// Command is a shell command that a turn ran.
+type Command struct {
+	Command string `json:"command"`
+	// ExitCode is null where Note says why there is none.
+	ExitCode *int   `json:"exitCode"`
+	Note     string `json:"note,omitempty"`
+}
+
+// Failure is a tool call that failed.
+type Failure struct {
+	Tool  string `json:"tool"`
+	Error string `json:"error"`
+}
+
+// Call is a tool call that has no result yet.
+type Call struct {
+	cordis.ToolCall
+	Seq, Time int64
+	Input     CallInput
+}
+
+// CallInput holds the arguments that matter here, of whichever tool.
+type CallInput struct {
+	Command    string
+	Background bool
+	// Sandbox is the wider mode that the call asks for.
+	Sandbox   string
+	Questions []askedQuestion
+}
+
+// ShellCommand returns the command line, if the call runs one.
+func (c *Call) ShellCommand() (string, bool) {
+	if c.Name != "bash" && c.Name != "pwsh" {
+		return "", false
+	}
+	return c.Input.Command, true
+}
+
+// Call returns the open tool call with that id, or nil.
+func (l *Log) Call(id string) *Call { return l.calls[id] }
+
+func (t *Turn) addAnswer(message *cordis.Message) {
+	if strings.TrimSpace(message.Text) != "" {
+		t.Answers = append(t.Answers, message.Text)
+	} else if message.Reasoning != "" {
+		t.Thoughts = append(t.Thoughts, message.Reasoning)
+	}
+	t.CutShort = message.Interrupted
+	if message.Model != "" {
+		t.Model = message.Provider + "/" + message.Model
+	}
+	t.Usage = addUsage(t.Usage, message.Usage)
+}
+
+// soloTools are the Harness's everyday tools that start no subagent.
+var soloTools = map[string]bool{
+	"bash": true, "pwsh": true, "read": true, "read_image": true, "write": true, "edit": true, "str_replace_editor": true,
+	"glob": true, "grep": true, "web_search": true, "web_fetch": true, "todo_write": true, "ask_user_question": true, "exit_plan_mode": true,
+}
+
+func (l *Log) openCall(event *cordis.Event) {
+	call := &Call{ToolCall: *event.Call, Seq: event.Seq, Time: event.Time}
+	call.ReadArguments(map[string]any{
+		"command": &call.Input.Command, "run_in_background": &call.Input.Background,
+		"sandbox_permissions": &call.Input.Sandbox, "questions": &call.Input.Questions,
+	})
+	l.calls[call.ID] = call
+	turn := l.OpenTurn()
+	if turn == nil {
+		return
+	}
+	turn.ToolCalls++
+	turn.MayHaveDelegated = turn.MayHaveDelegated || !soloTools[call.Name]
+	turn.Activity = "calling " + call.Name
+	if command, ok := call.ShellCommand(); ok {
+		turn.Activity = "running " + summary(command)
+	} else if path, ok := git.TouchedPath(&call.ToolCall); ok {
+		turn.Activity = "writing " + summary(path)
+	}
+}
+
+func (l *Log) closeCall(event *cordis.Event) {
+	result := event.Result
+	call, turn := l.calls[result.CallID], l.OpenTurn()
+	if call == nil || turn == nil {
+		return
+	}
+	delete(l.calls, call.ID)
+	l.closeQuestion(call, event)
+	l.Weight += summaryChars
+	if len(l.calls) == 0 {
+		turn.Activity = ""
+	}
+	if result.IsError {
+		turn.Failures = append(turn.Failures, Failure{Tool: call.Name, Error: summary(result.Text)})
+	} else if path, ok := git.TouchedPath(&call.ToolCall); ok {
+		turn.Written = append(turn.Written, path)
+	}
+	if line, ok := call.ShellCommand(); ok {
+		command := Command{Command: summary(line)}
+		command.ExitCode, command.Note = exitOf(call, result)
+		turn.Commands = append(turn.Commands, command)
+	}
+}
+
+func summary(text string) string {
+	return strings.Clone(textcut.Ellipsis(strings.TrimSpace(text), summaryChars))
+}

@@ -1,0 +1,156 @@
+package dshtools
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/server/toolkit"
+	"dsh-mcp/sidecar/internal/store"
+)
+
+// task is every argument that changes what a run does, and so what an idempotency key stands for.
+type task struct {
+	SessionID        string          `json:"sessionId,omitempty"`
+	Prompt           string          `json:"prompt"`
+	Mode             string          `json:"mode,omitempty"`
+	Cwd              string          `json:"cwd,omitempty"`
+	Worktree         bool            `json:"worktree,omitempty"`
+	AgentPreset      string          `json:"agentPreset,omitempty"`
+	PermissionPreset string          `json:"permissionPreset,omitempty"`
+	Model            string          `json:"model,omitempty"`
+	ReasoningEffort  string          `json:"reasoningEffort,omitempty"`
+	Images           []cordis.Part   `json:"images,omitempty"`
+	OutputSchema     json.RawMessage `json:"outputSchema,omitempty"`
+	store.Budget
+}
+
+type promptInput struct {
+	task
+	waitOptions
+	Wait           bool   `json:"wait"`
+	IdempotencyKey string `json:"idempotencyKey"`
+}
+
+func promptParams(first ...toolkit.Param) []toolkit.Param {
+	const mostTokens, longestMs = 1 << 50, 30 * 86_400_000
+	return append(first,
+		toolkit.String("permissionPreset", "read-only, workspace-write, danger-full-access or a custom preset. It stays on the session.").Strict(),
+		toolkit.String("model", "provider/model, from dsh_list_models. For this session only."),
+		toolkit.String("reasoningEffort", "One of the model's efforts. Needs model."),
+		toolkit.Boolean("wait", "false returns status started at once.").Default(true),
+		timeoutParam(),
+		maxCharsParam(),
+		toolkit.String("idempotencyKey", "Repeating a request with the same key returns the same run, and starts nothing.").Range(1, 128),
+		toolkit.List("images", "Images that follow the prompt.", toolkit.Object("", "",
+			toolkit.Enum("mediaType", "", "image/png", "image/jpeg", "image/webp", "image/gif").Required().Strict(),
+			toolkit.String("data", "Base64.").Required(),
+			toolkit.String("name", ""),
+		)),
+		toolkit.Document("outputSchema", "A JSON Schema. The answer is checked against it, repaired once if need be, and returned as output."),
+		toolkit.Integer("maxTurnMs", "Stop the run, subagents included, after this long.").Range(1, longestMs).Strict(),
+		toolkit.Integer("maxTokens", "Stop the run once it and its subagents have used more tokens, cached input included.").Range(1, mostTokens).Strict(),
+	)
+}
+
+func (t *tools) runPrompt() toolkit.Tool {
+	return toolkit.Define(toolkit.Tool{
+		Name: "dsh_run_prompt", Title: "Delegate a task", Hints: toolkit.Destructive | toolkit.OpenWorld, Uncounted: true,
+		Description: "Give a task to a new DeepSeek Harness session and wait for its answer. status is completed (text is the answer, " +
+			"digest the evidence), needsInput (see pending), cancelled, error, or timedOut or started: still running, so call " +
+			"dsh_wait_session with the sessionId rather than sending the prompt again.",
+		Params: promptParams(
+			toolkit.Text("prompt", "The task, with all the context it needs.").Required(),
+			toolkit.String("cwd", "Absolute path of the directory to work in. Default: the server's."),
+			toolkit.Boolean("worktree", "Work in a new git worktree and branch made from cwd's HEAD.").Strict(),
+			toolkit.String("agentPreset", "An agent preset, from dsh_list_models."),
+		),
+	}, t.prompt)
+}
+
+func (t *tools) continueSession() toolkit.Tool {
+	return toolkit.Define(toolkit.Tool{
+		Name: "dsh_continue_session", Title: "Continue a session", Hints: toolkit.Destructive | toolkit.OpenWorld, Uncounted: true,
+		Description: "Send another prompt to a session and wait for the answer to that prompt. The result is as for dsh_run_prompt. " +
+			"A session without an owner becomes yours.",
+		Params: promptParams(
+			sessionIDParam(),
+			toolkit.Text("prompt", "The next instruction.").Required(),
+			toolkit.Enum("mode", "queue waits for the running turn to end; steer joins it.", "queue", "steer").Default("queue"),
+		),
+	}, t.prompt)
+}
+
+func (t *tools) prompt(ctx context.Context, call *toolkit.Call, in promptInput) (turnResult, error) {
+	wait := t.waitFor(call, in.waitOptions)
+	asked, repeated := t.takeAnswers(ctx, call)
+	runID, isNew := asked.RunID, false
+	if !repeated {
+		started, err := t.Engine.Start(ctx, startRequest(call, &in, wait))
+		if err != nil {
+			return turnResult{}, err
+		}
+		if started.Replayed {
+			call.Note("This idempotencyKey had started the run already; nothing new was sent.")
+		}
+		runID, isNew = started.Run.ID, !started.Replayed
+		// A refused prompt is waited for in any case: its run is about to fail with the reason.
+		if !in.Wait && started.Run.Admission != store.Rejected {
+			wait = engine.Wait{}
+		}
+	}
+	report, err := t.Engine.WaitRun(ctx, call.Caller, runID, wait)
+	if err != nil {
+		return turnResult{}, err
+	}
+	if report.Run.Admission == store.Rejected && report.Outcome != nil && report.Outcome.Error != nil {
+		return turnResult{}, report.Outcome.Error
+	}
+	if report.Active() && report.Run.Admission == store.Unknown {
+		doubt := fault.New(fault.InProgress, "the Harness has not confirmed the prompt, which may yet run; repeat the call with the same "+
+			"idempotencyKey, or call dsh_wait_session with sessionId %s and runId %s", report.SessionID, runID)
+		doubt.SessionID, doubt.RunID = report.SessionID, runID
+		return turnResult{}, doubt
+	}
+	if ask := askPerson(call, &report); ask != nil {
+		return turnResult{}, ask
+	}
+	result := turnResultOf(&report, in.MaxChars)
+	result.Owner = ownerOf(report.Owner)
+	if in.PermissionPreset != "" || call.Caller.Limits != nil {
+		result.PermissionPreset = report.Run.PermissionPreset
+	}
+	if !in.Wait && (isNew || report.Active()) {
+		result = result.started()
+	}
+	return result, nil
+}
+
+func startRequest(call *toolkit.Call, in *promptInput, wait engine.Wait) *engine.StartRequest {
+	request := &engine.StartRequest{
+		Caller: call.Caller, Deadline: wait.Until, RequestIDPrefix: "mcp-", TakesSlot: true,
+		Key:       engine.Key{Scope: call.Caller.ID, Value: in.IdempotencyKey},
+		Content:   []cordis.Part{{Type: cordis.PartText, Text: in.Prompt}},
+		SessionID: in.SessionID, Steer: in.Mode == "steer", Cwd: in.Cwd, Worktree: in.Worktree,
+		AgentPreset: in.AgentPreset, PermissionPreset: in.PermissionPreset, Budget: in.Budget, OutputSchema: in.OutputSchema,
+	}
+	if in.IdempotencyKey != "" {
+		request.Key.Hash = engine.Hash(in.task)
+	}
+	for _, image := range in.Images {
+		image.Type = cordis.PartImage
+		request.Content = append(request.Content, image)
+	}
+	if in.Model != "" {
+		request.Model = &cordis.ModelChoice{Model: in.Model, ReasoningEffort: in.ReasoningEffort}
+		if provider, model, found := strings.Cut(in.Model, "/"); found && provider != "" {
+			request.Model.Provider, request.Model.Model = strings.TrimSpace(provider), strings.TrimSpace(model)
+		}
+	} else if in.ReasoningEffort != "" {
+		call.Note("reasoningEffort was ignored: it needs model.")
+	}
+	return request
+}

@@ -1,0 +1,137 @@
+package dshtools
+
+import (
+	"context"
+	"regexp"
+	"strings"
+
+	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/server/toolkit"
+)
+
+type cancelResult struct {
+	SessionID string `json:"sessionId"`
+	Status    string `json:"status"`
+}
+
+func (t *tools) cancelSession() toolkit.Tool {
+	return toolkit.Define(toolkit.Tool{
+		Name: "dsh_cancel_session", Title: "Cancel a session's turn", Hints: toolkit.Destructive, TextOnly: true, Uncounted: true,
+		Description: "Stop the running turn and its subagents. Prompts that MCP clients queued behind it are withdrawn. " +
+			"The session can be continued.",
+		Params: []toolkit.Param{sessionIDParam()},
+	}, func(ctx context.Context, call *toolkit.Call, in sessionInput) (cancelResult, error) {
+		return cancelResult{SessionID: in.SessionID, Status: "cancel-requested"}, t.Engine.CancelSession(ctx, call.Caller, in.SessionID)
+	})
+}
+
+type archiveInput struct {
+	sessionInput
+	StopActivity bool `json:"stopActivity"`
+}
+
+type archiveResult struct {
+	SessionID       string `json:"sessionId"`
+	Archived        bool   `json:"archived"`
+	StoppedActivity *bool  `json:"stoppedActivity,omitempty"`
+}
+
+func (t *tools) archiveSession() toolkit.Tool {
+	return toolkit.Define(toolkit.Tool{
+		Name: "dsh_archive_session", Title: "Archive a session", Hints: toolkit.Idempotent | toolkit.Destructive,
+		Description: "Hide a session from lists, and refuse it further prompts. Nothing is deleted.",
+		Params: []toolkit.Param{
+			sessionIDParam(),
+			toolkit.Boolean("stopActivity", "Stop its running work first; otherwise a running session is refused.").Default(false),
+		},
+	}, func(ctx context.Context, call *toolkit.Call, in archiveInput) (archiveResult, error) {
+		return archiveResult{SessionID: in.SessionID, Archived: true, StoppedActivity: &in.StopActivity},
+			t.Engine.Archive(ctx, call.Caller, in.SessionID, in.StopActivity)
+	})
+}
+
+func (t *tools) unarchiveSession() toolkit.Tool {
+	return toolkit.Define(toolkit.Tool{
+		Name: "dsh_unarchive_session", Title: "Unarchive a session", Hints: toolkit.Idempotent,
+		Description: "Bring an archived session back.",
+		Params:      []toolkit.Param{sessionIDParam()},
+	}, func(ctx context.Context, call *toolkit.Call, in sessionInput) (archiveResult, error) {
+		return archiveResult{SessionID: in.SessionID}, t.Engine.Unarchive(ctx, call.Caller, in.SessionID)
+	})
+}
+
+type forkResult struct {
+	SessionID  string      `json:"sessionId"`
+	ForkedFrom string      `json:"forkedFrom"`
+	Cwd        string      `json:"cwd"`
+	Owner      *ownerShape `json:"owner"`
+}
+
+func (t *tools) forkSession() toolkit.Tool {
+	return toolkit.Define(toolkit.Tool{
+		Name: "dsh_fork_session", Title: "Fork a session",
+		Description: "Make a new session from another's completed turns, to try two ways from one context. " +
+			"Both work in the same directory. Prompt the new sessionId with dsh_continue_session.",
+		Params: []toolkit.Param{sessionIDParam()},
+	}, func(ctx context.Context, call *toolkit.Call, in sessionInput) (forkResult, error) {
+		fork, err := t.Engine.Fork(ctx, call.Caller, in.SessionID)
+		return forkResult{SessionID: fork.SessionID, ForkedFrom: in.SessionID, Cwd: fork.Cwd, Owner: ownerOf(&fork)}, err
+	})
+}
+
+type commandsResult struct {
+	SessionID string           `json:"sessionId"`
+	Count     int              `json:"count"`
+	Commands  []cordis.Command `json:"commands"`
+}
+
+func (t *tools) listCommands() toolkit.Tool {
+	return toolkit.Define(toolkit.Tool{
+		Name: "dsh_list_commands", Title: "List slash commands", Hints: toolkit.ReadOnly,
+		Description: "List the slash commands that dsh_run_command can run in a session.",
+		Params:      []toolkit.Param{sessionIDParam()},
+	}, func(ctx context.Context, call *toolkit.Call, in sessionInput) (commandsResult, error) {
+		commands, err := t.Engine.Commands(ctx, call.Caller, in.SessionID)
+		return commandsResult{SessionID: in.SessionID, Count: len(commands), Commands: orEmpty(commands)}, err
+	})
+}
+
+type commandInput struct {
+	sessionInput
+	Line    string `json:"line"`
+	Command string `json:"command"`
+	Args    string `json:"args"`
+}
+
+type commandResult struct {
+	SessionID string `json:"sessionId"`
+	Command   string `json:"command"`
+	cordis.CommandResult
+}
+
+var commandLine = regexp.MustCompile(`^/[a-z][a-z0-9_-]*(\s|$)`)
+
+func (t *tools) runCommand() toolkit.Tool {
+	return toolkit.Define(toolkit.Tool{
+		Name: "dsh_run_command", Title: "Run a slash command", Hints: toolkit.Destructive | toolkit.OpenWorld,
+		Description: "Run a slash command, such as /compact or /permission read-only, in a session. Give line, or command and args.",
+		Params: []toolkit.Param{
+			sessionIDParam(),
+			toolkit.String("line", "The whole line, with its slash."),
+			toolkit.String("command", "The command's name."),
+			toolkit.String("args", "What follows the name."),
+		},
+	}, func(ctx context.Context, call *toolkit.Call, in commandInput) (commandResult, error) {
+		line := in.Line
+		if line == "" && in.Command != "" {
+			line = strings.TrimSpace("/" + strings.TrimLeft(in.Command, "/") + " " + in.Args)
+		}
+		if !commandLine.MatchString(line) {
+			return commandResult{}, fault.New(fault.Invalid, `%q is no slash command; pass line, such as "/compact", or command, `+
+				"with a lower-case name from dsh_list_commands", line)
+		}
+		result, err := t.Engine.RunCommand(ctx, call.Caller, in.SessionID, line)
+		return commandResult{SessionID: in.SessionID, Command: line, CommandResult: result}, err
+	})
+}

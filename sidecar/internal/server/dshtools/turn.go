@@ -1,0 +1,166 @@
+package dshtools
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"dsh-mcp/sidecar/internal/base/textcut"
+	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/harness/fold"
+	"dsh-mcp/sidecar/internal/store"
+)
+
+const (
+	statusStarted    = "started"
+	statusCompleted  = "completed"
+	statusCancelled  = "cancelled"
+	statusError      = "error"
+	statusTimedOut   = "timedOut"
+	statusIdle       = "idle"
+	statusNeedsInput = "needsInput"
+)
+
+// turnResult is what starting and waiting give. Ids and status come first, since clients cut ends.
+type turnResult struct {
+	SessionID     string          `json:"sessionId"`
+	Status        string          `json:"status"`
+	RunID         string          `json:"runId,omitempty"`
+	RequestID     string          `json:"requestId,omitempty"`
+	Running       bool            `json:"running"`
+	TurnEndReason string          `json:"turnEndReason,omitempty"`
+	Error         string          `json:"error,omitempty"`
+	StoppedBy     string          `json:"stoppedBy,omitempty"`
+	Parked        bool            `json:"parked,omitempty"`
+	Stalled       bool            `json:"stalled,omitempty"`
+	Note          string          `json:"note,omitempty"`
+	Pending       *pendingShape   `json:"pending,omitempty"`
+	Worktree      *worktreeShape  `json:"worktree,omitempty"`
+	Output        json.RawMessage `json:"output,omitempty"`
+	Truncated     bool            `json:"truncated,omitempty"`
+	Chars         int             `json:"chars,omitempty"`
+	Text          string          `json:"text"`
+	Digest        *fold.Digest    `json:"digest,omitempty"`
+
+	PermissionPreset string `json:"permissionPreset,omitempty"`
+	ownership
+}
+
+type worktreeShape struct {
+	Path   string `json:"path"`
+	Branch string `json:"branch"`
+}
+
+func (r *turnResult) note(format string, args ...any) {
+	r.Note = strings.TrimSpace(r.Note + " " + fmt.Sprintf(format, args...))
+}
+
+// started reduces a result to what a caller who did not wait is told.
+func (r turnResult) started() turnResult {
+	return turnResult{
+		SessionID: r.SessionID, Status: statusStarted, RunID: r.RunID, RequestID: r.RequestID, Running: true,
+		Worktree: r.Worktree, PermissionPreset: r.PermissionPreset, ownership: r.ownership,
+		Note: "Call dsh_wait_session with this sessionId and runId for the answer.",
+	}
+}
+
+func turnResultOf(report *engine.Report, maxChars *int) turnResult {
+	result := turnResult{SessionID: report.SessionID, Running: report.Active(), Stalled: report.Stalled}
+	if run := report.Run; run != nil {
+		result.RunID, result.RequestID, result.StoppedBy = run.ID, run.RequestID(), run.StoppedBy
+		if run.Worktree != nil {
+			result.Worktree = &worktreeShape{Path: run.Worktree.Path, Branch: run.Worktree.Branch}
+		}
+	}
+	if report.Outcome != nil {
+		result.setOutcome(report.Outcome)
+	}
+	switch {
+	case report.Idle:
+		result.setIdle(report)
+	case report.NeedsInput:
+		result.Status = statusNeedsInput
+	case report.Active():
+		result.Status = statusTimedOut
+		result.note("Still running (%s); only the wait has ended. Call dsh_wait_session to go on waiting.", report.Activity)
+	}
+	if report.Stalled {
+		result.note("The session has been silent for long and may have stalled; it can still be steered or cancelled.")
+	}
+	if len(report.Pending) > 0 {
+		result.Pending = pendingOf(report.SessionID, report.Pending, defaultReasonChars)
+		result.note("%s", howToAnswer(report.Pending))
+	}
+	result.setText(report.Text(), maxChars)
+	return result
+}
+
+func (r *turnResult) setOutcome(outcome *store.Outcome) {
+	r.Digest, r.Output, r.Parked = outcome.Digest, outcome.Output, outcome.Parked
+	if outcome.End != nil {
+		r.TurnEndReason = outcome.End.Reason
+	}
+	switch outcome.Verdict {
+	case store.Completed:
+		r.Status = statusCompleted
+	case store.Cancelled:
+		r.Status = statusCancelled
+	default:
+		r.Status = statusError
+	}
+	if outcome.Error != nil {
+		r.Error = fmt.Sprintf("%s (%s)", textcut.Ellipsis(outcome.Error.Message, 2000), outcome.Error.Code)
+	}
+	switch {
+	case outcome.Parked:
+		r.note("This prompt was parked behind a turn that ended as %s. It never ran and has been withdrawn; "+
+			"send it again if it is still wanted.", r.TurnEndReason)
+	case r.StoppedBy != "":
+		r.note("The run reached its %s and was stopped.", r.StoppedBy)
+	case outcome.Error != nil:
+		r.note("The turn failed: %s.", r.Error)
+	case outcome.Turn == 0:
+		r.note("The prompt was withdrawn before a turn took it.")
+	}
+}
+
+func (r *turnResult) setIdle(report *engine.Report) {
+	r.Status = statusIdle
+	switch {
+	case report.Unknown:
+		r.note("There is no such session; dsh_list_sessions shows the ids.")
+	case report.Outcome == nil:
+		r.note("Nothing is running, and the session has had no turn.")
+	default:
+		r.note("Nothing is running; this is the last turn.")
+	}
+	if report.Withdrawn != nil {
+		r.Parked = true
+		r.note("Run %s was parked behind it, never ran and has been withdrawn; send its prompt again if it is still wanted.",
+			report.Withdrawn.ID)
+	}
+	if report.Parked > 0 {
+		r.Parked = true
+		r.note("%d prompt(s) from the Harness page are parked, and will run before the next one.", report.Parked)
+	}
+}
+
+// setText keeps the end of a long answer, which is where a conclusion is.
+func (r *turnResult) setText(text string, maxChars *int) {
+	switch {
+	case maxChars == nil:
+		r.Text = textcut.TailBytes(text, pageBytes)
+	case *maxChars == 0:
+		r.Text = text
+	default:
+		r.Text = textcut.Tail(text, *maxChars)
+	}
+	r.noteCut(text)
+}
+
+func (r *turnResult) noteCut(text string) {
+	if len(r.Text) < len(text) {
+		r.Truncated, r.Chars = true, textcut.Len(text)
+		r.note("text is only the end of the answer. Pass maxChars: 0 to dsh_wait_session for all, or page it with dsh_read_session.")
+	}
+}

@@ -1,0 +1,184 @@
+package dshtools
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/client/setup"
+	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/server/toolkit"
+)
+
+// shortWait ends before the 60 s at which many clients drop a call, and the session id with it.
+const shortWait = 45 * time.Second
+
+const mostSessionsAwaited = 100
+
+type waitOptions struct {
+	TimeoutMs int64 `json:"timeoutMs"`
+	MaxChars  *int  `json:"maxChars"`
+}
+
+func timeoutParam() toolkit.Param {
+	return toolkit.Integer("timeoutMs", "Longest wait; the turn goes on after it. Default: 30 min, or 45 s for clients that drop long calls.").
+		Range(1000, 86_400_000)
+}
+
+func maxCharsParam() toolkit.Param {
+	return toolkit.Integer("maxChars", "Keep only this much of the end of text; 0 keeps all. Default: about 24 KB.").Range(0, 10_000_000)
+}
+
+func (t *tools) waitFor(call *toolkit.Call, options waitOptions) engine.Wait {
+	limit := time.Duration(options.TimeoutMs) * time.Millisecond
+	if limit == 0 {
+		limit = t.Config.TurnTimeout
+		if !t.Config.TurnTimeoutSet && (setup.DropsLongCalls(call.Caller.Name) || call.Caller.ID == access.SelfcheckID ||
+			setup.DropsLongCalls(call.Caller.UserAgent)) {
+			limit = shortWait
+		}
+	}
+	wait := engine.Wait{Until: call.Arrived.Add(limit)}
+	if call.WantsProgress() {
+		wait.Progress = call.Progress
+	}
+	return wait
+}
+
+type waitInput struct {
+	sessionInput
+	waitOptions
+	RunID string `json:"runId"`
+	Limit int    `json:"limit"`
+}
+
+type waitResult struct {
+	turnResult
+	Listed        *bool          `json:"listed,omitempty"`
+	WaitedMs      int64          `json:"waitedMs"`
+	TotalMessages *int           `json:"totalMessages,omitempty"`
+	Messages      []messageShape `json:"messages,omitzero"`
+}
+
+func waitResultOf(call *toolkit.Call, report *engine.Report, maxChars *int) waitResult {
+	result := waitResult{turnResult: turnResultOf(report, maxChars), WaitedMs: time.Since(call.Arrived).Milliseconds()}
+	result.ownership = ownershipOf(report.Owner, call.Caller)
+	if report.Unknown {
+		result.Listed = new(false)
+	}
+	return result
+}
+
+func (t *tools) waitSession() toolkit.Tool {
+	return toolkit.Define(toolkit.Tool{
+		Name: "dsh_wait_session", Title: "Wait for a session", Hints: toolkit.ReadOnly, Uncounted: true,
+		Description: "Wait until a session's work ends or needs input; the result is as for dsh_run_prompt. On timedOut, call again. " +
+			"If nothing is running, status is idle and text is the last turn's.",
+		Params: []toolkit.Param{
+			sessionIDParam(),
+			toolkit.String("runId", "Wait for this run, and get its result even if it ended long ago. Default: your newest unfinished run, else the running turn."),
+			timeoutParam(),
+			maxCharsParam(),
+			toolkit.Integer("limit", "Also return this many of the last messages, uncut.").Range(0, mostMessages).Default(0),
+		},
+	}, t.wait)
+}
+
+func (t *tools) wait(ctx context.Context, call *toolkit.Call, in waitInput) (waitResult, error) {
+	if asked, repeated := t.takeAnswers(ctx, call); repeated && in.RunID == "" {
+		in.RunID = asked.RunID
+	}
+	report, err := t.report(ctx, call, in)
+	if err != nil {
+		return waitResult{}, err
+	}
+	if ask := askPerson(call, &report); ask != nil {
+		return waitResult{}, ask
+	}
+	result := waitResultOf(call, &report, in.MaxChars)
+	if in.Limit > 0 && !report.Unknown {
+		transcript, err := t.Engine.Transcript(ctx, call.Caller, in.SessionID)
+		if err != nil {
+			return waitResult{}, err
+		}
+		all := transcript.Messages
+		result.TotalMessages, result.Messages = new(len(all)), messagesOf(all[max(0, len(all)-in.Limit):], 0)
+	}
+	return result, nil
+}
+
+func (t *tools) report(ctx context.Context, call *toolkit.Call, in waitInput) (engine.Report, error) {
+	wait := t.waitFor(call, in.waitOptions)
+	if in.RunID == "" {
+		return t.Engine.WaitSession(ctx, call.Caller, in.SessionID, wait)
+	}
+	report, err := t.Engine.Run(ctx, call.Caller, in.RunID)
+	switch {
+	case err != nil:
+		return report, err
+	case report.SessionID != in.SessionID:
+		return report, fault.New(fault.Invalid, "run %s belongs to session %q, not %q; correct one of the ids",
+			in.RunID, report.SessionID, in.SessionID)
+	case !report.Active():
+		return report, nil
+	}
+	return t.Engine.WaitRun(ctx, call.Caller, in.RunID, wait)
+}
+
+type waitAnyInput struct {
+	waitOptions
+	SessionIDs []string `json:"sessionIds"`
+	All        bool     `json:"all"`
+}
+
+type waitAnyResult struct {
+	StillRunning []string     `json:"stillRunning"`
+	Results      []waitResult `json:"results"`
+}
+
+func (t *tools) waitAny() toolkit.Tool {
+	return toolkit.Define(toolkit.Tool{
+		Name: "dsh_wait_any", Title: "Wait for several sessions", Hints: toolkit.ReadOnly, Uncounted: true,
+		Description: "Wait until one of several sessions, or all, has ended; any that needs input ends the wait too. results has " +
+			"those, each as from dsh_wait_session (one that had ended before is idle, with its last turn), and stillRunning the " +
+			"ids of the rest. Wait again with stillRunning and any that needed input.",
+		Params: []toolkit.Param{
+			toolkit.Strings("sessionIds", "The sessions' ids.").Required().Range(1, mostSessionsAwaited),
+			toolkit.Boolean("all", "Wait for all of them.").Default(false),
+			timeoutParam(),
+			maxCharsParam(),
+		},
+	}, func(ctx context.Context, call *toolkit.Call, in waitAnyInput) (waitAnyResult, error) {
+		var ids []string
+		for _, id := range in.SessionIDs {
+			if !slices.Contains(ids, id) {
+				ids = append(ids, id)
+			}
+		}
+		reports, err := t.Engine.WaitAny(ctx, call.Caller, ids, in.All, t.waitFor(call, in.waitOptions))
+		result := waitAnyResult{StillRunning: []string{}, Results: []waitResult{}}
+		var done []*engine.Report
+		for i := range reports {
+			if report := &reports[i]; report.Active() && !report.NeedsInput {
+				result.StillRunning = append(result.StillRunning, report.SessionID)
+			} else {
+				done = append(done, report)
+			}
+		}
+		for _, report := range done {
+			if in.MaxChars != nil || len(done) == 1 {
+				result.Results = append(result.Results, waitResultOf(call, report, in.MaxChars))
+				continue
+			}
+			whole := waitResultOf(call, report, new(0))
+			whole.shrinkTo(pageBytes / len(done))
+			result.Results = append(result.Results, whole)
+		}
+		if err == nil && len(done) == 0 {
+			call.Note("All are still running; only the wait has ended. Call again.")
+		}
+		return result, err
+	})
+}

@@ -1,0 +1,126 @@
+package toolkit
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"dsh-mcp/sidecar/internal/auth/access"
+)
+
+const (
+	// heartbeat is the longest that a call stays silent.
+	heartbeat       = 10 * time.Second
+	progressBacklog = 32
+)
+
+// Call is what a handler knows of its request, beyond the arguments.
+type Call struct {
+	Caller  access.Caller
+	Arrived time.Time
+
+	// CanAsk is set if the client shows forms to its user, so that the handler may return an [*AskError].
+	CanAsk bool
+	// State and Answers are set when the call repeats one that returned an [*AskError]. Both come from
+	// the client, and deserve no more trust than arguments.
+	State   string
+	Answers map[string]Answer
+
+	notes    []string
+	progress chan string
+}
+
+// Note adds a sentence to the result's note, or to the error. Only the handler's goroutine may call it.
+func (c *Call) Note(format string, args ...any) {
+	c.notes = append(c.notes, fmt.Sprintf(format, args...))
+}
+
+// WantsProgress reports whether [Call.Progress] reaches anybody.
+func (c *Call) WantsProgress() bool { return c.progress != nil }
+
+// Progress tells the client what is going on, and is repeated every 10 s until the next. It never
+// blocks, and any goroutine may call it; a client that does not keep up misses messages.
+func (c *Call) Progress(message string) {
+	select {
+	case c.progress <- message:
+	default:
+	}
+}
+
+// startProgress sends progress until the function that it returns is called.
+func (c *Call) startProgress(token any, send func(*mcp.ProgressNotificationParams)) (stop func()) {
+	c.progress = make(chan string, progressBacklog)
+	stopping, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		silence := time.NewTicker(heartbeat)
+		defer silence.Stop()
+		for count, message := 1.0, "working"; ; count++ {
+			select {
+			case message = <-c.progress:
+				silence.Reset(heartbeat)
+			case <-silence.C:
+			case <-stopping:
+				if len(c.progress) == 0 {
+					return
+				}
+				message = <-c.progress
+			}
+			send(&mcp.ProgressNotificationParams{ProgressToken: token, Progress: count, Message: message})
+		}
+	}()
+	return func() {
+		close(stopping)
+		<-stopped
+	}
+}
+
+// AskError, returned as a handler's error, has the client show forms to its user and then repeat the
+// call with [Call.Answers] under the same keys. Return it only if [Call.CanAsk].
+type AskError struct {
+	State string
+	Forms map[string]Form
+}
+
+func (*AskError) Error() string {
+	return "the call needs its user's answer, and this client cannot ask"
+}
+
+// Form is one question. Its fields are strings, enums, integers, booleans or lists of an enum.
+type Form struct {
+	Message string
+	Fields  []Param
+}
+
+// Answer is how a [Form] came back. Clients decline or accept forms unseen, so only a value in
+// Fields is a decision; Fields is nil unless the form was accepted.
+type Answer struct {
+	Fields map[string]any
+}
+
+func (a *AskError) result() *mcp.CallToolResult {
+	requests := mcp.InputRequestMap{}
+	for key, form := range a.Forms {
+		requests[key] = &mcp.ElicitParams{Mode: "form", Message: form.Message, RequestedSchema: openSchema(form.Fields)}
+	}
+	return &mcp.CallToolResult{InputRequests: requests, RequestState: a.State}
+}
+
+func (c *Call) readAnswers(request *mcp.CallToolRequest) {
+	if capabilities := request.ClientCapabilities(); capabilities != nil && capabilities.Elicitation != nil {
+		// A capability that names no mode means forms.
+		c.CanAsk = capabilities.Elicitation.Form != nil || capabilities.Elicitation.URL == nil
+	}
+	c.State = request.Params.RequestState
+	for key, response := range request.Params.InputResponses {
+		var answer Answer
+		if elicited, ok := response.(*mcp.ElicitResult); ok && elicited.Action == "accept" {
+			answer.Fields = elicited.Content
+		}
+		if c.Answers == nil {
+			c.Answers = map[string]Answer{}
+		}
+		c.Answers[key] = answer
+	}
+}
