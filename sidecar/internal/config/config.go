@@ -26,13 +26,24 @@ type Config struct {
 	WriteEndpointFile   bool
 	AllowConnectionAuth bool
 
-	RestrictToOwner         bool
+	// Preset is dsh-mcp-server's name for a set of defaults, which the other fields already reflect.
+	Preset          string
+	RestrictToOwner bool
+	// AnswerUserRequests is only the default of the two switches below, which are what decides.
 	AnswerUserRequests      bool
+	AnswerApprovals         bool
+	AnswerQuestions         bool
 	AnswerOwnedSessionsOnly bool
 
 	DefaultCwd   string
 	DefaultModel *cordis.ModelChoice
 	Instructions string
+
+	// DefaultMaxTurn and DefaultMaxTokens bound a run that sets no such budget. Zero is no bound.
+	DefaultMaxTurn   time.Duration
+	DefaultMaxTokens int64
+	// JobGrace is how long a run may have only background jobs open before its agent is asked to finish.
+	JobGrace time.Duration
 
 	TurnTimeout time.Duration
 	// TurnTimeoutSet tells a TurnTimeout that the user chose from the default.

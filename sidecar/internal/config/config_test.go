@@ -20,7 +20,7 @@ func TestDefaults(t *testing.T) {
 	for _, row := range []string{"", "null", "{}", `{"defaultCwd":null,"url":" ","relay":{}}`} {
 		c, problems := Parse(json.RawMessage(row), nil)
 		if len(problems) > 0 || c.Path != "/mcp" || c.TurnTimeout != 30*time.Minute || c.TurnTimeoutSet ||
-			c.MaxBodyBytes != 8388608 || c.RestrictToOwner || !c.Relay.Enabled || c.Relay.MaxBodyBytes < 100*mib*4/3 {
+			c.JobGrace != time.Minute || c.DefaultMaxTurn != 0 || c.MaxBodyBytes != 8388608 || c.RestrictToOwner || !c.Relay.Enabled || c.Relay.MaxBodyBytes < 100*mib*4/3 {
 			t.Errorf("row %q gives %+v, %v", row, c, problems)
 		}
 	}
@@ -38,6 +38,29 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 	if !clean.TurnTimeoutSet || clean.TurnTimeout != 24*time.Hour || clean.Relay.RunStall != 2*time.Second || clean.Relay.MaxImages != 2 ||
 		*clean.DefaultModel != (cordis.ModelChoice{Provider: "p", Model: "m/x"}) {
 		t.Errorf("clean %+v", clean)
+	}
+}
+
+func TestGuardsThatFollowOtherKeys(t *testing.T) {
+	type guards struct{ restricted, approvals, questions bool }
+	for row, want := range map[string]guards{
+		`{"preset":"delegate"}`:                                 {},
+		`{"preset":" Strict"}`:                                  {restricted: true},
+		`{"preset":"observer","restrictToOwner":null}`:          {restricted: true},
+		`{"preset":"strict","restrictToOwner":false}`:           {},
+		`{"preset":"strict","answerUserRequests":true}`:         {true, true, true},
+		`{"answerUserRequests":true,"answerApprovals":false}`:   {questions: true},
+		`{"answerUserRequests":true,"answerQuestions":"False"}`: {approvals: true},
+		`{"answerApprovals":true}`:                              {approvals: true},
+	} {
+		c, _ := Parse([]byte(row), nil)
+		if got := (guards{c.RestrictToOwner, c.AnswerApprovals, c.AnswerQuestions}); got != want || c.Closed != "" {
+			t.Errorf("%s gives %+v, want %+v; closed: %q", row, got, want, c.Closed)
+		}
+	}
+	c, _ := ParseStandalone(func(name string) string { return map[string]string{"DSH_RELAY_ANSWER_USER_REQUESTS": "1"}[name] })
+	if !c.AnswerApprovals || !c.AnswerQuestions {
+		t.Errorf("standalone mode with answering on gives %+v", c)
 	}
 }
 
@@ -62,6 +85,9 @@ func TestWhatAProblemCloses(t *testing.T) {
 		{`{"path":"/mcp/"}`, "trailing", true, false},
 		{`{"path":"/api/mcp"}`, "outside /api", true, false},
 		{`{"allowConnectionAuth":"nope"}`, "true or false", true, false},
+		{`{"preset":"strikt"}`, "delegate, strict or observer", true, true},
+		{`{"answerApproval":false}`, "looks like answerApprovals", true, true},
+		{`{"defaultMaxTokens":"1m"}`, "whole number", true, true},
 		{`{"restrictToOwner":[true]}`, "true or false", true, true},
 		{`{"restrict_to_owners":true}`, "looks like restrictToOwner", true, true},
 		{`{"relay":{"restrictToOwner":true}}`, "looks like restrictToOwner", true, true},

@@ -112,6 +112,9 @@ func nearest(name string, keys []Key) (Key, bool) {
 	return keys[slices.Index(all, meant)], true
 }
 
+// openPreset is the one preset that changes no default.
+const openPreset = "delegate"
+
 // keys returns the table, with each key bound to its field of c.
 func (c *Config) keys() []Key {
 	return append([]Key{
@@ -131,10 +134,16 @@ func (c *Config) keys() []Key {
 			Doc: "dsh-mcp-server's owners, imported whenever the file has changed. Unset, it is `mcp/dsh-mcp-clients.json` in the home."},
 		{Name: "allowConnectionAuth", Default: "true", kind: flag(&c.AllowConnectionAuth), closes: mainRoute,
 			Doc: "Admit a request without a token if the Harness itself trusts its connection."},
+		{Name: "preset", Default: openPreset, kind: oneOf(&c.Preset, openPreset, "strict", "observer"), closes: bothRoutes,
+			Doc: "With `strict` or `observer`, `restrictToOwner` is true unless it is set."},
 		{Name: "restrictToOwner", Default: "false", kind: flag(&c.RestrictToOwner), closes: bothRoutes,
 			Doc: "Show each caller only its own sessions."},
 		{Name: "answerUserRequests", Default: "false", kind: flag(&c.AnswerUserRequests), closes: bothRoutes,
 			Doc: "Let callers answer approvals and questions."},
+		{Name: "answerApprovals", kind: flag(&c.AnswerApprovals), closes: bothRoutes,
+			Doc: "Overrides `answerUserRequests` for approvals."},
+		{Name: "answerQuestions", kind: flag(&c.AnswerQuestions), closes: bothRoutes,
+			Doc: "Overrides `answerUserRequests` for questions and plan reviews."},
 		{Name: "answerOwnedSessionsOnly", Default: "true", kind: flag(&c.AnswerOwnedSessionsOnly), closes: bothRoutes,
 			Doc: "Answer only in sessions that a caller owns."},
 		{Name: "requestAnswerTimeoutMs", Default: "600000", kind: millis(&c.RequestAnswerTimeout, second, many),
@@ -143,6 +152,12 @@ func (c *Config) keys() []Key {
 			Doc: "The directory of a new session. Unset, it is the Harness's."},
 		{Name: "defaultModel", kind: model(&c.DefaultModel),
 			Doc: "The model of a new session. Unset, it is the Harness's."},
+		{Name: "defaultMaxTurnMs", Default: "0", kind: millis(&c.DefaultMaxTurn, 0, many), closes: bothRoutes,
+			Doc: "The `maxTurnMs` of a run that sets none. 0 is no limit."},
+		{Name: "defaultMaxTokens", Default: "0", kind: number(&c.DefaultMaxTokens, 0, many), closes: bothRoutes,
+			Doc: "The `maxTokens` of a run that sets none. 0 is no limit."},
+		{Name: "jobGraceMs", Default: "60000", kind: millis(&c.JobGrace, 0, day),
+			Doc: "When only background jobs have been open for this long, the agent is asked to finish."},
 		{Name: "turnTimeoutMs", Default: "1800000", kind: millis(&c.TurnTimeout, second, day),
 			Doc: "How long a call waits. Unset, a client known to drop long calls waits 45 s."},
 		{Name: "maxConcurrentTurns", Default: "8", kind: number(&c.MaxConcurrentTurns, 1, many),

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -99,6 +100,16 @@ func word(field *string, accepts string, clean func(string) (string, bool)) kind
 
 func text(field *string) kind {
 	return word(field, "text", func(s string) (string, bool) { return s, true })
+}
+
+func oneOf(field *string, words ...string) kind {
+	last := len(words) - 1
+	choice := word(field, strings.Join(words[:last], ", ")+" or "+words[last], func(s string) (string, bool) {
+		s = strings.ToLower(s)
+		return s, slices.Contains(words, s)
+	})
+	choice.words = words
+	return choice
 }
 
 func route(field *string) kind {

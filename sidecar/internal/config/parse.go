@@ -30,6 +30,8 @@ func ParseStandalone(getenv func(string) string) (Config, []Problem) {
 type parser struct {
 	config   Config
 	problems []Problem
+	// given names the keys that the user has set.
+	given []string
 }
 
 func (p *parser) parse(keys []Key, row json.RawMessage, getenv func(string) string) {
@@ -51,7 +53,24 @@ func (p *parser) parse(keys []Key, row json.RawMessage, getenv func(string) stri
 			p.reportUnknown(name, keys)
 		}
 	}
-	if relay := &p.config.Relay; relay.MaxBodyBytes == 0 {
+	p.derive()
+}
+
+// derive fills in the defaults that depend on other keys.
+func (p *parser) derive() {
+	c := &p.config
+	unset := func(name string) bool { return !slices.Contains(p.given, name) }
+	c.TurnTimeoutSet = !unset("turnTimeoutMs")
+	if unset("restrictToOwner") {
+		c.RestrictToOwner = c.Preset != openPreset
+	}
+	if unset("answerApprovals") {
+		c.AnswerApprovals = c.AnswerUserRequests
+	}
+	if unset("answerQuestions") {
+		c.AnswerQuestions = c.AnswerUserRequests
+	}
+	if relay := &c.Relay; relay.MaxBodyBytes == 0 {
 		const escapedUnitBytes = len(`\u0000`)
 		images := min(relay.MaxMessageImageBytes, int64(relay.MaxImages)*relay.MaxImageBytes)
 		relay.MaxBodyBytes = int64(base64.StdEncoding.EncodedLen(int(images))+relay.MaxTaskCharacters*escapedUnitBytes) + mib
@@ -102,9 +121,7 @@ func (p *parser) set(key Key, source string, value any) {
 		p.report(source, 0, wrong+"; using "+cmp.Or(key.Default, "the default"))
 		return
 	}
-	if key.Name == "turnTimeoutMs" {
-		p.config.TurnTimeoutSet = true
-	}
+	p.given = append(p.given, key.Name)
 }
 
 // keyPart stops where a value may begin: YAML reads "token:abc" as one key.
