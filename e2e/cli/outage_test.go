@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 // TestThroughOutages keeps one bridge and one proxy open while a Harness of its own comes and

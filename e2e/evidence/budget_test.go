@@ -9,8 +9,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 func within(t *testing.T, limit string, amount int) rig.Object {

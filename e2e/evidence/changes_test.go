@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 // copyOf returns a copy of dir's files, without its repository.

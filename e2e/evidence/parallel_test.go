@@ -10,8 +10,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 func TestAWorktreeKeepsARunApart(t *testing.T) {

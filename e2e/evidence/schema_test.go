@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 const verdictSchema = `{"type":"object","properties":{"safe":{"type":"boolean"}},"required":["safe"]}`

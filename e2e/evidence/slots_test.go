@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 func TestRunsThatWaitLongForASlotAllComplete(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 const aboveCeiling = "above the ceiling"

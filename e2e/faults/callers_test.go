@@ -14,8 +14,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 // callerPatience covers several outages in a row.

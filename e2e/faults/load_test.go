@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 // testLoad shows that status and cancel queue behind nothing: they answer while every turn slot is

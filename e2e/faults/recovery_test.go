@@ -13,8 +13,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"dsh-mcp/e2e/internal/history"
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 // lateWrites stretches the 200 ms for which the Harness keeps events from the disk to an hour.

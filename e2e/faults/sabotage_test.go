@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 // TestTheCheckerCanFail breaks each rule on purpose. Where that takes a wrong reply from the

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 const junk = "These are not the bytes of a database, though there are enough of them.\n"

@@ -13,8 +13,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 // subject is one adapter in front of one Harness.

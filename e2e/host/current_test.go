@@ -12,8 +12,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 func TestCurrentLine(t *testing.T) {

@@ -18,8 +18,8 @@ import (
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/cordis/webapi"
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 func TestRealHarness(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"dsh-mcp/e2e/internal/history"
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 func TestTheListFollowsThePage(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"dsh-mcp/e2e/internal/history"
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 // expectThePast holds the index and the scan to the same answers.

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
 	"dsh-mcp/e2e/internal/toolchain"
+	"dsh-mcp/internal/model"
 )
 
 func TestMain(m *testing.M) {

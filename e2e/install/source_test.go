@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 // gitURL commits the checkout's present files to a new repository.

@@ -6,8 +6,8 @@ import (
 	"os"
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 type object = rig.Object

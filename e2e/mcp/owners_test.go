@@ -3,8 +3,8 @@ package mcp
 import (
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 func TestAnOwnerIsNeverReplaced(t *testing.T) {

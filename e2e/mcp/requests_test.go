@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 const writeMark = "echo granted > mark.txt"

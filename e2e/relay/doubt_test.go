@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 // lossyLink stands between standalone mode and the Harness, and loses one prompt or its reply when told to.

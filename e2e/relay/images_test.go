@@ -11,8 +11,8 @@ import (
 	"slices"
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 func text(words string) rig.Object { return rig.Object{"type": "text", "text": words} }

@@ -5,8 +5,8 @@ package relay_test
 import (
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 func TestARunIsTheSameRunOnBothRoutes(t *testing.T) {

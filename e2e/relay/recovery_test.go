@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 func killSidecar(t *testing.T, h *rig.Harness) int64 {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 const runKeys = "runId operationId idempotencyKey serviceId sessionId sessionReused parentRunId workspace webUrl status modelSelection " +

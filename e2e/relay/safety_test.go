@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 func TestRunsAreReadOnlyUnlessAsked(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 
 	_ "modernc.org/sqlite" // Registers the driver.
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 func TestStandalone(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 const longAgo = "2026-01-02T03:04:05.678Z"

@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 func TestACancelLeavesNoSubagentsWorkRunning(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 func TestPagesOfASessionJoinToTheWhole(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 // node returns a command that runs a script under e2e/.

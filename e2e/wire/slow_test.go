@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 // The tests here wait for real timers. Each starts its own before it lets the other tests run.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 const (

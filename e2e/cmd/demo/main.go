@@ -9,8 +9,8 @@ import (
 	"time"
 	"unicode"
 
-	"dsh-mcp/e2e/internal/model"
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"dsh-mcp/e2e/internal/model"
+	"dsh-mcp/internal/model"
 )
 
 // Options describes a Harness. The zero value is the web profile with [Bundle] installed.

@@ -7,22 +7,30 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// message is what the model needs of one chat message.
-type message struct {
-	role      string
-	text      string
+// The roles of a [Message].
+const (
+	User      = "user"
+	Assistant = "assistant"
+	Tool      = "tool"
+)
+
+// Message is what the model needs of one chat message.
+type Message struct {
+	Role      string
+	Text      string
+	CallsTool bool
 	images    []string
-	callsTool bool
 }
 
-type conversation []message
+// Conversation is all that the model is shown.
+type Conversation []Message
 
-func parseConversation(messages gjson.Result) conversation {
-	var all conversation
+func parseConversation(messages gjson.Result) Conversation {
+	var all Conversation
 	for _, raw := range messages.Array() {
-		m := message{role: raw.Get("role").Str, text: raw.Get("content").Str, callsTool: raw.Get("tool_calls").Exists()}
+		m := Message{Role: raw.Get("role").Str, Text: raw.Get("content").Str, CallsTool: raw.Get("tool_calls").Exists()}
 		for _, part := range raw.Get("content.#.text").Array() {
-			m.text += part.Str
+			m.Text += part.Str
 		}
 		for _, url := range raw.Get("content.#.image_url.url").Array() {
 			m.images = append(m.images, url.Str)
@@ -37,6 +45,8 @@ var harnessOpenings = []string{
 	"Current runtime context",
 	"<system-reminder>",
 	"<goal_round>",
+	"<goal_complete>",
+	"<goal_blocked>",
 	"Background subagent ",
 	"background job ",
 	"The approval policy changed",
@@ -46,38 +56,38 @@ var harnessOpenings = []string{
 	"Attached image(s) from tool result",
 }
 
-func (m message) isPrompt() bool {
-	return m.role == "user" && !slices.ContainsFunc(harnessOpenings, func(opening string) bool {
-		return strings.HasPrefix(m.text, opening)
+func (m Message) isPrompt() bool {
+	return m.Role == User && !slices.ContainsFunc(harnessOpenings, func(opening string) bool {
+		return strings.HasPrefix(m.Text, opening)
 	})
 }
 
-func (c conversation) last(matches func(message) bool) message {
+func (c Conversation) last(matches func(Message) bool) Message {
 	for _, m := range slices.Backward(c) {
 		if matches(m) {
 			return m
 		}
 	}
-	return message{}
+	return Message{}
 }
 
 // nextReply returns the steps that answer the conversation. It keeps no state, so retries,
 // forks and restarts of the Harness all land on the right step.
-func (c conversation) nextReply() []Step {
+func (c Conversation) nextReply() []Step {
 	var script []Step
 	turn, reply, turnEnded := 0, 0, false
 	for _, m := range c {
 		switch {
 		case m.isPrompt():
-			if steps, ok := scriptIn(m.text); ok {
+			if steps, ok := scriptIn(m.Text); ok {
 				script, turn = steps, 0
 			} else if !turnEnded {
 				turn++
 			}
 			reply, turnEnded = 0, false
-		case m.callsTool:
+		case m.CallsTool:
 			reply, turnEnded = reply+1, false
-		case m.role == "assistant":
+		case m.Role == Assistant:
 			turn, reply, turnEnded = turn+1, 0, true
 		}
 	}
@@ -106,4 +116,16 @@ func stepsAt(script []Step, wantTurn, wantReply int) []Step {
 		}
 	}
 	return steps
+}
+
+// fillIn puts the ids that only the Harness knows into a call's arguments.
+func (c Conversation) fillIn(arguments string) string {
+	const started = "started background job "
+	job := c.last(func(m Message) bool { return m.Role == Tool && strings.HasPrefix(m.Text, started) }).Text
+	goal := gjson.Get(c.last(func(m Message) bool { return m.Role == Tool && strings.HasPrefix(m.Text, `{"goal":{`) }).Text, "goal")
+	return strings.NewReplacer(
+		lastJob, strings.TrimPrefix(job, started),
+		lastGoal, goal.Get("id").Str,
+		`"`+lastRevision+`"`, goal.Get("revision").Raw,
+	).Replace(arguments)
 }

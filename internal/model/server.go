@@ -12,12 +12,12 @@ import (
 
 // Server is the model on a loopback port. It is safe for concurrent use.
 type Server struct {
+	Model
 	// URL is the value for DEEPSEEK_BASE_URL.
 	URL string
 
 	http     *httptest.Server
 	mu       sync.Mutex
-	gates    map[string]*Gate
 	requests []Request
 }
 
@@ -33,7 +33,7 @@ type Request struct {
 
 // Start starts a server.
 func Start() *Server {
-	s := &Server{gates: map[string]*Gate{}}
+	s := &Server{}
 	s.http = httptest.NewServer(http.HandlerFunc(s.serve))
 	s.URL = s.http.URL
 	return s
@@ -54,42 +54,35 @@ func (s *Server) Requests(sessionID string) []Request {
 	})
 }
 
-// Gate returns the gate at which Hold(name) waits.
-func (s *Server) Gate(name string) *Gate {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.gates[name] == nil {
-		s.gates[name] = newGate(name)
-	}
-	return s.gates[name]
-}
-
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	data, err := io.ReadAll(r.Body)
 	if err != nil {
 		return
 	}
-	body := gjson.ParseBytes(data)
-	out := reply{server: s, w: w, sessionID: r.Header.Get("X-Deepseek-Harness-Session-Id")}
+	body, sessionID := gjson.ParseBytes(data), r.Header.Get("X-Deepseek-Harness-Session-Id")
+	out := &response{w: w}
+	var reply Reply
 	switch {
 	case r.Header.Get("X-Deepseek-Harness-Compact") != "":
-		out.play(r.Context(), []Step{Say(Summary)})
+		reply = s.play(r.Context(), sessionID, nil, []Step{Say(Summary)}, out)
 	case !body.Get("tools").Exists():
-		out.play(r.Context(), []Step{Say(Title)})
+		reply = s.play(r.Context(), sessionID, nil, []Step{Say(Title)}, out)
 	default:
 		messages := parseConversation(body.Get("messages"))
-		s.record(out.sessionID, body, messages.last(message.isPrompt))
-		out.lastResult = messages.last(func(m message) bool { return m.role == "tool" }).text
-		out.play(r.Context(), messages.nextReply())
+		s.record(sessionID, body, messages.last(Message.isPrompt))
+		reply = s.Answer(r.Context(), sessionID, messages, out)
+	}
+	if r.Context().Err() == nil {
+		out.finish(reply)
 	}
 }
 
-func (s *Server) record(sessionID string, body gjson.Result, prompt message) {
+func (s *Server) record(sessionID string, body gjson.Result, prompt Message) {
 	request := Request{
 		SessionID: sessionID,
 		Model:     body.Get("model").Str,
 		Effort:    body.Get("reasoning_effort").Str,
-		Prompt:    prompt.text,
+		Prompt:    prompt.Text,
 		Images:    prompt.images,
 	}
 	if body.Get("thinking.type").Str == "disabled" {

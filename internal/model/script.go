@@ -1,4 +1,5 @@
-// Package model is a scripted stand-in for DeepSeek's streaming chat API.
+// Package model is a scripted stand-in for DeepSeek's models. The real Harness reaches it through
+// a [Server], and the in-memory one calls a [Model].
 //
 // The prompt carries the script, so a test reads as a story:
 //
@@ -73,7 +74,7 @@ func Repeat(times int, text string) Step {
 	return Step{Kind: repeat, Text: text, Numbers: []int{times}}
 }
 
-// Hold waits until the named gate is released or the Harness hangs up. See [Server.Gate].
+// Hold waits until the named gate is released or the Harness hangs up. See [Model.Gate].
 func Hold(gate string) Step { return Step{Kind: hold, Text: gate} }
 
 // Sleep makes the model slow. To order events, use [Hold].
@@ -151,6 +152,37 @@ func BackgroundSubagent(steps ...Step) Step { return subagent(true, steps) }
 
 func subagent(background bool, steps []Step) Step {
 	return Call("subagent", object{"description": "Scripted subagent", "prompt": Script(steps...), "run_in_background": background})
+}
+
+// These stand for ids in a call's arguments until the call is made.
+const (
+	lastJob      = "{{job}}"
+	lastGoal     = "{{goal}}"
+	lastRevision = "{{revision}}"
+)
+
+// Job starts a command in the background. Its end wakes the agent, which goes on at the next [NextTurn].
+func Job(command string) Step {
+	return Call("bash", object{"command": command, "description": "Run a job", "run_in_background": true})
+}
+
+// AwaitJob waits for the end of the session's newest job, and reads its output.
+func AwaitJob() Step {
+	return Call("job_output", object{"job_id": lastJob, "wait": true, "timeout_ms": 600_000})
+}
+
+// KillJob kills the session's newest job.
+func KillJob() Step { return Call("job_kill", object{"job_id": lastJob}) }
+
+// Goal makes the Harness start up to that many more turns, each of which goes on at the next [NextTurn].
+// A goal that has used them all is blocked.
+func Goal(objective string, rounds int) Step {
+	return Call("create_goal", object{"objective": objective, "max_goal_rounds": rounds})
+}
+
+// CompleteGoal marks the session's goal as reached.
+func CompleteGoal() Step {
+	return Call("update_goal", object{"goal_id": lastGoal, "revision": lastRevision, "action": "complete"})
 }
 
 // ExitPlanMode raises a plan review. The session must be in plan mode, and the plan must start with a # heading.
