@@ -3,13 +3,12 @@
 package endpoint
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 
-	"dsh-mcp/sidecar/internal/base/privatefile"
+	"dsh-mcp/sidecar/internal/base/file"
 )
 
 // File is the content of an endpoint file. Times are ISO 8601.
@@ -35,25 +34,25 @@ type File struct {
 }
 
 // Write replaces the file at path, atomically and with mode 0600.
-func Write(path string, file File) error { return privatefile.WriteJSON(path, file) }
+func Write(path string, content File) error { return file.WriteJSON(path, content) }
 
 // Read returns the file at path. A missing one gives [os.ErrNotExist].
 func Read(path string) (File, error) {
-	data, err := os.ReadFile(path)
+	data, err := file.ReadText(path)
 	if err != nil {
 		return File{}, err
 	}
-	var file File
-	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &file); err != nil {
+	var content File
+	if err := json.Unmarshal(data, &content); err != nil {
 		return File{}, fmt.Errorf("%s is not an endpoint file (%w); restart the Harness to have it written again", path, err)
 	}
-	return file, nil
+	return content, nil
 }
 
 // RemoveIfOwn removes the file at path unless another activation has written it since.
 func RemoveIfOwn(path, instanceID string) error {
-	file, err := Read(path)
-	if err == nil && file.InstanceID == instanceID {
+	current, err := Read(path)
+	if err == nil && current.InstanceID == instanceID {
 		err = os.Remove(path)
 	}
 	if errors.Is(err, os.ErrNotExist) {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"dsh-mcp/sidecar/internal/base/file"
 	"dsh-mcp/sidecar/internal/fault"
 )
 
@@ -40,7 +41,7 @@ func Directory(name, path string) (string, error) {
 	case err == nil && !info.IsDir():
 		return "", fault.New(fault.Invalid, "%s %q is not a directory; give the directory that holds it", name, path)
 	case err == nil:
-		path, err = filepath.EvalSymlinks(path)
+		path, err = file.Resolve(path)
 	}
 	if err != nil {
 		return "", fault.New(fault.Invalid, "%s cannot be used: %v", name, err)
@@ -50,12 +51,5 @@ func Directory(name, path string) (string, error) {
 
 // Within reports whether a resolved directory is one of roots or lies inside one.
 func Within(dir string, roots []string) bool {
-	return slices.ContainsFunc(roots, func(root string) bool {
-		root, err := filepath.EvalSymlinks(root)
-		if err != nil {
-			return false
-		}
-		relative, err := filepath.Rel(root, dir)
-		return err == nil && filepath.IsLocal(relative)
-	})
+	return slices.ContainsFunc(roots, func(root string) bool { return file.Inside(dir, root) })
 }

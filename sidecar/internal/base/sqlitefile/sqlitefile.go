@@ -15,6 +15,8 @@ import (
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"dsh-mcp/sidecar/internal/base/file"
 )
 
 // suffixes name the files of one database. The main file is last, so that an interrupted move or
@@ -30,7 +32,9 @@ func Open(path string, pragmas ...string) (*sql.DB, error) {
 	if err := createPrivate(path); err != nil {
 		return nil, err
 	}
-	options := url.Values{"_txlock": {"immediate"}, "_pragma": append([]string{busyTimeout, "journal_mode(WAL)"}, pragmas...)}
+	// On macOS a plain fsync leaves the data in the drive's cache. Elsewhere fullfsync changes nothing.
+	pragmas = append([]string{busyTimeout, "journal_mode(WAL)", "fullfsync(ON)"}, pragmas...)
+	options := url.Values{"_txlock": {"immediate"}, "_pragma": pragmas}
 	// The switch to WAL fails at once, whatever the timeout, if another process is making it too.
 	for giveUp := time.Now().Add(5 * time.Second); ; time.Sleep(10 * time.Millisecond) {
 		if db, err := connect(path, options); codeOf(err) != sqlite3.SQLITE_BUSY || time.Now().After(giveUp) {
@@ -80,9 +84,9 @@ func createPrivate(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	created, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 	if err == nil {
-		return file.Close()
+		return created.Close()
 	}
 	if !errors.Is(err, fs.ErrExist) {
 		return err
@@ -121,7 +125,7 @@ func SetAside(path string) (newPath string, err error) {
 		return "", err
 	}
 	newPath = reserved.Name()
-	return newPath, eachFile(func(suffix string) error { return os.Rename(path+suffix, newPath+suffix) })
+	return newPath, eachFile(func(suffix string) error { return file.Rename(path+suffix, newPath+suffix) })
 }
 
 // Remove deletes a closed database and its journals. One that does not exist is no error.

@@ -16,6 +16,10 @@ func TestOpenKeepsPrivateFilesAtAnyPath(t *testing.T) {
 	if _, err := db.ExecContext(t.Context(), "CREATE TABLE t(x)"); err != nil {
 		t.Fatal(err)
 	}
+	var flushesDrive bool
+	if err := db.QueryRowContext(t.Context(), "PRAGMA fullfsync").Scan(&flushesDrive); err != nil || !flushesDrive {
+		t.Errorf("fullfsync = %v, %v", flushesDrive, err)
+	}
 	for _, suffix := range []string{"", "-wal", "-shm"} {
 		if info, err := os.Stat(path + suffix); err != nil || info.Mode().Perm() != 0o600 {
 			t.Errorf("x.db%s: %v, %v; want mode 0600", suffix, info, err)

@@ -9,7 +9,7 @@ import (
 
 	dshmcp "dsh-mcp"
 	"dsh-mcp/cordis/patch"
-	"dsh-mcp/sidecar/internal/base/privatefile"
+	"dsh-mcp/sidecar/internal/base/file"
 	"dsh-mcp/sidecar/internal/endpoint"
 )
 
@@ -26,7 +26,7 @@ func endedProcess(t *testing.T) int {
 func publish(t *testing.T, home, profile string, pid int, shared bool) {
 	t.Helper()
 	manifest := map[string]any{"dsh": map[string]any{"profile": map[string]any{"bundles": []string{dshmcp.Name()}}}}
-	if err := privatefile.WriteJSON(filepath.Join(patch.ProfileDir(home, profile), "package.json"), manifest); err != nil {
+	if err := file.WriteJSON(filepath.Join(patch.ProfileDir(home, profile), "package.json"), manifest); err != nil {
 		t.Fatal(err)
 	}
 	paths := []string{endpoint.ProfilePath(home, profile)}

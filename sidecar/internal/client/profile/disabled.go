@@ -6,7 +6,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"dsh-mcp/cordis/patch"
-	"dsh-mcp/sidecar/internal/base/userfile"
+	"dsh-mcp/sidecar/internal/base/file"
 )
 
 // DisabledIn returns the patch file that turns our row off, if one does. A !!js value cannot be followed.
@@ -17,15 +17,15 @@ func (p Profile) DisabledIn() (path string) {
 			Disabled yaml.Node
 		}
 		// A file that cannot be used is for [Profile.Read] to report.
-		file, _ := userfile.Read(filepath.Join(dir, patch.FileName))
-		_ = yaml.Unmarshal([]byte(file.Text), &entries)
+		layer, _ := file.ReadDocument(filepath.Join(dir, patch.FileName))
+		_ = yaml.Unmarshal([]byte(layer.Text), &entries)
 		for _, entry := range entries {
 			var disabled bool
 			if entry.ID != row.ID || entry.Disabled.IsZero() {
 				continue
 			}
 			if path = ""; entry.Disabled.Decode(&disabled) == nil && disabled {
-				path = file.Path
+				path = layer.Path
 			}
 		}
 	}

@@ -12,8 +12,8 @@ import (
 
 	dshmcp "dsh-mcp"
 	"dsh-mcp/cordis/patch"
+	"dsh-mcp/sidecar/internal/base/file"
 	"dsh-mcp/sidecar/internal/base/suggest"
-	"dsh-mcp/sidecar/internal/base/userfile"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/endpoint"
 )
@@ -55,7 +55,7 @@ func Find(home, name string) (Profile, error) {
 // Settings is our row as a patch file has it.
 type Settings struct {
 	// File is the profile's patch file, unless the home's overrides it.
-	File userfile.File
+	File file.Document
 
 	profile    Profile
 	overridden bool
@@ -80,7 +80,7 @@ func (p Profile) Read() (Settings, error) {
 
 func (p Profile) read(dir string) (s Settings, found bool, err error) {
 	s.profile = p
-	if s.File, err = userfile.Read(filepath.Join(dir, patch.FileName)); err != nil {
+	if s.File, err = file.ReadDocument(filepath.Join(dir, patch.FileName)); err != nil {
 		return s, false, err
 	}
 	s.text = s.File.Text

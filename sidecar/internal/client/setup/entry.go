@@ -8,14 +8,14 @@ import (
 	"slices"
 	"strings"
 
-	"dsh-mcp/sidecar/internal/base/userfile"
+	"dsh-mcp/sidecar/internal/base/file"
 	"dsh-mcp/sidecar/internal/client/setup/confedit"
 )
 
 // Entry is a location together with what its file holds now.
 type Entry struct {
 	Location
-	File userfile.File
+	File file.Document
 	// Present says whether the file has an entry of that name.
 	Present bool
 
@@ -72,15 +72,15 @@ func (c Client) openDialect(p Place, path string) (Entry, error) {
 }
 
 func (l Location) open() (Entry, error) {
-	file, err := userfile.Read(l.Path)
+	document, err := file.ReadDocument(l.Path)
 	if err != nil {
 		return Entry{}, err
 	}
-	entry, err := l.parse(file.Text)
+	entry, err := l.parse(document.Text)
 	if err != nil {
 		return Entry{}, fmt.Errorf("cannot use %s: %w; correct that and try again", l.Path, err)
 	}
-	entry.File = file
+	entry.File = document
 	return entry, nil
 }
 
@@ -98,7 +98,7 @@ func (l Location) parse(text string) (Entry, error) {
 	}
 	value, present := confedit.At(data, l.Selector...)
 	fields, _ := value.(map[string]any)
-	return Entry{Location: l, File: userfile.File{Text: text}, Present: present, data: data, fields: fields}, nil
+	return Entry{Location: l, File: file.Document{Text: text}, Present: present, data: data, fields: fields}, nil
 }
 
 // Name returns the entry's keys as one dotted name.

@@ -3,7 +3,6 @@
 package relayfiles
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
@@ -14,6 +13,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"dsh-mcp/sidecar/internal/base/file"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/endpoint"
 )
@@ -95,7 +95,7 @@ func ReadStatus(path string) (Status, error) {
 
 // ReadToken fails as [ReadDescriptor] does.
 func ReadToken(path string) (string, error) {
-	data, err := readText(path)
+	data, err := file.ReadText(path)
 	if err == nil && !config.RelayTokenForm.Match(data) {
 		return "", fmt.Errorf("%s has %w: a token is 43 to 256 letters, digits, - and _", path, ErrInvalid)
 	}
@@ -104,16 +104,11 @@ func ReadToken(path string) (string, error) {
 
 func read[T any](path string, complete func(T) bool) (T, error) {
 	var value T
-	data, err := readText(path)
+	data, err := file.ReadText(path)
 	if err == nil && (json.Unmarshal(data, &value) != nil || !complete(value)) {
 		err = fmt.Errorf("%s has %w", path, ErrInvalid)
 	}
 	return value, err
-}
-
-func readText(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
-	return bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff"))), err
 }
 
 // StandaloneStatePath returns where Relay's standalone server kept its state, or "" if the user

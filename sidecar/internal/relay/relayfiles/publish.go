@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"dsh-mcp/sidecar/internal/base/file"
 	"dsh-mcp/sidecar/internal/base/isotime"
-	"dsh-mcp/sidecar/internal/base/privatefile"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/endpoint"
 )
@@ -69,7 +69,7 @@ func (p *Publisher) Token(fresh string) (string, error) {
 	fixedPath := filepath.Join(cmp.Or(p.Settings.StateDirectory, p.root()), tokenName+"-configured")
 	if p.Settings.Token != "" {
 		p.tokenPath = fixedPath
-		return p.Settings.Token, privatefile.Write(fixedPath, []byte(p.Settings.Token+"\n"))
+		return p.Settings.Token, file.Write(fixedPath, []byte(p.Settings.Token+"\n"))
 	}
 	_ = os.Remove(fixedPath)
 
@@ -85,7 +85,7 @@ func (p *Publisher) tokenOr(fallback string) (string, error) {
 	if token, err := ReadToken(p.tokenPath); !errors.Is(err, os.ErrNotExist) {
 		return token, err
 	}
-	if err := privatefile.Create(p.tokenPath, []byte(fallback+"\n")); err != nil && !errors.Is(err, os.ErrExist) {
+	if err := file.Create(p.tokenPath, []byte(fallback+"\n")); err != nil && !errors.Is(err, os.ErrExist) {
 		return "", err
 	}
 	return ReadToken(p.tokenPath)
@@ -102,10 +102,10 @@ func (p *Publisher) carryToken(fresh string) (string, error) {
 	if err == nil && earlierPath == p.tokenPath {
 		token, err = p.tokenOr(token)
 	} else if err == nil {
-		err = privatefile.Write(p.tokenPath, []byte(token+"\n"))
+		err = file.Write(p.tokenPath, []byte(token+"\n"))
 	}
 	if err == nil {
-		err = privatefile.Write(filepath.Join(p.root(), lastPortName), []byte(filepath.Base(filepath.Dir(p.tokenPath))+"\n"))
+		err = file.Write(filepath.Join(p.root(), lastPortName), []byte(filepath.Base(filepath.Dir(p.tokenPath))+"\n"))
 	}
 	if err != nil {
 		return "", err
@@ -121,7 +121,7 @@ func (p *Publisher) carryToken(fresh string) (string, error) {
 // lastTokenPath returns the file that was published last or, at the first start, Relay's: this
 // port's, else its newest.
 func (p *Publisher) lastTokenPath() string {
-	if dir, err := readText(filepath.Join(p.root(), lastPortName)); err == nil {
+	if dir, err := file.ReadText(filepath.Join(p.root(), lastPortName)); err == nil {
 		return filepath.Join(p.root(), filepath.Base(string(dir)), tokenName)
 	}
 	path := p.tokenPath
@@ -141,7 +141,7 @@ func (p *Publisher) lastTokenPath() string {
 // Ready announces the route, after [Publisher.Token].
 func (p *Publisher) Ready() error {
 	status := p.status(Ready)
-	err := privatefile.WriteJSON(p.descriptorPath(), Descriptor{
+	err := file.WriteJSON(p.descriptorPath(), Descriptor{
 		SchemaVersion: 1, AuthorityID: status.AuthorityID, Mode: embedded, MCPURL: p.WebURL + p.Settings.Route,
 		TokenFilePath: p.tokenPath, HostWebURL: p.WebURL + "/", OwnerEpoch: *status.OwnerEpoch, UpdatedAt: status.UpdatedAt,
 	})
@@ -178,7 +178,7 @@ func (p *Publisher) removeDescriptor() error {
 
 func (p *Publisher) write(status Status) error {
 	p.published = status
-	return privatefile.WriteJSON(StatusPath(p.descriptorPath()), status)
+	return file.WriteJSON(StatusPath(p.descriptorPath()), status)
 }
 
 func (p *Publisher) status(state string) Status {

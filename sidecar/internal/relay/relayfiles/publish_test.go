@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"dsh-mcp/sidecar/internal/base/privatefile"
+	"dsh-mcp/sidecar/internal/base/file"
 	"dsh-mcp/sidecar/internal/config"
 )
 
@@ -87,7 +87,7 @@ func TestDeletingTheTokenFileRevokesTheTokenOnEveryPort(t *testing.T) {
 			return &Publisher{Settings: &config.Relay{}, Home: home, WebURL: "http://127.0.0.1", Port: port}
 		}
 		relays := filepath.Join(Root(home, ""), shortHash(hostIdentity(relaysPort)))
-		if err := errors.Join(privatefile.Write(filepath.Join(relays, tokenName), []byte(tokenA)), privatefile.Write(filepath.Join(relays, stateName), nil)); err != nil {
+		if err := errors.Join(file.Write(filepath.Join(relays, tokenName), []byte(tokenA)), file.Write(filepath.Join(relays, stateName), nil)); err != nil {
 			t.Fatal(err)
 		}
 		descriptor, token := publish(t, on(2), tokenB)

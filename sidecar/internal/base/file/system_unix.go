@@ -1,10 +1,11 @@
 //go:build unix
 
-package userfile
+package file
 
 import (
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
 )
 
@@ -15,3 +16,7 @@ func keepOwner(draft *os.File, old fs.FileInfo) {
 		_ = draft.Chown(int(stat.Uid), int(stat.Gid))
 	}
 }
+
+func replaceProgram(draft, path string) error { return Rename(draft, path) }
+
+func resolve(path string) (string, error) { return filepath.EvalSymlinks(path) }
