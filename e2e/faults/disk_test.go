@@ -25,6 +25,7 @@ const (
 // rerunWithOwnMounts runs the test where it may mount, with no effect outside. Modes would not
 // do: they do not stop root.
 func rerunWithOwnMounts(t *testing.T) {
+	rig.SkipIfShort(t)
 	var output strings.Builder
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), ownMounts+"=1"), &output, &output

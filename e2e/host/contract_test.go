@@ -21,7 +21,7 @@ import (
 type subject struct {
 	remote
 	line  string
-	model *model.Server
+	model interface{ Gate(name string) *model.Gate }
 	// cold is a session that finished one turn, saying "stored", and is no longer in memory.
 	cold string
 }

@@ -39,6 +39,7 @@ var release = sync.OnceValues(func() (string, error) {
 
 // warmGoCache keeps tests that build at once from each compiling everything: after it they only link.
 func warmGoCache(t *testing.T) {
+	rig.SkipIfShort(t)
 	t.Helper()
 	_, err := release()
 	rig.Must(t, err)

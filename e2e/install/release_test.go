@@ -24,6 +24,7 @@ func releaseName(t *testing.T) string {
 
 func TestAReleaseFromInstallToRemovalWithoutGo(t *testing.T) {
 	t.Parallel()
+	rig.SkipIfShort(t)
 	tarball, err := release()
 	rig.Must(t, err)
 	rig.Contains(t, rig.ReadFile(t, filepath.Join(dist, "SHA256SUMS")), fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(rig.ReadFile(t, tarball))), releaseName(t)))

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"testing"
 	"time"
 )
 
@@ -60,6 +61,14 @@ func Must(t T, err error) {
 	}
 }
 
+// SkipIfShort skips a test under -short. Whatever needs the Harness or the binary calls it.
+func SkipIfShort(t T) {
+	t.Helper()
+	if test, ok := t.(testing.TB); ok && testing.Short() {
+		test.Skip("-short runs no Harness")
+	}
+}
+
 // Program runs a program's body as if it were a test, then its cleanups, and returns the exit code.
 // Ctrl-C skips to the cleanups.
 func Program(body func(T)) int {
@@ -94,6 +103,7 @@ func Shared(options Options) func(T) *Harness {
 	})
 	return func(t T) *Harness {
 		t.Helper()
+		SkipIfShort(t)
 		if sharedScope == nil {
 			t.Fatalf("rig.Shared needs: func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }")
 		}

@@ -17,6 +17,7 @@ import (
 // Tools returns the toolchain, with the Harness installed.
 func Tools(t T) toolchain.Toolchain {
 	t.Helper()
+	SkipIfShort(t)
 	tools, err := toolchain.Harness()
 	Must(t, err)
 	return tools
@@ -25,6 +26,7 @@ func Tools(t T) toolchain.Toolchain {
 // DevTools is Tools with e2e/package.json installed too, for tests that run a script under e2e/.
 func DevTools(t T) toolchain.Toolchain {
 	t.Helper()
+	SkipIfShort(t)
 	tools, err := toolchain.DevTools()
 	Must(t, err)
 	return tools
@@ -33,6 +35,7 @@ func DevTools(t T) toolchain.Toolchain {
 // Bundle returns a copy of the bundle as released, with a binary built with -race. Tests share it: do not change it.
 func Bundle(t T) string {
 	t.Helper()
+	SkipIfShort(t)
 	dir, err := stagedBundle()
 	Must(t, err)
 	return dir

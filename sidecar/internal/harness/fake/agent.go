@@ -168,7 +168,7 @@ func (s *session) askModel() (reply model.Reply) {
 	t.unanswered = true
 	s.h.unlocked(func() {
 		if pause(t.ctx, replyTime); t.ctx.Err() == nil {
-			reply = s.h.model.Answer(t.ctx, s.header.ID, conversation, out)
+			reply = s.h.Model.Answer(t.ctx, s.header.ID, conversation, out)
 		}
 	})
 	answer := &cordis.Message{Source: "model", Text: out.text.String(), Provider: choice.Provider, Model: choice.Model, Interrupted: t.ctx.Err() != nil}

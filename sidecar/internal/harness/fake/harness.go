@@ -44,8 +44,9 @@ const (
 type Harness struct {
 	// Cwd is where a session works when its creator names no folder.
 	Cwd string
+	// Model plays the scripts.
+	Model model.Model
 
-	model  model.Model
 	agents sync.WaitGroup
 
 	// mu stands for the Harness's one thread. An agent holds it except while it waits.
@@ -85,7 +86,7 @@ type Gate struct{ *model.Gate }
 func (h *Harness) Gate() Gate {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return Gate{h.model.Gate(h.newID("gate"))}
+	return Gate{h.Model.Gate(h.newID("gate"))}
 }
 
 // Await waits until a turn has reached the gate, and returns its session's id.
