@@ -1,21 +1,25 @@
 // The host calls of cordis/host.go. What differs between the Harness's lines is in their adapters.
 import { harnessVersion } from './facts.js'
-import { SessionControllerLine } from './line-session-controller.js'
 import { unarchivePrivately } from './private.js'
 import { Refusal, tolerating, unavailable } from './refusal.js'
 import { messageOf } from './report.js'
+import { BY_USER } from './subagents.js'
 import { headerOf, trimEvent } from './trim.js'
+import { workCalls } from './work.js'
 import { afterAbandonedWrites, storer, write } from './writes.js'
 
 /** @typedef {import('./harness.js').Harness} Harness */
+/** @typedef {Record<string, (harness: Harness, args: any, signal: AbortSignal) => unknown>} HostCalls */
 
 /** Services without which some calls are refused. */
 const SERVICES = ['agentDefaultModel', 'agentPresets', 'agents', 'commands', 'permissionPresets', 'sessionPersistence', 'sessions', 'tools', 'workspaceRegistry']
 /** A page of a log ends once it has this much text, which takes a few milliseconds to encode. */
 const PAGE_CHARS = 512 * 1024
 
-/** @type {Record<string, (harness: Harness, args: any, signal: AbortSignal) => unknown>} */
+/** @type {HostCalls} */
 export const hostCalls = {
+  ...workCalls,
+
   async describe(harness) {
     const { ctx } = harness
     const line = harness.findLine()
@@ -85,19 +89,9 @@ export const hostCalls = {
     await tolerating('queue-item-not-found', () => harness.line.updateQueue({ sessionId, itemId: messageId, action: { kind: 'remove' } }))
   },
 
-  async cancel(harness, { sessionId, turn }) {
+  cancel(harness, { sessionId, turn }) {
     // The sidecar hears of a turn's end a moment late, and the next one may be somebody else's.
-    if (turn && harness.feed.hasEnded(sessionId, turn)) return
-    const { line } = harness
-    const agent = harness.liveAgent(sessionId)
-    if (line instanceof SessionControllerLine && agent?.session.header.origin !== 'subagent') {
-      await tolerating('session-not-found', () => line.cancel(sessionId))
-    } else {
-      // The session APIs refuse subagents. The old one also loses the turn/end if the model has not
-      // begun to answer: fetch adds a stack to the abort's cause, unless it is frozen, and the log
-      // then rejects it.
-      agent?.cancel(Object.freeze({ kind: 'user' }), { keepInbox: true })
-    }
+    if (!turn || harness.feed.lastTurn(sessionId) <= turn) harness.liveAgent(sessionId)?.cancel(BY_USER, { keepInbox: true })
   },
 
   async models(harness) {

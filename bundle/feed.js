@@ -13,8 +13,8 @@ export class Feed {
   #subscriber
   /** @type {Map<string, number>} */
   #streamedAt = new Map()
-  /** @type {Map<string, number>} the number of each live session's last turn to end */
-  #endedTurn = new Map()
+  /** @type {Map<string, number>} the number of each live session's newest turn */
+  #lastTurn = new Map()
   #harness
 
   /** @param {import('./harness.js').Harness} harness */
@@ -25,16 +25,17 @@ export class Feed {
     const listeners = {
       'session/event': (session, event) => {
         if (event.type === 'assistant/chunk') return this.#streaming(session.id, event.time)
-        if (event.type === 'turn/end') this.#endedTurn.set(session.id, event.data.turn)
+        if (event.type === 'turn/start') this.#lastTurn.set(session.id, event.data.turn)
         const trimmed = trimEvent(event, false)
         if (trimmed) this.#subscriber?.({ kind: 'event', sessionId: session.id, event: trimmed })
       },
       'agent/assistant-stream': ({ agent }) => this.#streaming(agent.id, Date.now()),
       'agent/status': ({ agent, status }) => this.#subscriber?.({ kind: 'status', sessionId: agent.id, running: status === 'running' }),
+      'goal/changed': ({ agent }) => this.workChanged(agent.id),
       'session/created': (session) => this.#subscriber?.(this.#live(session)),
       'session/disposed': (session) => {
         this.#streamedAt.delete(session.id)
-        this.#endedTurn.delete(session.id)
+        this.#lastTurn.delete(session.id)
         this.#subscriber?.({ kind: 'cold', sessionId: session.id })
       },
     }
@@ -55,11 +56,20 @@ export class Feed {
   }
 
   /**
+   * The number of a session's newest turn, or 0 if none has begun since it woke.
    * @param {string} sessionId
-   * @param {number} turn
    */
-  hasEnded(sessionId, turn) {
-    return turn <= (this.#endedTurn.get(sessionId) ?? 0)
+  lastTurn(sessionId) {
+    return this.#lastTurn.get(sessionId) ?? 0
+  }
+
+  /**
+   * Says that a session's work has changed. Those above it are named too, since the sidecar may
+   * have forgotten a subagent that has left.
+   * @param {string} sessionId
+   */
+  workChanged(sessionId) {
+    for (const id of this.#harness.subagents.lineage(sessionId)) this.#subscriber?.({ kind: 'work', sessionId: id })
   }
 
   /** The notices that bring a watcher who knows nothing up to date. */

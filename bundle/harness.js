@@ -1,11 +1,13 @@
 // The Harness as the shim sees it: its services, its line's adapter and its feed.
 import { setTimeout as delay } from 'node:timers/promises'
 import { Feed } from './feed.js'
+import { Jobs } from './jobs.js'
 import { ApiProxyLine } from './line-api-proxy.js'
 import { SessionControllerLine } from './line-session-controller.js'
 import { restoreDefaultSaving } from './private.js'
 import { refusalOf, unavailable } from './refusal.js'
 import { guarded } from './report.js'
+import { Subagents } from './subagents.js'
 
 /**
  * The part of a Cordis context that the shim uses. Services differ by version, so have no types.
@@ -33,6 +35,8 @@ export class Harness {
   constructor(ctx) {
     this.ctx = ctx
     this.feed = new Feed(this)
+    this.subagents = new Subagents(this)
+    this.jobs = new Jobs(this)
     this.lines = [new SessionControllerLine(this), new ApiProxyLine(this)]
   }
 
@@ -49,6 +53,7 @@ export class Harness {
         }))
       }
     })
+    ctx.inject(['jobs'], guarded(() => this.jobs.mount()))
     const booted = Promise.race([ctx.get('loader')?.await?.(), delay(BOOT_MS, undefined, { ref: false })]).catch(() => {})
     this.booting = booted.then(() => (this.booting = undefined))
     this.mounting = Promise.race([mounted, booted]).then(() => (this.mounting = undefined))
@@ -57,6 +62,7 @@ export class Harness {
   release() {
     for (const stop of this.#listeners) stop()
     for (const line of this.lines) line.unmount()
+    this.jobs.unmount()
     this.feed.requests.passUnattended()
     restoreDefaultSaving()
   }
@@ -90,6 +96,15 @@ export class Harness {
     if (!service) throw unavailable(`${name} service`)
     if (method && typeof service[method] !== 'function') throw unavailable(`${name}.${method}`)
     return service
+  }
+
+  /**
+   * The service that an agent's tools use: its preset's own, or else the Harness's.
+   * @param {unknown} agent
+   * @param {string} name
+   */
+  serviceFor(agent, name) {
+    return this.ctx.get('agentPresets')?.serviceFor?.(agent, name) ?? this.ctx.get(name)
   }
 
   /** @param {string} sessionId */

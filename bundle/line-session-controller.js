@@ -104,11 +104,6 @@ export class SessionControllerLine {
     return this.#controller.updateQueue(update)
   }
 
-  /** @param {string} sessionId */
-  cancel(sessionId) {
-    return this.#controller.cancel({ sessionId })
-  }
-
   /** @returns {Promise<{groups: any[], failures: any[]}>} */
   models() {
     return this.#controller.modelCatalog()

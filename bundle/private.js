@@ -30,6 +30,14 @@ export function privateModelSelector({ agents }, agent) {
 }
 
 /**
+ * Whether an idle agent will start a turn as soon as a task such as /compact lets go of it.
+ * @param {any} agent
+ */
+export function isWokenPrivately(agent) {
+  return Boolean(agent?.phase?.wakeRequested && agent.inbox.hasPending)
+}
+
+/**
  * Runs a call that would listen to an event, and leaves that one listener out.
  * Where Cordis lacks the hook, the call listens as usual.
  * @template T

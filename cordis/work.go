@@ -19,7 +19,8 @@ type Work struct {
 	Jobs []Job `json:"jobs,omitempty"`
 	// Goal is the session's current goal, if it has one.
 	Goal *Goal `json:"goal,omitempty"`
-	// Unseen names the kinds of work that this Host can neither follow nor stop.
+	// Unseen names the kinds of work that this Host can neither follow nor stop. The web API shows
+	// jobs but cannot end them: one that it was asked to end or detach leaves Jobs, and counts here.
 	Unseen []string `json:"unseen,omitempty"`
 }
 

@@ -28,6 +28,7 @@ type projections struct {
 		Title       string
 		Permissions struct{ CurrentValue string }
 		ImageLimits cordis.ImageLimits
+		Goal        goalState
 	}
 }
 
@@ -144,5 +145,9 @@ func (h *host) Cancel(ctx context.Context, sessionID string, _ int) error {
 	if err != nil {
 		return err
 	}
-	return h.do(ctx, "subagent.interrupt", fields{"parentSessionId": child.ParentSessionID, "childSessionId": sessionID, "mode": "continuable"})
+	return h.interrupt(ctx, child.ParentSessionID, sessionID)
+}
+
+func (h *host) interrupt(ctx context.Context, parentID, sessionID string) error {
+	return h.do(ctx, "subagent.interrupt", fields{"parentSessionId": parentID, "childSessionId": sessionID, "mode": "continuable"})
 }

@@ -27,6 +27,8 @@ type frame struct {
 		cordis.Request
 		Type, QuestionRPCID, Outcome string
 		Event                        json.RawMessage
+		LastSeq                      int64
+		Jobs                         []listedJob
 	}
 }
 
@@ -46,6 +48,7 @@ type connection struct {
 	deliver        func([]cordis.Notice)
 	events, status <-chan frame
 	sessions       map[string]*tracked
+	work           *workMirror
 	// overdue fires when a turn's end may be late; it is nil while none is awaited.
 	overdue <-chan time.Time
 	close   func()
@@ -96,6 +99,8 @@ func (h *host) connect(ctx context.Context, deliver func([]cordis.Notice)) (*con
 	for _, r := range rows {
 		c.sessions[r.SessionID] = &tracked{header: r.header(), busy: r.Running}
 	}
+	c.work = newWorkMirror(rows)
+	h.mirror.Store(c.work)
 	return c, nil
 }
 
@@ -130,6 +135,7 @@ func (h *host) open(ctx context.Context, name string) (<-chan frame, error) {
 // follow delivers notices until either stream ends.
 func (c *connection) follow() {
 	defer c.close()
+	defer c.mirror.CompareAndSwap(c.work, nil)
 	defer c.states.Clear()
 	defer c.requests.Clear()
 	for open := true; open; {
@@ -141,11 +147,19 @@ func (c *connection) follow() {
 			open = open && c.onEvent(next)
 		case <-c.overdue:
 			c.closeEndlessTurns()
+		case <-c.work.changed:
+			c.announceWork()
 		}
 	}
 }
 
 func (c *connection) notify(notice cordis.Notice) { c.deliver([]cordis.Notice{notice}) }
+
+func (c *connection) announceWork() {
+	for _, id := range c.work.takeChanged() {
+		c.notify(cordis.Notice{Kind: cordis.NoticeWork, SessionID: id})
+	}
+}
 
 func (c *connection) onStatus(f frame) {
 	id := f.Payload.SessionID
@@ -159,6 +173,7 @@ func (c *connection) onStatus(f frame) {
 	case f.Payload.Type == "host/session-removed" && session != nil:
 		session.live, session.busy = false, false
 		c.states.Delete(id)
+		c.work.left(id)
 		// Its last events may be on their way still, and this must follow them.
 		if !session.turnOpen {
 			c.notify(cordis.Notice{Kind: cordis.NoticeCold, SessionID: id})
@@ -199,6 +214,7 @@ func (c *connection) report(session *tracked) {
 	if running := session.busy || session.turnOpen; session.live && running != session.running {
 		session.running = running
 		c.states.Store(session.header.ID, running)
+		c.work.setRunning(session.header.ID, running)
 		c.notify(cordis.Notice{Kind: cordis.NoticeStatus, SessionID: session.header.ID, Running: running})
 	}
 }
@@ -224,9 +240,12 @@ func (c *connection) onEvent(f frame) bool {
 		session := c.sessions[id]
 		session.live, session.running = true, session.busy
 		c.states.Store(id, session.running)
+		c.work.woke(session.header, payload.LastSeq+1, session.running)
 		c.notify(cordis.Notice{Kind: cordis.NoticeLive, SessionID: id, Header: new(session.header), Running: session.running})
 	case "session/event":
 		c.onLogged(id, payload.Event)
+	case "session/jobs":
+		c.work.setJobs(id, payload.Jobs)
 	case "approval/requested", "question/requested":
 		payload.Key = cmp.Or(payload.ApprovalID, f.RPCID)
 		c.requests.Store(payload.Key, f)
@@ -241,7 +260,7 @@ func (c *connection) onEvent(f frame) bool {
 
 func (c *connection) onLogged(id string, text json.RawMessage) {
 	var event cordis.Event
-	var logged struct{ Type string }
+	var logged workEvent
 	if wire.Decode(text, &event) != nil || wire.Decode(text, &logged) != nil {
 		return
 	}
@@ -255,6 +274,7 @@ func (c *connection) onLogged(id string, text json.RawMessage) {
 		c.awaitEnds()
 		c.report(session)
 	}
+	c.work.logged(id, &event, &logged)
 	if event.Type != "" {
 		c.notify(cordis.Notice{Kind: cordis.NoticeEvent, SessionID: id, Event: new(trim(event, false))})
 	}

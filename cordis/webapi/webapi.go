@@ -18,6 +18,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"dsh-mcp/cordis"
@@ -38,6 +39,8 @@ type host struct {
 	requests sync.Map
 	// states maps each live session to whether it is running, while a watch is connected.
 	states sync.Map
+	// mirror is nil unless a watch is connected.
+	mirror atomic.Pointer[workMirror]
 }
 
 // Dial returns the Host at baseURL, which must be on loopback because the API has no

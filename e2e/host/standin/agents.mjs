@@ -22,7 +22,7 @@ export class World {
 
   create(meta, seed = []) {
     const header = { id: `session-${randomUUID()}`, createdAt: Date.now(), agentPreset: 'standard', ...meta }
-    const session = { id: header.id, header, log: [...seed] }
+    const session = { id: header.id, header, log: [...seed], get seq() { return this.log.length } }
     if (seed.length) Object.assign(...(this.newest ? [session, { inheritedEventCount: seed.length }] : [header, { seedLength: seed.length }]))
     this.stored.set(session.id, session)
     const agent = this.wake(session.id)
@@ -36,6 +36,7 @@ export class World {
       if (session.log.length) session.log.push({ type: 'session/end-seed', seq: session.log.length, time: Date.now(), data: {} })
       this.agents.set(id, new Agent(this, session))
       this.root.emit('session/created', session)
+      this.root.emit('agent/created', { agent: this.agents.get(id) })
     }
     return this.agents.get(id)
   }
@@ -48,7 +49,8 @@ export class World {
 
 class Agent {
   status = 'idle'
-  inbox = { 'next-turn': [], 'next-step': [] }
+  lists = { 'next-turn': [], 'next-step': [] }
+  inbox = { nextTurn: this.lists['next-turn'], nextStep: this.lists['next-step'] }
   chat = []
 
   constructor(world, session) {
@@ -64,12 +66,12 @@ class Agent {
 
   splice(target, start, removedCount, inserted, outcome) {
     this.append('agent/inbox/spliced', { target, start, removedCount, inserted, outcome })
-    return this.inbox[target].splice(start, removedCount, ...inserted)
+    return this.lists[target].splice(start, removedCount, ...inserted)
   }
 
   send(content, rpcId, steer) {
     const target = steer && this.status === 'running' ? 'next-step' : 'next-turn'
-    this.splice(target, this.inbox[target].length, 0, [{ id: randomUUID(), content, source: { kind: 'user', rpcId } }])
+    this.splice(target, this.lists[target].length, 0, [{ id: randomUUID(), content, source: { kind: 'user', rpcId } }])
     if (this.status === 'idle') this.driving = this.drive()
   }
 
@@ -80,7 +82,7 @@ class Agent {
   async drive() {
     const setStatus = (status) => this.world.root.emit('agent/status', { agent: this, status: (this.status = status) })
     setStatus('running')
-    for (let reason = { kind: 'completed' }; reason.kind === 'completed' && this.inbox['next-turn'].length; ) {
+    for (let reason = { kind: 'completed' }; reason.kind === 'completed' && this.lists['next-turn'].length; ) {
       const turn = this.session.log.filter(({ type }) => type === 'turn/start').length + 1
       const { signal } = (this.abort = new AbortController())
       this.append('turn/start', { turn })

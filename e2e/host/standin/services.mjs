@@ -43,7 +43,7 @@ export function controllerOf(world) {
     },
     updateQueue({ sessionId, itemId }) {
       const agent = found(world.agents.get(sessionId))
-      for (const [target, list] of Object.entries(agent.inbox)) {
+      for (const [target, list] of Object.entries(agent.lists)) {
         const index = list.findIndex(({ id }) => id === itemId)
         if (index >= 0) return agent.splice(target, index, 1, [], 'canceled')
       }
@@ -92,7 +92,7 @@ export function servicesOf(world) {
   return {
     permissionPresets,
     workspaceRegistry: registryOf(world),
-    agents: { get: (id) => world.agents.get(id) },
+    agents: { get: (id) => world.agents.get(id), list: () => [...world.agents.values()] },
     sessions: { list: () => [...world.agents.values()].map(({ session }) => session), flush: async () => {} },
     sessionPersistence: {},
     sessionQuery: {

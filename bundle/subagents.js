@@ -1,0 +1,139 @@
+// The subagents that are in memory or still owe a report, and the stopping of them.
+import { guarded } from './report.js'
+
+/**
+ * @typedef {object} Subagent
+ * @property {string} id
+ * @property {string[]} ancestors its parent first
+ * @property {Set<string>} runs begun and not yet reported to the parent
+ * @property {Set<string>} [stopped] set by a stop, to the prompts that then waited in the session
+ */
+
+/**
+ * Frozen, or the old line loses the turn/end of a turn whose model has not begun to answer: fetch
+ * adds a stack to the abort's cause, and the log then rejects it.
+ */
+export const BY_USER = Object.freeze({ kind: 'user' })
+
+/** @param {any} agent */
+export const pendingOf = ({ inbox }) => /** @type {any[]} */ ([...inbox.nextStep, ...inbox.nextTurn])
+
+export class Subagents {
+  /** @type {Map<string, Subagent>} */
+  #known = new Map()
+  /** @type {WeakMap<object, Set<string>>} agents that a dropped report may wake, with their parked prompts */
+  #disturbed = new WeakMap()
+  #harness
+
+  /** @param {import('./harness.js').Harness} harness */
+  constructor(harness) {
+    this.#harness = harness
+    for (const agent of harness.ctx.get('agents')?.list() ?? []) this.#add(agent)
+    /** @type {Record<string, (payload: any) => void>} */
+    const listeners = {
+      'agent/created': ({ agent }) => this.#add(agent),
+      'agent/disposed': ({ agent }) => this.#forgetIfDone(agent.id),
+      'subagent/start': ({ id, runId }) => this.#known.get(id)?.runs.add(runId),
+      // This comes after the agent has left, once the report is in the parent's inbox.
+      'subagent/end': ({ id, runId }) => {
+        const subagent = this.#known.get(id)
+        if (!subagent) return
+        subagent.runs.delete(runId)
+        subagent.stopped = undefined
+        harness.feed.workChanged(id)
+        if (!harness.liveAgent(id)) this.#forgetIfDone(id)
+      },
+      'agent/inbox/inserted': ({ agent, message }) => this.#dropIfStopped(agent, message),
+      'agent/status': ({ agent, status }) => status === 'running' && this.#cancelIfUnwanted(agent),
+    }
+    for (const [event, listener] of Object.entries(listeners)) harness.listen(event, guarded(listener))
+  }
+
+  /**
+   * A session and the sessions above it.
+   * @param {string} sessionId
+   */
+  lineage(sessionId) {
+    return [sessionId, ...(this.#known.get(sessionId)?.ancestors ?? [])]
+  }
+
+  /**
+   * The ids of a session's subagents, at any depth.
+   * @param {string} sessionId
+   */
+  below(sessionId) {
+    return this.#descendants(sessionId).map(({ id }) => id)
+  }
+
+  /**
+   * The ids of those that will yet start a turn, or report.
+   * @param {string} sessionId
+   */
+  busyBelow(sessionId) {
+    return this.#descendants(sessionId).filter((subagent) => this.#isBusy(subagent)).map(({ id }) => id)
+  }
+
+  /**
+   * Cancels a session's subagents, and keeps what they still send from waking anybody.
+   * @param {string} sessionId
+   * @param {Set<string>} parked the ids of the prompts that wait in the session
+   */
+  stopBelow(sessionId, parked) {
+    for (const subagent of this.#descendants(sessionId).toReversed()) {
+      if (subagent.runs.size) subagent.stopped = parked
+      // With messages left in its inbox it would stay in memory for ever.
+      this.#harness.liveAgent(subagent.id)?.cancel(BY_USER)
+    }
+  }
+
+  /** @param {string} sessionId */
+  #descendants(sessionId) {
+    return [...this.#known.values()].filter(({ ancestors }) => ancestors.includes(sessionId))
+  }
+
+  /**
+   * @param {Subagent} subagent
+   * @returns {boolean}
+   */
+  #isBusy({ id, runs }) {
+    const agent = this.#harness.liveAgent(id)
+    if (agent?.status === 'running') return true
+    if (!agent || runs.size === 0) return runs.size > 0
+    // An idle one reports once its children have. With messages parked in its inbox it never does.
+    const children = this.#descendants(id).filter(({ ancestors }) => ancestors[0] === id)
+    return children.length ? children.some((child) => this.#isBusy(child)) : pendingOf(agent).length === 0
+  }
+
+  /** @param {any} agent */
+  #add({ id, session: { header } }) {
+    if (header.origin !== 'subagent' || this.#known.has(id)) return
+    this.#known.set(id, { id, ancestors: this.lineage(header.parentSession), runs: new Set() })
+  }
+
+  /** @param {string} id of an agent that has left */
+  #forgetIfDone(id) {
+    if (this.#known.get(id)?.runs.size === 0) this.#known.delete(id)
+  }
+
+  /**
+   * @param {any} agent
+   * @param {any} message
+   */
+  #dropIfStopped(agent, message) {
+    const parked = this.#known.get(message.source?.senderSessionId)?.stopped
+    if (!parked) return
+    agent.inbox.remove(message.id)
+    this.#disturbed.set(agent, parked)
+  }
+
+  /**
+   * The sender wakes the agent even if its message is gone. Cancelled now, it opens no turn.
+   * @param {any} agent
+   */
+  #cancelIfUnwanted(agent) {
+    const parked = this.#disturbed.get(agent)
+    this.#disturbed.delete(agent)
+    if (this.#known.get(agent.id)?.stopped) agent.cancel(BY_USER)
+    else if (parked && pendingOf(agent).every(({ id }) => parked.has(id))) agent.cancel(BY_USER, { keepInbox: true })
+  }
+}
