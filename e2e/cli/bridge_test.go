@@ -179,7 +179,7 @@ func TestTheBridgeOutlivesWhatGoesWrong(t *testing.T) {
 	rig.Equal(t, b.await(t, "error.code==-32600").Get("id").Raw, "null")
 	rig.Contains(t, b.response(t, slow).Get("error").Raw, "-32000", "timed out after 5000 ms")
 	rig.Contains(t, b.call(t, "dsh_run_prompt", rig.Object{"prompt": strings.Repeat("x", 9<<20)}).Get("error.message").Str, "maxBodyBytes")
-	rig.Contains(t, b.call(t, "dsh_nope", nil).Get("error").Raw, "-32601")
+	rig.Contains(t, b.call(t, "dsh_nope", nil).Get("error").Raw, "-32602")
 	rig.Equal(t, b.call(t, "dsh_status", nil).Get("result.structuredContent.server").Str, "dsh-mcp-server")
 	rig.Must(t, b.cmd.Process.Signal(syscall.SIGTERM))
 	b.wantExit(t, 0)

@@ -247,10 +247,11 @@ func TestForgivesArgumentsAsClientsSendThem(t *testing.T) {
 	c := callerOf(t, stock(t))
 	result := c.run(say("fine"), object{
 		"cwd": " " + c.cwd + "/ ", "model": nil, "agentPreset": "", "images": []any{}, "timeoutMs": "90000.5", "reasoningEffort": "high",
-		"permissionPreset": " Read-Only", "timeOut": 5, "outputSchema": object{},
+		"permissionPreset": " Read-Only", "wait_for_previous": true, "outputSchema": object{},
 	})
 	rig.Expect(t, result, "status", "completed", "text", "fine", "permissionPreset", "read-only")
-	rig.Contains(t, result.Get("note").Str, "timeOut", "reasoningEffort was ignored")
+	rig.Contains(t, result.Get("note").Str, "reasoningEffort was ignored")
+	rig.Contains(t, c.Refused(t, "dsh_run_prompt", object{"prompt": say("fine"), "cwd": c.cwd, "readOnly": true}), `permissionPreset: "read-only"`)
 	rig.Expect(t, c.call("dsh_read_session", of(result.Get("sessionId").Str), object{"seq": 0, "offset": 0}),
 		"cwd", c.cwd, "permissionPreset", "read-only", "returned", 2)
 }

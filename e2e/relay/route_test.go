@@ -81,7 +81,7 @@ func TestTheRouteListsRelaysTools(t *testing.T) {
 		"protocolVersion": "2025-03-26", "capabilities": rig.Object{}, "clientInfo": rig.Object{"name": "x", "version": "1"},
 	})
 	rig.Expect(t, reply, "result.serverInfo.name", "harness-relay-mcp", "result.serverInfo.version", "0.2.3",
-		"result.protocolVersion", "2025-03-26", "result.capabilities.@keys", []string{"tools"})
+		"result.protocolVersion", "2025-03-26", "result.capabilities.@keys", []string{"experimental", "tools"})
 	rig.Contains(t, reply.Header.Get("Content-Type"), "application/json")
 	if id := reply.Header.Get("Mcp-Session-Id"); id != "" {
 		t.Errorf("the route is stateless, yet gave session id %s", id)

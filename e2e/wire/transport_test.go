@@ -58,6 +58,7 @@ func TestMessagesAndTheirReplies(t *testing.T) {
 		want   string // the id, and the error's code or the result
 	}{
 		{`{"id":1,`, 400, `[null,-32700]`},
+		{"{\"id\":1,\"method\":\"caf\xe9\"}", 400, `[null,-32700]`},
 		{ping + ping, 400, `[null,-32700]`},
 		{``, 400, `[null,-32600]`},
 		{"[" + ping + "]", 400, `[null,-32600]`},
@@ -72,7 +73,7 @@ func TestMessagesAndTheirReplies(t *testing.T) {
 		{`{"id":18446744073709551615,"method":"ping"}`, 200, `[18446744073709551615,{}]`},
 		{`{"id":2,"method":"logging/setLevel","params":{"level":"whatever"}}`, 200, `[2,{}]`},
 		{`{"id":3,"method":"prompts/list"}`, 200, `[3,-32601]`},
-		{`{"id":4,"method":"tools/call","params":{"name":"dsh_nope"}}`, 200, `[4,-32601]`},
+		{`{"id":4,"method":"tools/call","params":{"name":"dsh_nope"}}`, 200, `[4,-32602]`},
 		{`{"id":5,"method":"tools/call","params":{}}`, 200, `[5,-32602]`},
 		{`{"id":6,"method":"tools/call","params":{"name":"dsh_status","arguments":"x"}}`, 200, `[6,-32602]`},
 		{`{"id":7,"method":"resources/read","params":{"uri":"dsh://nope"}}`, 200, `[7,-32002]`},
@@ -96,7 +97,7 @@ func TestHeadersOfOlderClientsAreNotChecked(t *testing.T) {
 	for _, header := range [][2]string{
 		{"Accept", ""}, {"Accept", "*/*"}, {"Accept", "text/html"}, {"Accept", "text/event-stream"},
 		{"Content-Type", ""}, {"Content-Type", "application/x-www-form-urlencoded"},
-		{"MCP-Protocol-Version", "1999-01-01"}, {"MCP-Protocol-Version", "2026-07-28"},
+		{"MCP-Protocol-Version", "2024-10-07"}, {"MCP-Protocol-Version", "2026-07-28"},
 		{"Mcp-Session-Id", "of-another-server"}, {"Last-Event-ID", "3"},
 	} {
 		status := client.With(header[0], header[1]).Call(t, "dsh_status", nil)
@@ -115,7 +116,7 @@ func TestInitialize(t *testing.T) {
 	for asked, want := range answers {
 		result := h.MCP(t).RPC(t, "initialize", rig.Object{"protocolVersion": asked}).Get("result")
 		rig.Equal(t, result.Get("protocolVersion").Str, want)
-		rig.Equal(t, result.Get("capabilities").Raw, `{"logging":{},"resources":{"listChanged":false,"subscribe":false},"tools":{"listChanged":false}}`)
+		rig.Equal(t, result.Get("capabilities").Raw, `{"experimental":{"codex/sandbox-state-meta":{}},"logging":{},"resources":{"listChanged":false,"subscribe":false},"tools":{"listChanged":false}}`)
 		rig.Equal(t, result.Get("serverInfo.[name,title,version]").Raw,
 			fmt.Sprintf(`["dsh-mcp-server","DeepSeek Harness MCP Server",%s]`, h.Endpoint(t).Get("version").Raw))
 		rig.Contains(t, result.Get("instructions").Str, "dsh_run_prompt")

@@ -169,11 +169,9 @@ func (a *app) configSetCommand() *cobra.Command {
 			}
 			typed := args[1]
 			if typed == "-" {
-				piped, err := readBounded(a.stdin, "stdin")
-				if err != nil {
+				if typed, err = readText(a.stdin, "stdin"); err != nil {
 					return err
 				}
-				typed = textOf(piped)
 			}
 			value, err := profile.Value(key, typed)
 			if err != nil {

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"dsh-mcp/sidecar/internal/client/link"
 	"dsh-mcp/sidecar/internal/endpoint"
@@ -26,6 +26,9 @@ func (a *app) readTask(words []string) (string, error) {
 		}
 		words = []string{"-"}
 	}
+	if slices.ContainsFunc(words, func(word string) bool { return !utf8.ValidString(word) }) {
+		return "", usageErrorf("the task is not UTF-8; set the terminal to UTF-8")
+	}
 	// Among unquoted words, a dash in the middle is part of the sentence.
 	dash := len(words) - 1
 	if words[0] == "-" {
@@ -34,12 +37,11 @@ func (a *app) readTask(words []string) (string, error) {
 	if words[dash] != "-" {
 		return strings.Join(words, " "), nil
 	}
-	piped, err := readBounded(a.stdin, "stdin")
+	text, err := readText(a.stdin, "stdin")
 	if err != nil {
 		return "", err
 	}
-	text := strings.Trim(textOf(piped), "\n")
-	if strings.TrimSpace(text) == "" {
+	if text = strings.Trim(text, "\n"); strings.TrimSpace(text) == "" {
 		return "", usageErrorf("stdin is empty; give the task as an argument, or pipe it in")
 	}
 	parts := []string{strings.Join(words[:dash], " "), text, strings.Join(words[dash+1:], " ")}
@@ -55,8 +57,11 @@ func readSchema(given string) (string, error) {
 	if err != nil {
 		return "", usageErrorf("--output-schema: %v", err)
 	}
-	schema := strings.TrimSpace(textOf(data))
-	if schema == "" {
+	schema, err := textOf(data, given)
+	if err != nil {
+		return "", err
+	}
+	if schema = strings.TrimSpace(schema); schema == "" {
 		return "", usageErrorf("--output-schema: %s is empty", given)
 	}
 	return schema, nil
@@ -100,9 +105,29 @@ func readBounded(r io.Reader, name string) ([]byte, error) {
 	return data, err
 }
 
-// textOf reads bytes as an editor or PowerShell saved them.
-func textOf(data []byte) string {
-	// Neither decoder fails: each puts U+FFFD for what it cannot read.
-	decoded, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	return string(bytes.ReplaceAll(decoded, []byte("\r\n"), []byte("\n")))
+func readText(r io.Reader, name string) (string, error) {
+	data, err := readBounded(r, name)
+	if err != nil {
+		return "", err
+	}
+	return textOf(data, name)
+}
+
+// textOf reads bytes as an editor or PowerShell saved them, and refuses what it would have to garble.
+func textOf(data []byte, name string) (string, error) {
+	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
+		// The decoder does not fail: it puts U+FFFD for what it cannot read.
+		data, _ = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data)
+		if bytes.ContainsRune(data, utf8.RuneError) {
+			return "", usageErrorf("%s is damaged UTF-16; save it as UTF-8", name)
+		}
+	}
+	text, number := strings.TrimPrefix(string(data), "\ufeff"), 0
+	for line := range strings.Lines(text) {
+		// UTF-16 without its mark would pass for UTF-8, but for its zeros.
+		if number++; !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+			return "", usageErrorf("%s is not UTF-8 text (line %d); convert it, as with `iconv -f ENCODING -t UTF-8`", name, number)
+		}
+	}
+	return strings.ReplaceAll(text, "\r\n", "\n"), nil
 }

@@ -51,9 +51,14 @@ func (a *app) stdioCommand() *cobra.Command {
 			}
 			locator := a.locator()
 			locator.Selfcheck = selfcheck
-			return bridge.Serve(ctx, streams, bridge.Options{
+			options := bridge.Options{
 				Locate: locator.Locate, Client: setting(a.connection.client, "DSH_MCP_CLIENT"), Timeout: limit, Offline: dshtools.Offline(),
-			})
+			}
+			// The Harness starts that bridge in its own folder, whichever agent then calls.
+			if !selfcheck {
+				options.Project = bridge.Project()
+			}
+			return bridge.Serve(ctx, streams, options)
 		},
 	})
 	flags := cmd.Flags()

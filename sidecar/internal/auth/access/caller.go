@@ -1,6 +1,8 @@
 // Package access says who a caller is and how far it may go.
 package access
 
+import "time"
+
 // How a caller's name became known.
 const (
 	SourceToken           = "token"
@@ -23,6 +25,26 @@ type Caller struct {
 	KeptToWorkspaces bool
 	// Limits is nil for the holder of the main token. A limited caller sees only its own sessions.
 	Limits *Limits
+
+	// Project is the folder that the client has open, with links resolved, or "" if it tells none.
+	Project string
+	// Sandbox is nil unless the client says that it runs in one.
+	Sandbox *Sandbox
+	// CallLimit is how long the client waits for a call, or zero if it has not said.
+	CallLimit time.Duration
+}
+
+// Sandbox is what a client may do by itself, which bounds what it may delegate.
+type Sandbox struct {
+	// Mode is [ReadOnly] or [WorkspaceWrite].
+	Mode string
+	// Writable are the folders that it may write in, except for the Protected ones inside them.
+	Writable, Protected []string
+}
+
+// MayWrite reports whether the client may write in a resolved directory. With no sandbox it may.
+func (s *Sandbox) MayWrite(dir string) bool {
+	return s == nil || s.Mode == WorkspaceWrite && Within(dir, s.Writable) && !Within(dir, s.Protected)
 }
 
 // Limits confine the holder of a client token.

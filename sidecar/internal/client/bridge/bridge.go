@@ -17,6 +17,7 @@ import (
 
 	"dsh-mcp/sidecar/internal/base/rpcline"
 	"dsh-mcp/sidecar/internal/client/link"
+	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
 // drainTime leaves room to exit within 2 s of the end of input.
@@ -37,7 +38,9 @@ type answerer func(ctx context.Context, notify func([]byte)) ([]byte, error)
 type bridge struct {
 	Streams
 	// route sees each request in order of arrival and must not block.
-	route     func(*message) answerer
+	route func(*message) answerer
+	// respond, if set, takes the client's responses to the endpoint's requests.
+	respond   func(context.Context, *message)
 	lineLimit int
 
 	writing sync.Mutex
@@ -110,8 +113,12 @@ func (b *bridge) accept(ctx context.Context, text []byte) {
 		b.refuse(nil, "send one JSON-RPC object a line; batches are not supported")
 	case m.Method == "notifications/cancelled":
 		b.cancel(m.Params.RequestID)
-	case !m.hasID(), m.Method == "" && (m.Result != nil || m.Error != nil):
-		// Other notifications, and responses, mean nothing to a stateless endpoint.
+	case !m.hasID():
+		// Other notifications mean nothing to a stateless endpoint.
+	case m.Method == "" && (m.Result != nil || m.Error != nil):
+		if b.respond != nil && bytes.HasPrefix(m.ID, []byte(`"`+toolkit.OwnRequestPrefix)) {
+			b.flights.Go(func() { b.respond(ctx, m) })
+		}
 	case m.Method == "":
 		b.refuse(m.ID, "the request has no method")
 	default:

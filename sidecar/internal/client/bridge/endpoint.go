@@ -3,6 +3,7 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -27,6 +28,8 @@ type Options struct {
 	Locate func() (link.Target, error)
 	// Client, if set, names the caller in place of the client's own clientInfo.
 	Client string
+	// Project, if set, is the client's folder unless the client itself tells the endpoint of one.
+	Project string
 	// Timeout, if positive, bounds each call.
 	Timeout time.Duration
 	// Offline answers the handshake and the lists while the endpoint cannot. No tool of it is called.
@@ -37,28 +40,38 @@ type Options struct {
 func Serve(ctx context.Context, streams Streams, options Options) error {
 	route := &endpointRoute{Options: options, link: link.NewLink(options.Locate, max(defaultSilence, options.Timeout))}
 	route.parent = sync.OnceValue(func() string { return nameAfter(process.Name(os.Getppid())) })
-	return newBridge(streams, route.answerer).run(ctx)
+	b := newBridge(streams, route.answerer)
+	b.respond = route.respond
+	return b.run(ctx)
 }
 
 type endpointRoute struct {
 	Options
 	link *link.Link
-	// greeted is the name from initialize, which a stateless endpoint does not keep.
-	greeted string
+	// greeted and hasRoots are from initialize, which a stateless endpoint does not keep.
+	greeted  string
+	hasRoots bool
 	// parent names a client that does not name itself.
 	parent func() string
 }
 
 func (r *endpointRoute) answerer(m *message) answerer {
 	if m.Method == "initialize" {
-		r.greeted = m.Params.ClientInfo.label()
+		r.greeted, r.hasRoots = m.Params.ClientInfo.label(), m.Params.Capabilities.Roots != nil
 	}
 	program := cmp.Or(m.Params.Meta.ClientInfo.label(), r.greeted)
 	if program == "" {
 		program = r.parent()
 	}
+	hasRoots := r.hasRoots
 	return func(ctx context.Context, notify func([]byte)) ([]byte, error) {
 		request := m.request(notify)
+		if r.Project != "" {
+			request.Header.Set(toolkit.ProjectHeader, url.PathEscape(r.Project))
+		}
+		if hasRoots {
+			request.Header.Set(toolkit.RootsHeader, "1")
+		}
 		link.SetCaller(request.Header, cmp.Or(r.Client, program))
 		// The default wait goes by the program, whatever name a flag or a token gives the caller.
 		request.Header.Set("User-Agent", access.Label(program))
@@ -73,6 +86,11 @@ func (r *endpointRoute) answerer(m *message) answerer {
 			return r.preferEndpoint(ctx, request), nil
 		}
 	}
+}
+
+// respond passes on the client's list of roots. If that fails, the call that asked goes on without.
+func (r *endpointRoute) respond(ctx context.Context, m *message) {
+	_, _ = r.link.Send(ctx, link.Request{Body: m.raw})
 }
 
 // preferEndpoint asks the endpoint first, since it has the user's own instructions and may be

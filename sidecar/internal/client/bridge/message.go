@@ -15,10 +15,13 @@ type message struct {
 	ID     json.RawMessage `json:"id"`
 	Method string          `json:"method"`
 	Params struct {
-		Name          string          `json:"name"`
-		URI           string          `json:"uri"`
-		RequestID     json.RawMessage `json:"requestId"`
-		ClientInfo    clientInfo      `json:"clientInfo"`
+		Name         string          `json:"name"`
+		URI          string          `json:"uri"`
+		RequestID    json.RawMessage `json:"requestId"`
+		ClientInfo   clientInfo      `json:"clientInfo"`
+		Capabilities struct {
+			Roots *struct{} `json:"roots"`
+		} `json:"capabilities"`
 		Notifications struct {
 			ToolsListChanged bool `json:"toolsListChanged"`
 		} `json:"notifications"`

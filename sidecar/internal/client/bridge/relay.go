@@ -144,6 +144,8 @@ func promiseChanges(response []byte) ([]byte, error) {
 	if err := json.Unmarshal(response, &handshake); err != nil || handshake.Result == nil {
 		return response, err
 	}
-	handshake.Result["capabilities"] = map[string]any{"tools": map[string]bool{"listChanged": true}}
+	if capabilities, ok := handshake.Result["capabilities"].(map[string]any); ok {
+		capabilities["tools"] = map[string]bool{"listChanged": true}
+	}
 	return outgoing{"id": handshake.ID, "result": handshake.Result}.encode(), nil
 }

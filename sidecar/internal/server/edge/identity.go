@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"cmp"
 	"encoding/base64"
 	"net/http"
 	"strings"
@@ -15,6 +16,8 @@ const (
 	clientHeader  = "X-Dsh-Mcp-Client"
 	sessionHeader = "Mcp-Session-Id"
 	sessionPrefix = "dsh1."
+	// rootsSuffix ends the session id of a client that said in initialize that it lists its roots.
+	rootsSuffix = ".roots"
 
 	// The names of callers that give none.
 	trustedPeer = "dsh-local"
@@ -104,7 +107,7 @@ func fromClientHeader(r *http.Request) (access.Caller, bool) {
 }
 
 func fromSessionID(id string) (access.Caller, bool) {
-	encoded, ours := strings.CutPrefix(id, sessionPrefix)
+	encoded, ours := strings.CutPrefix(strings.TrimSuffix(id, rootsSuffix), sessionPrefix)
 	text, err := base64.RawURLEncoding.DecodeString(encoded)
 	if !ours || err != nil {
 		return access.Caller{}, false
@@ -112,6 +115,16 @@ func fromSessionID(id string) (access.Caller, bool) {
 	name, version, _ := strings.Cut(string(text), "\n")
 	caller := access.Named(name, version, access.SourceInitializeCache)
 	return caller, caller.Name != ""
+}
+
+// carryRoots takes an older client's offer of roots from its handshake to its calls.
+func carryRoots(w http.ResponseWriter, r *http.Request, message *toolkit.Message) {
+	if message.OffersRoots() {
+		w.Header().Set(sessionHeader, cmp.Or(w.Header().Get(sessionHeader), sessionPrefix)+rootsSuffix)
+	}
+	if id := r.Header.Get(sessionHeader); strings.HasPrefix(id, sessionPrefix) && strings.HasSuffix(id, rootsSuffix) {
+		r.Header.Set(toolkit.RootsHeader, "1")
+	}
 }
 
 // fixed returns a caller whom its token names.

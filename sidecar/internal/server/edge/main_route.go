@@ -15,6 +15,7 @@ import (
 
 const (
 	allowedMethods = "POST, OPTIONS"
+	versionHeader  = "Mcp-Protocol-Version"
 	// codeRefused is the JSON-RPC code of a refusal that is not about the message.
 	codeRefused = -32000
 )
@@ -42,6 +43,8 @@ type Options struct {
 // Main returns the handler of a route in dsh-mcp-server's dialect.
 func Main(set *toolkit.Set, options Options) http.Handler {
 	settings := options.Config
+	// A form that is open while the sidecar restarts can then still be answered.
+	set.Secret = options.Token
 	if options.MainTokenOnly {
 		options.SelfcheckToken, options.ClientToken = "", nil
 	}
@@ -95,7 +98,18 @@ func (d *mainDialect) authenticate(r *http.Request) (access.Caller, *refusal) {
 }
 
 func (d *mainDialect) identify(w http.ResponseWriter, r *http.Request, message *toolkit.Message, caller access.Caller) access.Caller {
-	return d.names.fromMessage(w, r, message, caller)
+	if isOldBridge(r) {
+		r.Header.Del("Accept")
+	}
+	caller = d.names.fromMessage(w, r, message, caller)
+	carryRoots(w, r, message)
+	return caller
+}
+
+// isOldBridge knows dsh-mcp-server's stdio bridge, which before 1.0.2 accepts an event stream but
+// reads only JSON. It names its client and, unlike the SDKs that use Node's fetch too, no revision.
+func isOldBridge(r *http.Request) bool {
+	return r.Header.Get(clientHeader) != "" && r.Header.Get(versionHeader) == "" && (r.UserAgent() == "node" || r.UserAgent() == "undici")
 }
 
 func (d *mainDialect) refuse(w http.ResponseWriter, why *refusal) {

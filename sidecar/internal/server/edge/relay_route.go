@@ -54,7 +54,7 @@ func jsonBody(r *http.Request) *refusal {
 
 func knownVersion(r *http.Request) *refusal {
 	known := mcp.SupportedProtocolVersions()
-	if version := r.Header.Get("Mcp-Protocol-Version"); version == "" || slices.Contains(known, version) {
+	if version := r.Header.Get(versionHeader); version == "" || slices.Contains(known, version) {
 		return nil
 	}
 	return refuse(http.StatusBadRequest, "PROTOCOL_VERSION_REJECTED", "MCP-Protocol-Version must be one of %s", strings.Join(known, ", "))

@@ -3,13 +3,11 @@ package toolkit
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 
-	"dsh-mcp/sidecar/internal/base/suggest"
 	"dsh-mcp/sidecar/internal/base/textcut"
 )
 
@@ -17,9 +15,6 @@ const (
 	maxNotes = 8
 	// maxSafeInteger is the largest that every JSON reader keeps exactly.
 	maxSafeInteger = 1<<53 - 1
-	// kinPrefix is how many first letters make an unknown name kin to a strict one:
-	// permissionMode is no slip of the finger, yet means permissionPreset.
-	kinPrefix = 8
 )
 
 // ArgumentError says that a call's arguments do not fit its tool, whose handler did not run.
@@ -35,6 +30,8 @@ func refuse(format string, args ...any) error {
 type normaliser struct {
 	// strict treats every parameter as strict.
 	strict bool
+	// closed refuses every unknown argument.
+	closed bool
 	notes  []string
 }
 
@@ -75,34 +72,6 @@ func (n *normaliser) fields(prefix string, params []Param, sent map[string]any) 
 		}
 	}
 	return kept, nil
-}
-
-func (n *normaliser) unknown(prefix string, params []Param, sent map[string]any) error {
-	names := make([]string, len(params))
-	for i, p := range params {
-		names[i] = p.name
-	}
-	for _, name := range slices.Sorted(maps.Keys(sent)) {
-		if slices.Contains(names, name) || isEmpty(sent[name]) {
-			continue
-		}
-		meant, near := suggest.Nearest(name, names)
-		for _, p := range params {
-			if (near && p.name == meant && (p.strict || n.strict)) || (!near && p.strict && areKin(name, p.name)) {
-				return refuse("unknown argument %s; did you mean %s? Nothing was done", quote(prefix+name), p.name)
-			}
-		}
-		if near {
-			n.note("Unknown argument %s was ignored; did you mean %s?", quote(prefix+name), meant)
-		} else {
-			n.note("Unknown argument %s was ignored.", quote(prefix+name))
-		}
-	}
-	return nil
-}
-
-func areKin(a, b string) bool {
-	return len(a) >= kinPrefix && len(b) >= kinPrefix && strings.EqualFold(a[:kinPrefix], b[:kinPrefix])
 }
 
 func isEmpty(value any) bool {

@@ -20,10 +20,11 @@ type Call struct {
 	Caller  access.Caller
 	Arrived time.Time
 
-	// CanAsk is set if the client shows forms to its user, so that the handler may return an [*AskError].
+	// CanAsk is set if the client shows forms to its user and will go another round, so that the
+	// handler may return an [*AskError].
 	CanAsk bool
-	// State and Answers are set when the call repeats one that returned an [*AskError]. Both come from
-	// the client, and deserve no more trust than arguments.
+	// State and Answers are set when the call repeats one that returned an [*AskError]. State is the
+	// handler's own; Answers deserve no more trust than arguments.
 	State   string
 	Answers map[string]Answer
 
@@ -73,54 +74,5 @@ func (c *Call) startProgress(token any, send func(*mcp.ProgressNotificationParam
 	return func() {
 		close(stopping)
 		<-stopped
-	}
-}
-
-// AskError, returned as a handler's error, has the client show forms to its user and then repeat the
-// call with [Call.Answers] under the same keys. Return it only if [Call.CanAsk].
-type AskError struct {
-	State string
-	Forms map[string]Form
-}
-
-func (*AskError) Error() string {
-	return "the call needs its user's answer, and this client cannot ask"
-}
-
-// Form is one question. Its fields are strings, enums, integers, booleans or lists of an enum.
-type Form struct {
-	Message string
-	Fields  []Param
-}
-
-// Answer is how a [Form] came back. Clients decline or accept forms unseen, so only a value in
-// Fields is a decision; Fields is nil unless the form was accepted.
-type Answer struct {
-	Fields map[string]any
-}
-
-func (a *AskError) result() *mcp.CallToolResult {
-	requests := mcp.InputRequestMap{}
-	for key, form := range a.Forms {
-		requests[key] = &mcp.ElicitParams{Mode: "form", Message: form.Message, RequestedSchema: openSchema(form.Fields)}
-	}
-	return &mcp.CallToolResult{InputRequests: requests, RequestState: a.State}
-}
-
-func (c *Call) readAnswers(request *mcp.CallToolRequest) {
-	if capabilities := request.ClientCapabilities(); capabilities != nil && capabilities.Elicitation != nil {
-		// A capability that names no mode means forms.
-		c.CanAsk = capabilities.Elicitation.Form != nil || capabilities.Elicitation.URL == nil
-	}
-	c.State = request.Params.RequestState
-	for key, response := range request.Params.InputResponses {
-		var answer Answer
-		if elicited, ok := response.(*mcp.ElicitResult); ok && elicited.Action == "accept" {
-			answer.Fields = elicited.Content
-		}
-		if c.Answers == nil {
-			c.Answers = map[string]Answer{}
-		}
-		c.Answers[key] = answer
 	}
 }

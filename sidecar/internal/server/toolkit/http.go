@@ -29,7 +29,14 @@ var errCutOff = &jsonrpc.Error{Code: -32000, Message: "the call was cut off; try
 // Serve answers one message that the edge has admitted. The reply is plain JSON, unless the
 // request accepts an event stream and the call has progress to send or runs for 10 s.
 func (s *Set) Serve(w http.ResponseWriter, r *http.Request, message *Message, caller access.Caller) {
+	if failure := checkVersion(r.Header.Get(versionHeader)); failure != nil && !message.IsInitialize() {
+		out := startReply(w, false)
+		defer out.abandon()
+		out.finish(&recording{status: http.StatusBadRequest, body: *bytes.NewBuffer(ErrorReply(message.id, failure))})
+		return
+	}
 	if message.id == nil {
+		s.takeResponse(message)
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
@@ -38,7 +45,20 @@ func (s *Set) Serve(w http.ResponseWriter, r *http.Request, message *Message, ca
 	})
 	out := startReply(w, mayStream)
 	defer out.abandon()
-	out.finish(s.exchange(r.Context(), r.Header, message, &origin{caller: caller, reply: out}))
+	from := &origin{caller: caller, reply: out}
+	from.readHeaders(r.Header)
+	out.finish(s.exchange(r.Context(), r.Header, message, from))
+}
+
+// checkVersion refuses a revision that we do not speak, in the form from which a client picks another.
+func checkVersion(version string) *jsonrpc.Error {
+	if version == "" || slices.Contains(versions, version) {
+		return nil
+	}
+	failure := rpcError(mcp.CodeUnsupportedProtocolVersion, "unsupported protocol version %s; MCP-Protocol-Version must be one of %s",
+		quote(version), strings.Join(versions, ", "))
+	failure.Data = mustEncode(mcp.UnsupportedProtocolVersionData{Supported: versions, Requested: version})
+	return failure
 }
 
 // Answer returns the reply to a message, or nil for a notification. A set whose handlers have
@@ -64,7 +84,7 @@ func (s *Set) Answer(ctx context.Context, body []byte) []byte {
 func (s *Set) exchange(ctx context.Context, sent http.Header, message *Message, from *origin) *recording {
 	s.prepare()
 	header, stateless := restateHeader(sent, message)
-	params, failure := s.restateParams(message, stateless, from)
+	params, failure := s.restateParams(message, from)
 	answer := &recording{header: http.Header{}, status: http.StatusOK}
 	if failure == nil {
 		from.request = ctx
@@ -99,8 +119,8 @@ func replyOpening(id json.RawMessage) []byte {
 	return slices.Concat([]byte(`{"jsonrpc":"2.0","id":`), id, []byte{','})
 }
 
-// restateHeader holds a 2026-07-28 client to the headers of its revision. Those of older clients
-// are not checked, and a message that comes with none gets them from its body.
+// restateHeader holds a 2026-07-28 client to the headers of its revision. Older clients
+// need none, and a message that comes with none gets them from its body.
 func restateHeader(sent http.Header, message *Message) (header http.Header, stateless bool) {
 	header = http.Header{"Content-Type": {jsonType}, "Accept": {jsonType, streamType}}
 	version, _ := message.meta()[mcp.MetaKeyProtocolVersion].(string)
@@ -121,7 +141,7 @@ func restateHeader(sent http.Header, message *Message) (header http.Header, stat
 
 // restateParams keeps what the method needs. Arguments go around the SDK, which would otherwise
 // copy and parse every image several times.
-func (s *Set) restateParams(message *Message, stateless bool, from *origin) (map[string]any, *jsonrpc.Error) {
+func (s *Set) restateParams(message *Message, from *origin) (map[string]any, *jsonrpc.Error) {
 	if !s.serves(message.Method) {
 		return nil, rpcError(jsonrpc.CodeMethodNotFound, "unknown method %s", quote(message.Method))
 	}
@@ -142,10 +162,6 @@ func (s *Set) restateParams(message *Message, stateless bool, from *origin) (map
 		name := message.param("name")
 		if name == "" {
 			return nil, rpcError(jsonrpc.CodeInvalidParams, "tools/call needs a tool's name")
-		}
-		// This is dsh-mcp-server's code, whose message the SDK would replace.
-		if s.tool(name) == nil && !s.Strict && !stateless {
-			return nil, rpcError(jsonrpc.CodeMethodNotFound, "%s", s.noSuchTool(name))
 		}
 		var isObject bool
 		if from.arguments, isObject = message.params["arguments"].(map[string]any); !isObject && message.params["arguments"] != nil {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -15,7 +17,10 @@ import (
 // MaxNesting is how deep the objects and arrays of a message may lie.
 const MaxNesting = 128
 
-var errTooDeep = rpcError(jsonrpc.CodeInvalidRequest, "the message is nested deeper than the limit of %d levels", MaxNesting)
+var (
+	errTooDeep = rpcError(jsonrpc.CodeInvalidRequest, "the message is nested deeper than the limit of %d levels", MaxNesting)
+	errNotUTF8 = rpcError(jsonrpc.CodeParseError, "the message is not UTF-8, so its text would be garbled; send it as UTF-8")
+)
 
 const (
 	byteOrderMark = "\ufeff"
@@ -32,12 +37,14 @@ const (
 	methodPing       = "ping"
 )
 
-// Message is one JSON-RPC request or notification.
+// Message is one JSON-RPC request or notification, or a client's response to a request of ours.
 type Message struct {
 	Method string
 	// id is nil for a notification.
 	id     json.RawMessage
 	params map[string]any
+	// respondsTo is set for a response, whose result is in params.
+	respondsTo string
 }
 
 // ParseMessage reads a request's body. It asks for no more than a method, as dsh-mcp-server did.
@@ -49,12 +56,19 @@ func ParseMessage(body []byte) (*Message, *jsonrpc.Error) {
 	if tooDeep(body) {
 		return nil, errTooDeep
 	}
+	if !utf8.Valid(body) {
+		return nil, errNotUTF8
+	}
 	var value any
 	if err := decode(body, &value); err != nil {
 		return nil, rpcError(jsonrpc.CodeParseError, "the body is not valid JSON: %v", err)
 	}
 	fields, _ := value.(map[string]any)
 	method, _ := fields["method"].(string)
+	if id, _ := fields["id"].(string); method == "" && strings.HasPrefix(id, OwnRequestPrefix) {
+		result, _ := fields["result"].(map[string]any)
+		return &Message{respondsTo: id, params: result}, nil
+	}
 	if method == "" {
 		return nil, rpcError(jsonrpc.CodeInvalidRequest, "send one JSON-RPC message with a method; batches are not served")
 	}
@@ -76,6 +90,20 @@ func (m *Message) ClientInfo() (name, version string) {
 		info = sent
 	}
 	return scalar(info["name"]), scalar(info["version"])
+}
+
+// OffersRoots reports whether this is the handshake of an older client that lists its roots.
+func (m *Message) OffersRoots() bool {
+	return m.IsInitialize() && dig(m.params, "capabilities", "roots") != nil
+}
+
+// dig returns the value at a path of names in decoded JSON, or nil.
+func dig(value any, path ...string) any {
+	for _, name := range path {
+		object, _ := value.(map[string]any)
+		value = object[name]
+	}
+	return value
 }
 
 // idForSDK returns a stand-in for an id that the SDK would change: any but a string or an int64.

@@ -28,6 +28,7 @@ type Param struct {
 	name, doc        string
 	shape            shape
 	required, strict bool
+	folder           bool
 	fallback         any
 	least, most      int64
 	ranged           bool
@@ -38,6 +39,12 @@ type Param struct {
 
 // String is a name, id or path; space around it is dropped.
 func String(name, doc string) Param { return Param{name: name, doc: doc, shape: stringShape} }
+
+// Folder is a [String] that names the directory to work in. Only a call that leaves it out has the
+// client asked for its roots, which then give the caller's Project.
+func Folder(name, doc string) Param {
+	return Param{name: name, doc: doc, shape: stringShape, folder: true}
+}
 
 // Text is a string that is kept exactly as it was sent.
 func Text(name, doc string) Param { return Param{name: name, doc: doc, shape: textShape} }
@@ -178,13 +185,13 @@ func (m members) MarshalJSON() ([]byte, error) {
 	return append(append([]byte{'{'}, bytes.Join(parts, []byte{','})...), '}'), nil
 }
 
-// encode leaves <, > and & as they are, since models read the text.
+// encode leaves <, > and & as they are, since models read the text. Its strings are valid Unicode.
 func encode(value any) ([]byte, error) {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(value)
-	return bytes.TrimSuffix(out.Bytes(), []byte{'\n'}), err
+	return validUnicode(bytes.TrimSuffix(out.Bytes(), []byte{'\n'})), err
 }
 
 // mustEncode is for values of this package's own making, or that came from JSON.

@@ -100,19 +100,22 @@ func TestWireContract(t *testing.T) {
 		{`{"method":"notifications/whatever"}`, nil, 202, ""},
 		{call("fail", ""), nil, 200, "x; try later"},
 		{`{"id":null,"method":"ping"}`, nil, 202, ""},
-		{`{"id":"a","method":"ping"}`, []string{versionHeader, "1999", "Accept", "text/html"}, 200, `{"jsonrpc":"2.0","id":"a","result":{}}`},
+		{`{"id":"a","method":"ping"}`, []string{versionHeader, "2024-10-07", "Accept", "text/html"}, 200, `{"jsonrpc":"2.0","id":"a","result":{}}`},
+		{`{"id":"a","method":"ping"}`, []string{versionHeader, "1999"}, 400, `"id":"a","error":{"code":-32022,"message":"unsupported protocol version \"1999\"`},
+		{`{"method":"notifications/initialized"}`, []string{versionHeader, "2999-01-01"}, 400, `"supported":["2026-07-28",`},
+		{`{"id":1,"method":"initialize"}`, []string{versionHeader, "2999-01-01"}, 200, `"protocolVersion":"2025-06-18"`},
 		{`{"id":0,"method":"ping"}`, []string{versionHeader, "2026-07-28"}, 200, `"id":0,"result":{}`},
 		{`{"id":1,"method":"logging/setLevel"}`, nil, 200, `"result":{}`},
 		{`{"id":1,"method":"initialize"}`, nil, 200, `"protocolVersion":"2025-06-18"`},
 		{`{"id":1,"method":"initialize","params":{"protocolVersion":"2024-10-07","clientInfo":7}}`, nil, 200, `"protocolVersion":"2024-10-07"`},
 		{`{"id":1,"method":"initialize","params":{"protocolVersion":"2026-07-28"}}`, nil, 200, `"protocolVersion":"2026-07-28"`},
-		{`{"id":1,"method":"initialize"}`, nil, 200, `"capabilities":{"logging":{},"resources":{"listChanged":false,"subscribe":false},"tools":{"listChanged":false}}`},
+		{`{"id":1,"method":"initialize"}`, nil, 200, `"capabilities":{"experimental":{"codex/sandbox-state-meta":{}},"logging":{},"resources":{"listChanged":false,"subscribe":false},"tools":{"listChanged":false}}`},
 		{`{"id":1,"method":"prompts/list"}`, nil, 200, `"code":-32601`},
 		{`{"id":1,"method":"server/discover"}`, nil, 200, `"code":-32601`},
 		{`{"id":1,"method":"tools/list"}`, nil, 200, `"name":"zdo"},{"annotations"`},
 		{`{"id":1,"method":"tools/call"}`, nil, 200, `"code":-32602`},
 		{`{"id":1,"method":"tools/call","params":{"name":"zdo","arguments":[]}}`, nil, 200, `"code":-32602`},
-		{`{"id":1,"method":"tools/call","params":{"name":"brif"}}`, nil, 200, `"code":-32601,"message":"unknown tool \"brif\"; did you mean brief?`},
+		{`{"id":1,"method":"tools/call","params":{"name":"brif"}}`, nil, 200, `"code":-32602,"message":"unknown tool \"brif\"; did you mean brief?`},
 		{`{"id":1,"method":"resources/templates/list"}`, nil, 200, `"uriTemplate":"x://item/{id}"`},
 		{`{"id":1,"method":"resources/read","params":{"uri":"x://item/a%2Fb"}}`, nil, 200, `"text":"\"a/b\""`},
 		{`{"id":1,"method":"resources/read","params":{"uri":"x://other"}}`, nil, 200, `"code":-32002`},
@@ -220,6 +223,7 @@ func TestAnswerNeedsNoTransport(t *testing.T) {
 func TestStdioSurvivesBadLinesAndDrains(t *testing.T) {
 	input := byteOrderMark + `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18"}}` + "\r\n\njunk\n" +
 		`{"id":"long","params":"` + strings.Repeat("x", 9000) + "\"}\n" +
+		"{\"id\":\"latin\",\"method\":\"caf\xe9\"}\n" +
 		`{"id":"deep","params":` + strings.Repeat("[", MaxNesting) + strings.Repeat("]", MaxNesting) + "}\n" +
 		strings.Replace(call("x", ""), "{", `{"jsonrpc":"2.0",`, 1)
 	var output strings.Builder
@@ -229,6 +233,7 @@ func TestStdioSurvivesBadLinesAndDrains(t *testing.T) {
 	for _, want := range []string{
 		`"serverInfo"`, "a line was skipped", `xme`,
 		`"id":"long","error":{"code":-32600,"message":"the line is longer than the limit of 5000 bytes`,
+		`"id":"latin","error":{"code":-32700,"message":"the message is not UTF-8`,
 		`"id":"deep","error":{"code":-32600,"message":"the message is nested deeper than the limit of 128`,
 	} {
 		if !strings.Contains(output.String(), want) {

@@ -1,8 +1,9 @@
 package toolkit
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"crypto/rand"
 	"net/http"
 	"runtime/debug"
 	"slices"
@@ -43,11 +44,16 @@ type Set struct {
 	FormatError func(Failure) any
 	// Logger, if set, hears of panics.
 	Logger hclog.Logger
+	// Secret signs the state that travels with an input request, which is good for as long as the
+	// secret lasts. Without one, that is the life of the process.
+	Secret string
 
 	once    sync.Once
 	server  *mcp.Server
 	handler *mcp.StreamableHTTPHandler
 	listed  []*mcp.Tool
+	// awaited has a channel for each request of ours that a client has yet to answer, by its id.
+	awaited sync.Map
 }
 
 // ToolNames returns the tools' names in order.
@@ -74,7 +80,8 @@ func (s *Set) tool(name string) *Tool {
 
 func (s *Set) prepare() {
 	s.once.Do(func() {
-		capabilities := &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}
+		s.Secret = cmp.Or(s.Secret, rand.Text())
+		capabilities := &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Experimental: experimental}
 		if len(s.Resources) > 0 {
 			capabilities.Resources = &mcp.ResourceCapabilities{}
 		}
@@ -108,6 +115,8 @@ type origin struct {
 	reply     *reply
 	// progressToken is as it was sent; the SDK would round a large number.
 	progressToken any
+	// hasRoots is set for an older client that answers roots/list.
+	hasRoots bool
 }
 
 type originKey struct{}
@@ -163,7 +172,7 @@ func (s *Set) greeting(result *mcp.InitializeResult, asked string) mcp.Result {
 	if slices.Contains(versions, asked) {
 		result.ProtocolVersion = asked
 	}
-	capabilities := map[string]map[string]bool{"tools": {"listChanged": false}}
+	capabilities := map[string]any{"tools": map[string]bool{"listChanged": false}, "experimental": experimental}
 	if len(s.Resources) > 0 {
 		capabilities["resources"] = map[string]bool{"subscribe": false, "listChanged": false}
 		capabilities["logging"] = map[string]bool{}
@@ -183,51 +192,6 @@ func (s *Set) unknownTool(name string) (mcp.Result, error) {
 
 func (s *Set) noSuchTool(name string) string {
 	return "unknown tool " + quote(name) + suggest.Hint(name, s.ToolNames())
-}
-
-func (s *Set) callTool(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-	tool := s.tool(request.Params.Name)
-	callCtx, from, call := begin(ctx)
-	sent := from.arguments
-	if len(request.Params.Arguments) > 0 && decode(request.Params.Arguments, &sent) != nil {
-		return nil, errArguments
-	}
-	call.readAnswers(request)
-	if token := request.Params.GetProgressToken(); token != nil && (from.reply == nil || from.reply.mayStream) {
-		defer call.startProgress(token, func(progress *mcp.ProgressNotificationParams) {
-			if from.reply != nil {
-				progress.ProgressToken = from.progressToken
-				from.reply.notify("notifications/progress", progress)
-			} else {
-				_ = request.Session.NotifyProgress(ctx, progress) // The reply will meet the same fate.
-			}
-		})()
-	}
-	result, err := s.run(callCtx, tool, call, sent)
-	if ask, ok := errors.AsType[*AskError](err); ok && call.CanAsk {
-		return ask.result(), nil
-	}
-	if err != nil {
-		return s.failed(tool.Name, err, call.notes), nil
-	}
-	return result, nil
-}
-
-var errArguments = rpcError(jsonrpc.CodeInvalidParams, "arguments must be a JSON object")
-
-func (s *Set) run(ctx context.Context, tool *Tool, call *Call, sent map[string]any) (_ *mcp.CallToolResult, err error) {
-	defer s.contain(tool.Name, &err)
-	reader := normaliser{strict: s.Strict}
-	arguments, err := reader.fields("", tool.Params, sent)
-	call.notes = reader.notes
-	if err != nil {
-		return nil, err
-	}
-	out, err := tool.run(ctx, call, arguments)
-	if err != nil {
-		return nil, err
-	}
-	return succeeded(tool, out, call.notes)
 }
 
 // serves reports whether the set has a method at all.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -125,6 +126,9 @@ func decodeLine(line rpcline.Line, maxLine int64) (jsonrpc.Message, *jsonrpc.Err
 	}
 	if tooDeep(line.Text) {
 		return nil, errTooDeep
+	}
+	if !utf8.Valid(line.Text) {
+		return nil, errNotUTF8
 	}
 	message, err := jsonrpc.DecodeMessage(line.Text)
 	if err != nil {

@@ -15,7 +15,8 @@ import (
 // The zero value is a tool that changes something and must not be repeated.
 type Hints uint8
 
-// ReadOnly implies Idempotent. OpenWorld is for tools that set a model to work.
+// ReadOnly implies Idempotent. OpenWorld is for tools that set a model to work; they refuse an
+// unknown argument, since it may have been meant to hold that work back.
 const (
 	ReadOnly Hints = 1 << iota
 	Idempotent

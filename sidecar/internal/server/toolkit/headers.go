@@ -1,0 +1,32 @@
+package toolkit
+
+import (
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+// The headers in which the stdio bridge, or an entry for HTTP, says what it knows of the client.
+const (
+	// ProjectHeader is the folder that the client has open, percent-encoded. What the client itself
+	// tells comes first.
+	ProjectHeader = "X-Dsh-Mcp-Project"
+	// RootsHeader says that an older client answers roots/list.
+	RootsHeader = "X-Dsh-Mcp-Roots"
+	// CallLimitHeader is how many milliseconds the client waits for a call.
+	CallLimitHeader = "X-Dsh-Mcp-Client-Timeout-Ms"
+)
+
+func (o *origin) readHeaders(header http.Header) {
+	o.hasRoots = header.Get(RootsHeader) != ""
+	project := header.Get(ProjectHeader)
+	if decoded, err := url.PathUnescape(project); err == nil {
+		project = decoded
+	}
+	o.caller.Project = directory(project)
+	// 40 bits of milliseconds fit a Duration.
+	if ms, err := strconv.ParseUint(header.Get(CallLimitHeader), 10, 40); err == nil {
+		o.caller.CallLimit = time.Duration(ms) * time.Millisecond
+	}
+}
