@@ -17,11 +17,14 @@ import (
 	"dsh-mcp/internal/model"
 )
 
+// gates are those of a scripted model.
+type gates interface{ Gate(name string) *model.Gate }
+
 // subject is one adapter in front of one Harness.
 type subject struct {
 	remote
 	line  string
-	model interface{ Gate(name string) *model.Gate }
+	model gates
 	// cold is a session that finished one turn, saying "stored", and is no longer in memory.
 	cold string
 }

@@ -26,4 +26,5 @@ func TestInMemoryHarness(t *testing.T) {
 	s.call(t, "SetPermission", s.cold, "read-only", true)
 	h.Restart()
 	contract(t, s)
+	lab{remote: s.remote, model: s.model}.inParallel(t, "work", workContract)
 }

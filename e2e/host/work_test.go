@@ -21,7 +21,7 @@ import (
 // lab is one adapter in front of a Harness that several tests share.
 type lab struct {
 	remote
-	model *model.Server
+	model gates
 	web   bool
 }
 
@@ -104,6 +104,12 @@ func (c chat) awaitIdleWithJobs(t *testing.T, count int) []cordis.Job {
 	return c.awaitWork(t, "only jobs to be left", func(w cordis.Work) bool { return !w.Running && len(w.Jobs) == count }).Jobs
 }
 
+// workContract holds for the shim and for the in-memory Harness.
+var workContract = map[string]func(*testing.T, lab){
+	"a job": testJobWakes, "subagents": testSubagentsReport, "a goal": testGoalRounds,
+	"stop": testStop, "a later turn": testStopSparesLaterTurn, "kill": testKillJobs,
+}
+
 func TestWorkBeyondATurn(t *testing.T) {
 	t.Parallel()
 	h := rig.Start(t, rig.Options{Bundles: []string{probeBundle(t)}, NoEndpoint: true})
@@ -119,10 +125,8 @@ func TestWorkBeyondATurn(t *testing.T) {
 	lab{remote{server.URL + "/"}, h.Model, true}.inParallel(t, "web", map[string]func(*testing.T, lab){
 		"a job": testJobWakes, "subagents": testSubagentsReport, "a goal": testGoalRounds, "stop": testWebStop,
 	})
-	shim.inParallel(t, "shim", map[string]func(*testing.T, lab){
-		"a job": testJobWakes, "subagents": testSubagentsReport, "a goal": testGoalRounds,
-		"stop": testStop, "a later turn": testStopSparesLaterTurn, "terminals": testStopEndsTerminals, "kill": testKillJobs,
-	})
+	shim.inParallel(t, "shim", workContract)
+	t.Run("terminals", func(t *testing.T) { testStopEndsTerminals(t, shim) })
 	t.Run("a detached job outlasts a crash and a reload", func(t *testing.T) {
 		c := shim.begin(t, model.Job(until("go")), model.Job("sleep 600"), model.Say("started"))
 		jobs := c.awaitIdleWithJobs(t, 2)

@@ -46,7 +46,7 @@ func (s *session) startJob(box sandbox, line string) *job {
 
 // tellOfJob wakes an idle agent. A busy one reads the notice at its next step.
 func (s *session) tellOfJob(j *job) {
-	notice := s.h.newMessage(sourcePlugin, fmt.Sprintf("background job %s finished: %s", j.ID, j.status()))
+	notice := s.h.newMessage(sourcePlugin, fmt.Sprintf("background job %s (bash: %s) finished %s", j.ID, j.Label, j.status()))
 	if s.running || s.jobWakes == maxJobWakes {
 		s.insert(notice, true)
 		return

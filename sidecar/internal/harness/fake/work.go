@@ -8,7 +8,14 @@ import (
 	"dsh-mcp/cordis"
 )
 
-func (s *session) workChanged() { s.notify(cordis.Notice{Kind: cordis.NoticeWork}) }
+func (s *session) workChanged() {
+	if s.crashed() {
+		return
+	}
+	for _, each := range s.lineage() {
+		each.notify(cordis.Notice{Kind: cordis.NoticeWork})
+	}
+}
 
 // jobs returns those of the session and its subagents.
 func (s *session) jobs() []*job {
