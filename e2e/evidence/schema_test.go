@@ -41,7 +41,7 @@ func TestAWrongAnswerGetsOneRepairTurn(t *testing.T) {
 	repaired := client.Call(t, "dsh_run_prompt", task(withSchema(t, verdictSchema),
 		model.Bash("exit 1"), wrong, model.NextTurn(), model.Say(`{"safe":false}`)))
 	rig.Expect(t, repaired, "status", "completed", "output", rig.Object{"safe": false}, "digest.commands.#", 1, "digest.usage.inputTokens", 300)
-	rig.Contains(t, h.Model.Requests(sessionOf(repaired))[2].Prompt, "cannot be used", "safe", `want "boolean"`)
+	rig.Contains(t, h.Model.Requests(sessionOf(repaired))[2].Prompt, "cannot be used", "safe", "want boolean")
 
 	failed := client.Call(t, "dsh_continue_session", task(rig.Object{"sessionId": sessionOf(repaired), "outputSchema": verdictSchema},
 		wrong, model.NextTurn(), model.Say("I will not."), model.NextTurn(), model.Say(`{"safe":true}`)))
@@ -76,7 +76,7 @@ func TestAnUnusableSchemaStartsNothingAndFetchesNothing(t *testing.T) {
 	for schema, reason := range map[string]string{
 		`{"$ref":"` + remote.URL + `/a.json"}`:                               "never fetched",
 		`{"$id":"` + remote.URL + `/","properties":{"a":{"$ref":"a.json"}}}`: "never fetched",
-		`{"type":"bool"}`: "is no type",
+		`{"type":"bool"}`: "must be one of",
 		`{"safe":true}`:   "no schema keyword",
 		`{"type":`:        "outputSchema",
 		`{"title":"` + strings.Repeat("x", 70_000) + `"}`: "over the limit",

@@ -3,30 +3,34 @@ package answerschema
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"dsh-mcp/sidecar/internal/base/textcut"
 	"dsh-mcp/sidecar/internal/fault"
 )
 
 // MaxBytes is the size past which a schema is refused.
 const MaxBytes = 64 << 10
 
-const maxReasonChars = 1000
+// address is the base for a schema's own references. Nothing is loaded from it.
+const address = "https://answer.invalid/"
 
-// Schema is a checked schema.
+const keywords = `$anchor $comment $defs $dynamicRef $id $ref $schema additionalItems additionalProperties allOf anyOf const contains
+	default definitions dependencies dependentRequired dependentSchemas description enum examples exclusiveMaximum
+	exclusiveMinimum format if items maxItems maxLength maxProperties maximum minItems minLength minProperties minimum
+	multipleOf not oneOf pattern patternProperties prefixItems properties propertyNames required title type
+	unevaluatedItems unevaluatedProperties uniqueItems`
+
+// Schema is a checked schema. It is safe for concurrent use.
 type Schema struct {
 	text     string
-	tree     any
-	resolved *jsonschema.Resolved
+	compiled *jsonschema.Schema
+	budget   *budget
 }
 
 // Compile checks a schema. It never fetches anything.
@@ -37,40 +41,96 @@ func Compile(document json.RawMessage) (*Schema, error) {
 	}
 	schema, err := compile(document)
 	if err != nil {
-		return nil, fault.New(fault.Invalid, "outputSchema is not a usable JSON Schema: %s", textcut.Ellipsis(err.Error(), maxReasonChars))
+		return nil, fault.New(fault.Invalid, "outputSchema is not a usable JSON Schema: %s", explain(err))
 	}
 	return schema, nil
 }
 
 func compile(document json.RawMessage) (*Schema, error) {
-	var tree any
 	var compact bytes.Buffer
-	if err := cmp.Or(json.Unmarshal(document, &tree), json.Compact(&compact, document)); err != nil {
+	if err := json.Compact(&compact, document); err != nil {
+		return nil, err
+	}
+	tree, err := decode(compact.String())
+	if err != nil {
 		return nil, err
 	}
 	root, isObject := tree.(map[string]any)
 	if !isObject {
 		return nil, errors.New("it is not a JSON object")
 	}
-	walk := &walker{root: root}
-	if err := walk.check(root, 0); err != nil {
-		return nil, err
-	}
-	var parsed jsonschema.Schema
-	if err := json.Unmarshal(document, &parsed); err != nil {
-		return nil, err
+	if countSchemas(root) > maxSchemas {
+		return nil, fmt.Errorf("it has over %d parts; make it smaller", maxSchemas)
 	}
 	// An example of the answer, or a wrapper around a schema, would let every answer pass.
-	if len(root) > 0 && len(parsed.Extra) == len(root) {
+	if len(root) > 0 && !slices.ContainsFunc(strings.Fields(keywords), func(keyword string) bool { _, has := root[keyword]; return has }) {
 		return nil, errors.New(`it has no schema keyword; give one such as {"type":"object","properties":{...},"required":[...]}`)
 	}
-	// The validator knows two drafts, each by one exact spelling, and only absolute ids; people write many.
-	draft7 := walk.draft7 || strings.Contains(parsed.Schema, "draft-0")
-	if parsed.Schema, parsed.ID = "", ""; draft7 {
-		parsed.Schema = "http://json-schema.org/draft-07/schema#"
+	drafts := draftsFor(root["$schema"], compact.String())
+	// People write these two in many ways that the validator would refuse or try to load.
+	delete(root, "$schema")
+	if id, _ := root["$id"].(string); strings.Contains(id, "#") {
+		delete(root, "$id")
 	}
-	resolved, err := parsed.Resolve(nil)
-	return &Schema{text: compact.String(), tree: root, resolved: resolved}, err
+	schema := &Schema{text: compact.String(), budget: &budget{}}
+	for _, draft := range drafts {
+		schema.compiled, err = compileAs(draft, root, schema.budget)
+		if _, otherDraft := errors.AsType[*jsonschema.SchemaValidationError](err); !otherDraft {
+			break
+		}
+	}
+	return schema, err
+}
+
+// draftsFor lists the drafts to try in turn. Generators mix them: a tuple written as a list under
+// "items" often comes with no $schema, and "const" with that of draft 4, which would ignore it.
+func draftsFor(declared any, text string) []*jsonschema.Draft {
+	switch name, _ := declared.(string); {
+	case strings.Contains(name, "draft-04"):
+		return []*jsonschema.Draft{jsonschema.Draft7, jsonschema.Draft4}
+	case strings.Contains(name, "draft-0"):
+		return []*jsonschema.Draft{jsonschema.Draft7}
+	case strings.Contains(text, `"prefixItems"`):
+		return []*jsonschema.Draft{jsonschema.Draft2020}
+	default:
+		return []*jsonschema.Draft{jsonschema.Draft2020, jsonschema.Draft2019}
+	}
+}
+
+func compileAs(draft *jsonschema.Draft, root map[string]any, limit *budget) (*jsonschema.Schema, error) {
+	with := func(vocabulary *jsonschema.Vocabulary) (*jsonschema.Schema, error) {
+		compiler := jsonschema.NewCompiler()
+		compiler.DefaultDraft(draft)
+		// The default loader reads files. This one knows no scheme.
+		compiler.UseLoader(jsonschema.SchemeURLLoader{})
+		compiler.UseRegexpEngine(limit.compilePattern)
+		if vocabulary != nil {
+			compiler.AssertVocabs()
+			compiler.RegisterVocabulary(vocabulary)
+		}
+		if err := compiler.AddResource(address, root); err != nil {
+			return nil, err
+		}
+		return compiler.Compile(address)
+	}
+	if _, err := with(nil); err != nil {
+		return nil, err
+	}
+	// A vocabulary is the one way to be shown each subschema. It takes a second pass, because with
+	// one the validator overlooks mistakes in them.
+	var parts []*jsonschema.Schema
+	compiled, err := with(&jsonschema.Vocabulary{
+		URL: address + "parts",
+		Compile: func(ctx *jsonschema.CompilerContext, _ map[string]any) (jsonschema.SchemaExt, error) {
+			parts = append(parts, ctx.Enqueue(nil))
+			return nil, nil
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	limit.meter(parts)
+	return compiled, checkReferences(parts)
 }
 
 // Instruction is the paragraph that asks the model for such an answer.
@@ -83,33 +143,39 @@ func (s *Schema) Repair(wrong error) string {
 	return fmt.Sprintf("Your last reply cannot be used: %v. Do no more work.%s", wrong, s.Instruction())
 }
 
-var fenced = regexp.MustCompile("(?ms)^[ \t]*```[a-zA-Z]*[ \t]*\r?\n(.*?)^[ \t]*```")
-
-// Extract returns the JSON value in an answer, if it fits. The value is the whole answer or else,
-// since models like to add words, its last fenced block of JSON or its outermost brackets.
+// Extract returns the last JSON value in an answer that fits. Models like to add words, drafts and
+// snippets. A draft is not taken if a later attempt replaced it, even a wrong one.
 func (s *Schema) Extract(answer string) (json.RawMessage, error) {
-	candidates := []string{answer}
-	for _, block := range slices.Backward(fenced.FindAllStringSubmatch(answer, -1)) {
-		candidates = append(candidates, block[1])
+	defer s.budget.open(len(answer))()
+	var later attempts
+	wrong, longest := errors.New("it holds no JSON value"), 0
+	for _, found := range slices.Backward(findValues(answer)) {
+		err := found.broken
+		if err == nil {
+			err = s.check(found.text)
+		}
+		switch {
+		case s.budget.spent != nil:
+			return nil, s.budget.spent
+		case err == nil && later.replace(found):
+			return nil, wrong
+		case err == nil:
+			return json.RawMessage(found.text), nil
+		case len(found.text) > longest:
+			wrong, longest = err, len(found.text)
+		}
+		later.add(found)
 	}
-	// The words around an object may have brackets of their own.
-	for _, pair := range [][2]string{{"{[", "}]"}, {"{", "}"}} {
-		if start, end := strings.IndexAny(answer, pair[0]), strings.LastIndexAny(answer, pair[1]); 0 <= start && start < end {
-			candidates = append(candidates, answer[start:end+1])
-		}
+	return nil, wrong
+}
+
+func (s *Schema) check(text string) error {
+	value, err := decode(text)
+	if err != nil {
+		return err
 	}
-	for _, candidate := range candidates {
-		var value any
-		if json.Unmarshal([]byte(candidate), &value) != nil {
-			continue
-		}
-		if err := (&walker{root: s.tree}).weigh(s.tree, value, 0); err != nil {
-			return nil, err
-		}
-		if err := s.resolved.Validate(value); err != nil {
-			return nil, fmt.Errorf("it does not fit the schema (%s)", textcut.Ellipsis(err.Error(), maxReasonChars))
-		}
-		return json.RawMessage(strings.TrimSpace(candidate)), nil
+	if err := s.compiled.Validate(value); err != nil {
+		return fmt.Errorf("it does not fit the schema (%s)", explain(err))
 	}
-	return nil, errors.New("it holds no JSON value")
+	return nil
 }
