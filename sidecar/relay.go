@@ -34,9 +34,10 @@ func (a *activation) serveRelay(ctx context.Context, feed *relay.Feed) (withdraw
 		Port: a.Port, HarnessPID: a.HarnessPID, StartedAt: time.UnixMilli(a.StartedAt),
 	}
 	options, set := edge.RelayOptions{Config: &settings, Port: a.Port, Seen: runs.Seen}, relay.Offline()
+	var unsaved error
 	if settings.Closed == "" {
-		if options.Token, err = files.Token(edge.NewToken()); err != nil {
-			settings.Closed = "the token file cannot be used; repair or remove it, then restart the Harness: " + err.Error()
+		if options.Token, unsaved = files.Token(edge.NewToken()); options.Token == "" {
+			settings.Closed = "the token file cannot be used; repair or remove it, then restart the Harness: " + unsaved.Error()
 			a.reportRelay("Relay's route is closed: " + settings.Closed)
 		}
 	}
@@ -47,14 +48,17 @@ func (a *activation) serveRelay(ctx context.Context, feed *relay.Feed) (withdraw
 	}
 	handler = cutOffAfter(ctx, settings.DrainTimeout, edge.Relay(ctx, set, options))
 
-	if settings.Closed == "" {
-		err = files.Ready()
-	} else {
-		err = files.Fail(relayfiles.Failure{Code: "MISCONFIGURED", Message: settings.Closed, Remediation: "Correct it; dsh-mcp doctor shows each problem."})
-	}
-	if err != nil {
-		a.reportRelay("Relay's descriptor was not written, so its proxy cannot connect: " + err.Error())
-	}
+	a.keepWriting(ctx, "Relay's descriptor is not written yet, so its proxy cannot connect: %v", func() error {
+		if settings.Closed != "" {
+			return files.Fail(relayfiles.Failure{Code: "MISCONFIGURED", Message: settings.Closed, Remediation: "Correct it; dsh-mcp doctor shows each problem."})
+		}
+		if unsaved != nil {
+			if _, unsaved = files.Token(options.Token); unsaved != nil {
+				return unsaved
+			}
+		}
+		return files.Ready()
+	})
 	return func() {
 		if err := files.Stop(); err != nil {
 			a.Logger.Warn("Relay's descriptor was not removed", "error", err)

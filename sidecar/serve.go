@@ -49,6 +49,8 @@ type activation struct {
 	ready chan struct{}
 	// inFlight is read-locked by each request, so that draining can wait for them all.
 	inFlight sync.RWMutex
+	// rewrites are the attempts at files that could not be written at once.
+	rewrites sync.WaitGroup
 }
 
 func activate(ctx context.Context, loaded *cordis.Activation) (err error) {
@@ -92,7 +94,10 @@ func activate(ctx context.Context, loaded *cordis.Activation) (err error) {
 		unpublish = a.publish(ctx, *file)
 	}
 	close(a.ready)
+	withdrawSettings := a.stateSettings(ctx)
 	<-ctx.Done()
+	a.rewrites.Wait()
+	withdrawSettings()
 	unpublish()
 	withdraw()
 	a.drain()
@@ -124,7 +129,7 @@ func (a *activation) serveTools(ctx context.Context) (file *endpoint.File, err e
 	management := admin.New(a.engine, &a.problems)
 	tools.Logger, management.Logger = a.Logger, a.Logger
 	options := edge.Options{
-		Config: &a.config, Port: a.Port, Token: cmp.Or(a.config.Token, a.Secret), SelfcheckToken: a.selfcheckToken(),
+		Config: &a.config, Port: a.Port, Token: a.mainToken(ctx), SelfcheckToken: a.selfcheckToken(),
 		ClientToken: a.engine.TokenHolder, Trusted: cordis.Trusted, Seen: a.engine.Seen,
 	}
 	err = a.route(ctx, a.config.Path, edge.Main(tools, options))
@@ -153,29 +158,11 @@ func (a *activation) serveTools(ctx context.Context) (file *endpoint.File, err e
 	}, nil
 }
 
-// selfcheckToken outlasts a sidecar, as the main token does, and tells nothing of that one.
+// selfcheckToken outlasts a sidecar, and tells nothing of the main token.
 func (a *activation) selfcheckToken() string {
 	mac := hmac.New(sha256.New, []byte(a.Secret))
 	mac.Write([]byte("selfcheck"))
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
-}
-
-// publish writes the endpoint files. Without them the endpoint still serves those who know it.
-func (a *activation) publish(ctx context.Context, file endpoint.File) (unpublish func()) {
-	paths := []string{endpoint.ProfilePath(a.home, a.Profile), cmp.Or(a.config.EndpointFile, endpoint.DefaultPath(a.home))}
-	for _, path := range paths {
-		if err := errors.Join(a.RemoveOnDispose(ctx, path), endpoint.Write(path, file)); err != nil {
-			a.Logger.Warn(fmt.Sprintf("the endpoint file was not written, so clients will not find the server: %v; "+
-				"make its directory writable, or set endpointFile", err))
-		}
-	}
-	return func() {
-		for _, path := range paths {
-			if err := endpoint.RemoveIfOwn(path, a.ID); err != nil {
-				a.Logger.Warn("the endpoint file was not removed", "error", err)
-			}
-		}
-	}
 }
 
 // route serves a path, and counts its requests for draining.

@@ -79,7 +79,7 @@ func TestThroughOutages(t *testing.T) {
 		killSidecar(t, h)
 		rig.Contains(t, b.response(t, unkeyed).Get("error.message").Str, "may have been carried out")
 		oldToken := h.Endpoint(t).Get("token").Str
-		rig.Equal(t, h.Reconfigure(t, rig.Object{"instructions": "Be brief.", "maxConcurentTurns": 3}).Get("token").Str != oldToken, true)
+		rig.Equal(t, h.Reconfigure(t, rig.Object{"instructions": "Be brief.", "maxConcurentTurns": 3, "token": "another"}).Get("token").Str != oldToken, true)
 		typed.Release()
 		run.wantExit(t, 0)
 		rig.Equal(t, run.stdout.String(), "rode it out\n")

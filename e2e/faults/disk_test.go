@@ -114,7 +114,10 @@ func (d *disk) afterStop(fault diskFault) diskFault {
 		mend := fault(t)
 		d.WriteConfig(t, with(d.config(), "token", diskToken))
 		d.awaitConfig(t)
-		return mend
+		return func() {
+			mend()
+			rig.Expect(t, d.Endpoint(t), "token", diskToken)
+		}
 	}
 }
 

@@ -65,8 +65,7 @@ func testEndpointFile(t *testing.T, h *rig.Harness) {
 	expectStatus(t, old, http.StatusOK)
 	expectStatus(t, old.WithToken(""), http.StatusUnauthorized)
 	h.Reconfigure(t, object{"clientsFlushMs": 0})
-	expectStatus(t, old, http.StatusUnauthorized)
-	expectStatus(t, h.MCP(t), http.StatusOK)
+	expectStatus(t, old, http.StatusOK)
 }
 
 func exists(path string) bool {

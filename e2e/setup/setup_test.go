@@ -87,7 +87,14 @@ func TestConfigReachesTheRunningHarness(t *testing.T) {
 			t.Errorf("after %q: %v", args, status)
 		}
 	}
+	generated := h.Endpoint(t).Get("token").Str
 	change(3, "config", "set", "maxConcurrentTurns", "3")
+	h.Restart(t)
+	rig.Equal(t, h.Endpoint(t).Get("token").Str, generated)
+
+	// The Harness's watcher drops the second of two writes that come close together.
+	rig.WriteFile(t, kept, strings.Replace(rig.ReadFile(t, kept), "Turns: 3", "Turns: 4", 1))
+	change(5, "config", "set", "maxConcurrentTurns", "5")
 	change(8, "config", "unset", "maxConcurrentTurns")
 	if got := rig.ReadFile(t, kept); got != original {
 		t.Errorf("set and unset left %q", got)
@@ -97,17 +104,19 @@ func TestConfigReachesTheRunningHarness(t *testing.T) {
 		rig.Contains(t, runAs(t, h, h.UserHome, 2, strings.Fields("config set "+wrong)...).Stderr, "did you mean "+nearest+"?")
 	}
 
-	oldToken := h.Endpoint(t).Get("token").Str
 	change(8, "token", "rotate")
-	if token := strings.TrimSpace(runAs(t, h, h.UserHome, 0, "config", "get", "token").Stdout); token == oldToken || token != h.Endpoint(t).Get("token").Str {
+	if token := strings.TrimSpace(runAs(t, h, h.UserHome, 0, "config", "get", "token").Stdout); token == generated || token != h.Endpoint(t).Get("token").Str {
 		t.Error("the new token is not the one in use")
 	}
-	if reply := h.MCP(t).WithToken(oldToken).RPC(t, "ping", nil); reply.Status != 401 {
+	if reply := h.MCP(t).WithToken(generated).RPC(t, "ping", nil); reply.Status != 401 {
 		t.Errorf("the old token got %d", reply.Status)
 	}
 	if info, err := os.Stat(kept); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the file with the token: %v, %v", info, err)
 	}
+
+	change(8, "config", "unset", "token")
+	rig.Equal(t, h.MCP(t).WithToken(generated).RPC(t, "ping", nil).Status, 401)
 
 	// The commands and a client's entry follow the state to another directory.
 	runAs(t, h, h.UserHome, 0, "setup", "claude", "--yes")

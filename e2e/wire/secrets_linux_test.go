@@ -73,7 +73,7 @@ func TestTokensShowNowhereElse(t *testing.T) {
 			holders = append(holders, path)
 		}
 	}
-	want := []string{h.EndpointFile(), filepath.Join(h.StateDir(), "endpoint.json"), relayTokenFile(t, h)}
+	want := []string{h.EndpointFile(), filepath.Join(h.StateDir(), "endpoint.json"), filepath.Join(h.StateDir(), "token"), relayTokenFile(t, h)}
 	rig.Equal(t, fmt.Sprint(slices.Sorted(slices.Values(holders))), fmt.Sprint(want))
 }
 

@@ -25,6 +25,8 @@ import (
 const (
 	probeLimit   = 10 * time.Second
 	configRemedy = "Correct it with `dsh-mcp config set` or `dsh-mcp config unset`."
+	// rivalPackage is the later dsh-mcp-server's name on npm.
+	rivalPackage = "dsh-mcp-btwy"
 )
 
 var errNoAnswer = fmt.Errorf("no answer within %s", probeLimit)
@@ -100,12 +102,22 @@ func (e *examination) checkBundle() (installed bool) {
 		e.add("bundle", fail, fmt.Sprintf("not in profile %s, but in %s", e.profile, strings.Join(profiles, ", ")), "Correct --profile, or leave it out.")
 		return false
 	}
-	switch {
-	case len(profiles) > 0:
+	if len(profiles) > 0 {
 		e.profile = profiles[0]
+	}
+	rivals, _ := patch.ProfilesWith(home, rivalPackage)
+	switch {
+	case slices.Contains(rivals, e.profile) && len(profiles) > 0:
+		e.add("bundle", fail, fmt.Sprintf("%s is in profile %s too; both add the row dsh-mcp-server, so the Harness cannot start", rivalPackage, e.profile),
+			fmt.Sprintf("Run `dsh plugin --profile %s remove %s`. Your settings stay.", shellescape.Quote(e.profile), rivalPackage))
+		return false
+	case len(profiles) > 0:
 		e.add("bundle", pass, fmt.Sprintf("installed in profile %s of %s", strings.Join(profiles, ", "), home), "")
 	case e.where.URL != "" || e.where.File != "":
 		e.add("bundle", skip, "the endpoint was given, and may belong to another home", "")
+	case slices.Contains(rivals, e.profile):
+		e.add("bundle", fail, fmt.Sprintf("profile %s of %s has %s, not %s", e.profile, home, rivalPackage, dshmcp.Name()), fmt.Sprintf(
+			"Run `dsh plugin --profile %s remove %s`, then `dsh plugin --profile %[1]s add PACKAGE.tgz`.", shellescape.Quote(e.profile), rivalPackage))
 	case err != nil:
 		e.add("bundle", fail, err.Error(), "Repair that file, or install the bundle again.")
 	default:
@@ -163,7 +175,7 @@ func (e *examination) checkEndpointFile() (usable bool) {
 	}
 	e.profile = cmp.Or(file.Profile, e.profile)
 	private := true
-	for _, held := range slices.Compact([]string{path, endpoint.ProfilePath(e.where.Home, e.profile)}) {
+	for _, held := range slices.Compact([]string{path, endpoint.ProfilePath(e.where.Home, e.profile), endpoint.TokenPath(e.where.Home, e.profile)}) {
 		// Windows has no such modes.
 		if info, err := os.Stat(held); err == nil && runtime.GOOS != "windows" && info.Mode().Perm()&0o077 != 0 {
 			private = false

@@ -83,6 +83,6 @@ func tryEntry(ctx context.Context, entry setup.Finding) (problem string, refused
 	case entry.Token.MayBeLimited():
 		return "its token is refused; it may have been revoked", true
 	default:
-		return "its token is refused; unless the token setting fixes one, it changes at each start", true
+		return "its token is refused; the main token has changed since", true
 	}
 }

@@ -223,14 +223,18 @@ func (a *app) tokenRotateCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			secret := make([]byte, tokenBytes)
 			_, _ = rand.Read(secret) // It never fails.
-			var old any
+			var before profile.Settings
 			err := a.updateSettings(cmd.Context(), "token", "Set a new token", func(s profile.Settings) (profile.Settings, error) {
-				old, _ = s.Get("token")
+				before = s
 				return s.Set("token", base64.RawURLEncoding.EncodeToString(secret))
 			})
 			if err != nil {
 				return err
 			}
+			if err := before.ForgetGeneratedToken(); err != nil {
+				return err
+			}
+			old, _ := before.Get("token")
 			if _, computed := old.(patch.Expression); computed {
 				a.notef("It replaces a !!js expression, so the token no longer comes from there.")
 			}
@@ -242,8 +246,8 @@ func (a *app) tokenRotateCommand() *cobra.Command {
 
 var reloadNotes = map[profile.Reload]string{
 	profile.Reloaded:   "The running Harness has picked it up.",
-	profile.NotRunning: "No endpoint is published now. A running Harness loads this at once; else it holds from the next start.",
-	profile.NotSeen:    "The running Harness has not been seen to load it; restart the Harness, or run `dsh-mcp doctor`.",
+	profile.NotRunning: "No running Harness has the bundle loaded, so it holds from the next start.",
+	profile.NotSeen:    "It is not in effect: the running Harness has not loaded it. Restart the Harness, or run `dsh-mcp doctor`.",
 }
 
 func (a *app) updateSettings(ctx context.Context, key, done string, change func(profile.Settings) (profile.Settings, error)) error {
@@ -251,23 +255,28 @@ func (a *app) updateSettings(ctx context.Context, key, done string, change func(
 	if err != nil {
 		return err
 	}
-	settings, reload, err := chosen.Update(ctx, change)
+	outcome, err := chosen.Update(ctx, key, change)
 	if err != nil {
 		return err
 	}
 	if !chosen.Installed {
 		a.notef("The profile %s does not have the bundle yet, so nothing reads this.", plainText(chosen.Name))
 	}
-	if missing := settings.Incomplete(); missing != "" {
+	if missing := outcome.Settings.Incomplete(); missing != "" {
 		a.notef("defaultModel has no effect until %s is set too.", missing)
 	}
-	switch {
+	for _, problem := range outcome.Problems {
+		a.notef("The running Harness says: %s.", plainLine(problem))
+	}
+	switch path := outcome.Settings.File.Path; {
 	case a.json:
-		return a.printJSON(map[string]any{"key": key, "file": settings.File.Path, "changed": reload != profile.Unchanged, "harness": reload})
-	case reload == profile.Unchanged:
-		a.printf("Nothing to change in %s.", plainText(settings.File.Path))
+		return a.printJSON(map[string]any{"key": key, "file": path, "changed": outcome.Changed, "harness": outcome.Reload})
+	case outcome.Reload == profile.Unchanged:
+		a.printf("Nothing to change in %s.", plainText(path))
+	case !outcome.Changed:
+		a.printf("%s had that already.\n%s", plainText(path), reloadNotes[outcome.Reload])
 	default:
-		a.printf("%s in %s.\n%s", plainText(done), plainText(settings.File.Path), reloadNotes[reload])
+		a.printf("%s in %s.\n%s", plainText(done), plainText(path), reloadNotes[outcome.Reload])
 	}
 	return nil
 }

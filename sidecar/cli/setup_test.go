@@ -139,6 +139,15 @@ func TestDoctorSeesADisabledRow(t *testing.T) {
 	u.run("doctor", exitFailed, "Start the Harness")
 }
 
+func TestDoctorNamesTheOtherServersPackage(t *testing.T) {
+	const remedy = "Run `dsh plugin --profile web remove dsh-mcp-btwy`"
+	u := newScratchUser(t, ".dsh/profiles/web/package.json", `{"dsh":{"profile":{"bundles":["dsh-mcp-btwy","@local/dsh-mcp-server"]}}}`)
+	u.run("doctor", exitFailed, "fail  bundle    dsh-mcp-btwy is in profile web too")
+	u.run("doctor", exitFailed, remedy+". Your settings stay")
+	u.must(os.WriteFile(u.path, []byte(`{"dsh":{"profile":{"bundles":["dsh-mcp-btwy"]}}}`), 0o600))
+	u.run("doctor", exitFailed, remedy+", then `dsh plugin --profile web add")
+}
+
 func TestConfigCommands(t *testing.T) {
 	const row = "- id: dsh-mcp-server\n  config:\n"
 	u := newScratchUser(t, ".dsh/profiles/web/cordis.patch.yml", row+"    tokn: s3cret\n    relay: false\n    defaultModel: p/m\n")

@@ -121,7 +121,7 @@ func (c *Config) keys() []Key {
 		{Name: "path", Default: "/mcp", kind: route(&c.Path), closes: mainRoute,
 			Doc: "The route on the Harness's web server."},
 		{Name: "token", Secret: true, kind: token(&c.Token), closes: mainRoute,
-			Doc: "The bearer token. Unset, each load of the row generates one."},
+			Doc: "The bearer token. Unset, one is generated, and kept until `dsh-mcp token rotate`."},
 		{Name: "url", kind: webAddress(&c.URL),
 			Doc: "The base address to publish, for a proxy on this machine. Unset, it is the Harness's own."},
 		{Name: "dshHome", kind: filePath(&c.DSHHome),

@@ -36,8 +36,8 @@ var (
 	routeForm = regexp.MustCompile(`^(/[\w~.:@!$&'()*+,;=%-]+)+$`)
 	tokenForm = regexp.MustCompile(`^[ -~]+$`)
 
-	// RelayTokenForm is what Relay's own proxy accepts in a token file.
-	RelayTokenForm = regexp.MustCompile(`^[\w-]{43,256}$`)
+	// GeneratedTokenForm is what a token file must hold. Relay's own proxy accepts no other.
+	GeneratedTokenForm = regexp.MustCompile(`^[\w-]{43,256}$`)
 	// PrincipalForm is the form of a caller's name on Relay's route.
 	PrincipalForm = regexp.MustCompile(`^[A-Za-z0-9][\w.:-]{0,63}$`)
 )
@@ -127,7 +127,7 @@ func token(field *string) kind {
 
 func relayToken(field *string) kind {
 	return word(field, "43 to 256 letters, digits, - and _", func(s string) (string, bool) {
-		return s, RelayTokenForm.MatchString(s)
+		return s, GeneratedTokenForm.MatchString(s)
 	})
 }
 

@@ -46,6 +46,14 @@ func ProfilePath(home, profile string) string {
 	return filepath.Join(StateDir(home, profile), "endpoint.json")
 }
 
+// TokenPath returns the file that keeps a profile's generated main token.
+func TokenPath(home, profile string) string { return filepath.Join(StateDir(home, profile), "token") }
+
+// LoadedPath returns the file that holds a profile's [Loaded].
+func LoadedPath(home, profile string) string {
+	return filepath.Join(StateDir(home, profile), "loaded.json")
+}
+
 // ProfileSegment returns a profile's name as exactly one path element.
 func ProfileSegment(profile string) string {
 	profile = cmp.Or(profile, DefaultProfile)

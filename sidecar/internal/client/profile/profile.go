@@ -99,8 +99,6 @@ func (s Settings) StateHome() string {
 	return s.profile.Home
 }
 
-func (s Settings) endpointPath() string { return endpoint.ProfilePath(s.StateHome(), s.profile.Name) }
-
 // Publishes reports whether the sidecar is to write its endpoint file.
 func (s Settings) Publishes() bool {
 	parsed, _ := s.parse()

@@ -2,70 +2,73 @@ package profile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
 	"time"
 
-	"github.com/fsnotify/fsnotify"
 	"github.com/gofrs/flock"
 
-	"dsh-mcp/sidecar/internal/base/process"
 	"dsh-mcp/sidecar/internal/endpoint"
 )
 
-const (
-	// reloadPatience covers the old sidecar's draining and the new one's start.
-	reloadPatience = 20 * time.Second
-	// nudgeAfter is when to touch the file: the Harness's watcher drops a change that comes within
-	// 50 ms of another, or before it has started.
-	nudgeAfter = 1500 * time.Millisecond
-	lockRetry  = 50 * time.Millisecond
-)
+const lockRetry = 50 * time.Millisecond
 
-// Reload says what the Harness made of an update.
-type Reload string
+// Outcome is what came of an update.
+type Outcome struct {
+	Settings Settings
+	// Changed says whether the file's values changed.
+	Changed bool
+	Reload  Reload
+	// Problems are what the running sidecar says closes a route.
+	Problems []string
+}
 
-// The outcomes of an update.
-const (
-	Unchanged Reload = "unchanged"
-	// NotRunning means that no running Harness publishes an endpoint file for the profile.
-	NotRunning Reload = "notRunning"
-	Reloaded   Reload = "reloaded"
-	NotSeen    Reload = "notSeen"
-)
-
-// Update saves the settings that change returns, and waits until a running Harness has loaded
-// them, so that the next command meets them. Updates of one profile take turns.
-func (p Profile) Update(ctx context.Context, change func(Settings) (Settings, error)) (Settings, Reload, error) {
+// Update saves the settings that change returns, and waits until a running sidecar states the
+// named key's value, so that the next command meets it. Updates of one profile take turns.
+func (p Profile) Update(ctx context.Context, name string, change func(Settings) (Settings, error)) (Outcome, error) {
 	// A refusal comes first, so that it leaves nothing behind, not even the lock's directory.
 	if _, _, err := p.preview(change); err != nil {
-		return Settings{}, "", err
+		return Outcome{}, err
 	}
 	unlock, err := p.lock(ctx)
 	if err != nil {
-		return Settings{}, "", err
+		return Outcome{}, err
 	}
 	defer unlock()
 	before, after, err := p.preview(change)
 	if err != nil {
-		return Settings{}, "", err
+		return Outcome{}, err
 	}
-	running, absent := endpoint.Read(before.endpointPath())
+	running, loaded := before.running(), before.loaded()
 	if private := after.holdsSecret(); after.text != before.text || private && !before.File.Private() {
 		if err := before.File.Replace(after.text, private); err != nil {
-			return Settings{}, "", err
+			return Outcome{}, err
 		}
 	}
+	outcome := Outcome{Settings: after, Changed: !reflect.DeepEqual(before.values, after.values)}
 	switch {
-	case reflect.DeepEqual(before.values, after.values):
-		return after, Unchanged, nil
-	case absent != nil || process.Gone(running.PID):
-		return after, NotRunning, nil
+	case !outcome.Changed && (!running || after.inEffect(name, loaded)):
+		outcome.Reload = Unchanged
+	case !running:
+		outcome.Reload = NotRunning
 	default:
-		return after, after.awaitReload(ctx, before.endpointPath(), running.InstanceID), nil
+		outcome.Reload = after.awaitReload(ctx, name, loaded.InstanceID)
 	}
+	if running && outcome.Reload != NotSeen {
+		outcome.Problems = after.loaded().Problems
+	}
+	return outcome, nil
+}
+
+// ForgetGeneratedToken ends the generated token for good, so that it cannot return when a fixed one is unset.
+func (s Settings) ForgetGeneratedToken() error {
+	if err := os.Remove(endpoint.TokenPath(s.StateHome(), s.profile.Name)); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 func (p Profile) preview(change func(Settings) (Settings, error)) (before, after Settings, err error) {
@@ -85,38 +88,4 @@ func (p Profile) lock(ctx context.Context) (unlock func(), err error) {
 		return nil, fmt.Errorf("waiting for another change of the settings: %w", err)
 	}
 	return func() { _ = lock.Unlock() }, nil
-}
-
-// awaitReload watches the endpoint file, which each load of the row writes anew.
-func (s Settings) awaitReload(ctx context.Context, oldPath, oldInstance string) Reload {
-	watcher, err := fsnotify.NewWatcher()
-	if err != nil {
-		return NotSeen
-	}
-	defer func() { _ = watcher.Close() }()
-	// A closed route is not published either.
-	parsed, _ := s.parse()
-	path, published := s.endpointPath(), parsed.WriteEndpointFile && parsed.Closed == ""
-	if !published {
-		path = oldPath
-	}
-	if os.MkdirAll(filepath.Dir(path), 0o700) != nil || watcher.Add(filepath.Dir(path)) != nil {
-		return NotSeen
-	}
-	ctx, cancel := context.WithTimeout(ctx, reloadPatience)
-	defer cancel()
-	for nudge := time.After(nudgeAfter); ; {
-		file, absent := endpoint.Read(path)
-		if absent == nil && file.InstanceID != oldInstance && !process.Gone(file.PID) || absent != nil && !published {
-			return Reloaded
-		}
-		select {
-		case <-watcher.Events:
-		case <-watcher.Errors:
-		case now := <-nudge:
-			_ = os.Chtimes(s.File.Path, now, now)
-		case <-ctx.Done():
-			return NotSeen
-		}
-	}
 }

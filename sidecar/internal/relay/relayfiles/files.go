@@ -96,7 +96,7 @@ func ReadStatus(path string) (Status, error) {
 // ReadToken fails as [ReadDescriptor] does.
 func ReadToken(path string) (string, error) {
 	data, err := file.ReadText(path)
-	if err == nil && !config.RelayTokenForm.Match(data) {
+	if err == nil && !config.GeneratedTokenForm.Match(data) {
 		return "", fmt.Errorf("%s has %w: a token is 43 to 256 letters, digits, - and _", path, ErrInvalid)
 	}
 	return string(data), err

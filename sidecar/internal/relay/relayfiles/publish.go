@@ -62,7 +62,8 @@ func (p *Publisher) StateFiles() []string {
 }
 
 // Token returns the route's token, having made sure that a file holds it. A token that no setting
-// or file gives is the one last used on any port, or else fresh.
+// or file gives is the one last used on any port, or else fresh. An error that comes with a token
+// means only that it is not saved yet: call again with that token.
 func (p *Publisher) Token(fresh string) (string, error) {
 	dir := cmp.Or(p.Settings.StateDirectory, filepath.Join(p.root(), shortHash(hostIdentity(p.Port))))
 	// A configured token has a file of its own, so that it ends with its setting.
@@ -86,7 +87,7 @@ func (p *Publisher) tokenOr(fallback string) (string, error) {
 		return token, err
 	}
 	if err := file.Create(p.tokenPath, []byte(fallback+"\n")); err != nil && !errors.Is(err, os.ErrExist) {
-		return "", err
+		return fallback, err
 	}
 	return ReadToken(p.tokenPath)
 }
@@ -108,7 +109,7 @@ func (p *Publisher) carryToken(fresh string) (string, error) {
 		err = file.Write(filepath.Join(p.root(), lastPortName), []byte(filepath.Base(filepath.Dir(p.tokenPath))+"\n"))
 	}
 	if err != nil {
-		return "", err
+		return token, err
 	}
 	// A directory with more than the token in it is Relay's, and stays as it is.
 	if others, _ := os.ReadDir(filepath.Dir(earlierPath)); earlierPath != p.tokenPath && len(others) == 1 {

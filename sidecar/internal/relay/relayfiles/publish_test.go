@@ -102,3 +102,20 @@ func TestDeletingTheTokenFileRevokesTheTokenOnEveryPort(t *testing.T) {
 		}
 	}
 }
+
+func TestATokenThatCannotBeSavedYetIsSavedLater(t *testing.T) {
+	p := &Publisher{Settings: &config.Relay{}, Home: t.TempDir(), WebURL: "http://127.0.0.1", Port: 1, HarnessPID: 1}
+	obstacle := filepath.Join(p.root(), lastPortName)
+	if err := os.MkdirAll(obstacle, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if token, err := p.Token(tokenA); token != tokenA || err == nil {
+		t.Fatalf("token %.3s, %v", token, err)
+	}
+	if err := os.Remove(obstacle); err != nil {
+		t.Fatal(err)
+	}
+	if _, token := publish(t, p, tokenA); token != tokenA {
+		t.Errorf("the token became %.3s", token)
+	}
+}

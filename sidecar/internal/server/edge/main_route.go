@@ -94,7 +94,7 @@ func (d *mainDialect) authenticate(r *http.Request) (access.Caller, *refusal) {
 		return access.Caller{}, refuse(http.StatusUnauthorized, "", "this needs the main token, which is in the endpoint file")
 	}
 	return access.Caller{}, refuse(http.StatusUnauthorized, "",
-		"the token is wrong or revoked; a generated one changes when the Harness restarts, so read the endpoint file again")
+		"the token is wrong, revoked or rotated; the endpoint file has the main one")
 }
 
 func (d *mainDialect) identify(w http.ResponseWriter, r *http.Request, message *toolkit.Message, caller access.Caller) access.Caller {
