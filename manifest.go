@@ -41,3 +41,9 @@ func Handshake() PluginHandshake {
 	}
 	return manifest.Handshake
 }
+
+//go:embed clients/dsh-mcp/skills/delegate-to-dsh/SKILL.md
+var skill string
+
+// Skill returns the text of the Skill that tells a client's agent how to delegate.
+func Skill() string { return skill }

@@ -32,14 +32,15 @@ func runAs(t *testing.T, h *rig.Harness, user string, code int, args ...string) 
 
 func TestSetupProvesItselfAndIsUndone(t *testing.T) {
 	t.Parallel()
-	desktop := map[bool]string{true: "Library/Application Support", false: ".config"}[runtime.GOOS == "darwin"]
+	settings := map[bool]string{true: "Library/Application Support", false: ".config"}[runtime.GOOS == "darwin"]
 	for _, c := range []struct{ client, file, text, entry, timeout string }{
 		{"claude", ".claude.json", otherJSON, "mcpServers.dsh", ""},
-		{"claude-desktop", desktop + "/Claude/claude_desktop_config.json", "", "mcpServers.dsh", ""},
+		{"claude-desktop", settings + "/Claude/claude_desktop_config.json", "", "mcpServers.dsh", ""},
 		{"codex", ".codex/config.toml", "# mine\r\n[mcp_servers.other]\r\nenv = { KEY = 'their-secret' }", "mcp_servers.dsh", "tool_timeout_sec = 86400"},
 		{"cursor", ".cursor/mcp.json", "\ufeff" + otherJSON, "mcpServers.dsh", ""},
 		{"opencode", ".config/opencode/opencode.jsonc", "{\n\t// mine\n\t\"theme\": \"their-secret\",\n}\n", "mcp.dsh", "86400000"},
 		{"opencode", ".config/opencode/opencode.json", `{"mcp":{"servers":{}}}`, "mcp.servers.dsh", "86400000"},
+		{"vscode", settings + "/Code/User/mcp.json", "{\n\t\"inputs\": [], // mine\n}\n", "servers.dsh", ""},
 		{"gemini", ".gemini/settings.json", "// mine\n" + otherJSON, "mcpServers.dsh", `"timeout": 86400000`},
 	} {
 		t.Run(c.client, func(t *testing.T) {

@@ -37,7 +37,7 @@ func (e *examination) checkClients(ctx context.Context, serving bool) {
 		}
 	}
 	if len(entries) == 0 {
-		e.add("client", hint, "no MCP client is set up", "Run `"+e.commandLine("setup", "CLIENT")+"`; `dsh-mcp setup --help` lists them.")
+		e.add("client", hint, "no MCP client is set up", "Run `"+e.commandLine("setup")+"`.")
 	}
 }
 

@@ -23,6 +23,7 @@ type setupRequest struct {
 	*app
 	scope, name, dialect                string
 	yes, dryRun, remove, force, noCheck bool
+	trust, noSkill                      bool
 
 	target setup.Client
 	place  setup.Place
@@ -37,6 +38,8 @@ type setupResult struct {
 	Change  []string `json:"change"`
 	Written bool     `json:"written"`
 	Backup  string   `json:"backup,omitempty"`
+	// Skill is the Skill's file, if that is part of the change.
+	Skill string `json:"skill,omitempty"`
 	// Endpoint is set once a tool call through the entry has succeeded.
 	Endpoint string `json:"endpoint,omitempty"`
 	Error    string `json:"error,omitempty"`
@@ -45,30 +48,25 @@ type setupResult struct {
 func (a *app) setupCommand() *cobra.Command {
 	s := &setupRequest{app: a}
 	cmd := &cobra.Command{
-		Use:   "setup CLIENT",
+		Use:   "setup [CLIENT]",
 		Short: "Connect an MCP client to the Harness",
-		Long: "Show the entry that connects a client, write it once you agree, then launch it and call a tool.\n" +
-			"A new entry holds no token. All else in the client's file stays, and a backup is kept beside it.\n\n" +
+		Long: "Show the entry that connects a client, write it and the Skill once you agree, then launch it and call a tool.\n" +
+			"A new entry holds no token. All else in the client's file stays, and a backup is kept beside it.\n" +
+			"Without CLIENT, do that for each client that is installed.\n\n" +
 			"Clients: " + strings.Join(setup.Names(), ", "),
-		Example:   "  dsh-mcp setup claude\n  dsh-mcp setup codex --yes\n  dsh-mcp setup cursor --scope project\n  dsh-mcp setup gemini --remove",
-		Args:      exactly("CLIENT (" + strings.Join(setup.Names(), ", ") + ")"),
+		Example:   "  dsh-mcp setup\n  dsh-mcp setup codex --yes --trust\n  dsh-mcp setup cursor --scope project\n  dsh-mcp setup gemini --remove",
+		Args:      cobra.MaximumNArgs(1),
 		ValidArgs: setup.Names(),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := s.choose(args[0]); err != nil {
+			if err := s.readFlags(); err != nil {
 				return err
 			}
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
-			var outcome setupResult
-			err := s.run(ctx, &outcome)
-			if !a.json || outcome.Path == "" {
-				return err
+			if len(args) == 0 {
+				return s.runInstalled(ctx)
 			}
-			if err != nil {
-				outcome.Error = err.Error()
-				a.notef("%s", plainText(outcome.Error))
-			}
-			return errors.Join(a.printJSON(outcome), exitWith(exitCodeOf(err)))
+			return s.runNamed(ctx, args[0])
 		},
 	}
 	flags := cmd.Flags()
@@ -80,16 +78,13 @@ func (a *app) setupCommand() *cobra.Command {
 	flags.StringVar(&s.dialect, "dialect", "", "OpenCode's layout, v1 or v2 (default: the file's, else v1, which both versions read)")
 	flags.BoolVar(&s.force, "force", false, "replace or remove an entry of that name that runs something else, or drop a client's token")
 	flags.BoolVar(&s.noCheck, "no-check", false, "do not launch the entry afterwards")
+	flags.BoolVar(&s.noSkill, "no-skill", false, "leave the client's skills alone")
+	flags.BoolVar(&s.trust, "trust", false, "let codex or gemini call the tools without asking, as they must when run headless")
+	cmd.MarkFlagsMutuallyExclusive("trust", "remove")
 	return cmd
 }
 
-// choose turns the arguments into a client and a place.
-func (s *setupRequest) choose(name string) (err error) {
-	var known bool
-	if s.target, known = setup.Lookup(name); !known {
-		names := setup.Names()
-		return usageErrorf("there is no client %q; there are %s%s", name, strings.Join(names, ", "), suggest.Hint(name, names))
-	}
+func (s *setupRequest) readFlags() (err error) {
 	if s.place, err = setup.Here(); err != nil {
 		return err
 	}
@@ -97,17 +92,68 @@ func (s *setupRequest) choose(name string) (err error) {
 	if s.place.ServerID = strings.TrimSpace(s.name); !serverName.MatchString(s.place.ServerID) {
 		return usageErrorf("--name must be 1 to 32 letters, digits, - and _")
 	}
-	location, err := s.target.Locate(s.place)
-	if errors.Is(err, setup.ErrScopeUnsupported) {
-		return usageErrorf("%v", err)
-	} else if err != nil || s.dialect == "" {
-		return err
-	}
-	s.place.Dialect = setup.Dialect(s.target.Name + "-" + strings.ToLower(strings.TrimSpace(s.dialect)))
-	if location.Dialect == "" || s.place.Dialect != setup.OpenCodeV1 && s.place.Dialect != setup.OpenCodeV2 {
-		return usageErrorf("--dialect is only for opencode, and is v1 or v2")
+	if s.dialect != "" {
+		s.place.Dialect = setup.Dialect("opencode-" + strings.ToLower(strings.TrimSpace(s.dialect)))
+		if s.place.Dialect != setup.OpenCodeV1 && s.place.Dialect != setup.OpenCodeV2 {
+			return usageErrorf("--dialect is v1 or v2")
+		}
 	}
 	return nil
+}
+
+func (s *setupRequest) runNamed(ctx context.Context, name string) error {
+	var known bool
+	if s.target, known = setup.Lookup(name); !known {
+		names := setup.Names()
+		return usageErrorf("there is no client %q; there are %s%s", name, strings.Join(names, ", "), suggest.Hint(name, names))
+	}
+	switch location, err := s.target.Locate(s.place); {
+	case errors.Is(err, setup.ErrScopeUnsupported):
+		return usageErrorf("%v", err)
+	case err != nil:
+		return err
+	case s.dialect != "" && location.Dialect == "":
+		return usageErrorf("--dialect is only for opencode")
+	case s.trust && !s.target.CanTrust():
+		return usageErrorf("--trust is only for codex and gemini; allow the tools in %s's own permissions", s.target.Title)
+	}
+	var outcome setupResult
+	err := s.run(ctx, &outcome)
+	if !s.json || outcome.Path == "" {
+		return err
+	}
+	s.record(&outcome, err)
+	return errors.Join(s.printJSON(outcome), exitWith(exitCodeOf(err)))
+}
+
+// runInstalled goes on past a client that fails, and exits as the first of those would.
+func (s *setupRequest) runInstalled(ctx context.Context) error {
+	targets := slices.DeleteFunc(setup.Installed(s.place), func(c setup.Client) bool { return !slices.Contains(c.Scopes(), s.place.Scope) })
+	if len(targets) == 0 {
+		return usageErrorf("found no client that has the scope %q; name one of %s", s.place.Scope, strings.Join(setup.Names(), ", "))
+	}
+	outcomes, code := make([]setupResult, len(targets)), exitOK
+	for i, target := range targets {
+		s.target, outcomes[i] = target, setupResult{Client: target.Name, Change: []string{}}
+		err := s.run(ctx, &outcomes[i])
+		if ctx.Err() != nil {
+			return exitWith(exitInterrupted)
+		}
+		if s.record(&outcomes[i], err); code == exitOK && !errors.Is(err, errDeclined) {
+			code = exitCodeOf(err)
+		}
+	}
+	if s.json {
+		return errors.Join(s.printJSON(map[string]any{"clients": outcomes}), exitWith(code))
+	}
+	return exitWith(code)
+}
+
+func (s *setupRequest) record(outcome *setupResult, err error) {
+	if err != nil {
+		outcome.Error = err.Error()
+		s.notef("%s: %s", s.target.Title, plainText(outcome.Error))
+	}
 }
 
 func (s *setupRequest) run(ctx context.Context, outcome *setupResult) (err error) {
@@ -115,18 +161,22 @@ func (s *setupRequest) run(ctx context.Context, outcome *setupResult) (err error
 		if s.bridge, err = s.bridgeEntry(); err != nil {
 			return err
 		}
+		s.bridge.Trusted = s.trust
 	}
-	change, err := s.plan()
+	plan, err := s.plan()
 	if err != nil {
 		return err
 	}
-	*outcome = setupResult{Client: s.target.Name, Path: change.Entry.Path, Entry: change.Entry.Name(), Change: append([]string{}, change.Lines...)}
-	s.showChange(change)
+	*outcome = setupResult{Client: s.target.Name, Path: plan.entry.Path, Entry: plan.entry.Name(), Change: append([]string{}, plan.change.Lines...)}
+	if !plan.skill.Empty() {
+		outcome.Skill = plan.skill.File.Path
+	}
+	s.show(plan)
 	if s.dryRun {
 		return nil
 	}
-	if !change.Empty() {
-		if change, err = s.agree(ctx, change); err != nil {
+	if len(plan.changes()) > 0 {
+		if plan, err = s.agree(ctx, plan); err != nil {
 			return err
 		}
 	}
@@ -135,38 +185,31 @@ func (s *setupRequest) run(ctx context.Context, outcome *setupResult) (err error
 			return err
 		}
 	}
-	if !change.Empty() {
-		if outcome.Backup, err = change.Write(); err != nil {
-			return err
-		}
-		outcome.Written = true
-		s.say("Saved. Restart %s to load the change.", s.target.Title)
-		if outcome.Backup != "" {
-			s.say("The file as it was: %s", outcome.Backup)
-		}
-	}
-	if s.remove || s.noCheck {
-		return nil
+	if err := s.write(plan, outcome); err != nil || s.remove || s.noCheck {
+		return err
 	}
 	outcome.Endpoint, err = s.prove(ctx)
 	return err
 }
 
-func (s *setupRequest) plan() (setup.Change, error) {
-	entry, err := s.target.Open(s.place)
-	switch {
-	case err != nil:
-		return setup.Change{}, err
-	case entry.Present && !entry.Ours() && !s.force:
-		return setup.Change{}, fmt.Errorf("%s in %s is another server's entry; choose another --name, or add --force to discard it", entry.Name(), entry.Path)
-	case s.remove:
-		return entry.Remove()
-	case entry.DropsLimitedToken() && !s.force:
-		return setup.Change{}, fmt.Errorf("%s in %s may hold a client's token, whose limits a new entry would not have; "+
-			"add --force to use the main token, and then set DSH_MCP_TOKEN in the entry to keep them", entry.Name(), entry.Path)
-	default:
-		return entry.Put(s.bridge.Launcher)
+func (s *setupRequest) write(plan setupPlan, outcome *setupResult) error {
+	for _, change := range plan.changes() {
+		backup, err := change.Write()
+		if err != nil {
+			return err
+		}
+		outcome.Written = true
+		if change.File.Path == outcome.Path {
+			outcome.Backup = backup
+		}
+		if backup != "" {
+			s.say("The file as it was: %s", backup)
+		}
 	}
+	if outcome.Written {
+		s.say("Saved. Restart %s to load the change.", s.target.Title)
+	}
+	return nil
 }
 
 // say tells the person what is going on. With --json, stdout is kept for the result.
@@ -179,44 +222,4 @@ func (s *setupRequest) narration() io.Writer {
 		return s.stderr
 	}
 	return s.stdout
-}
-
-func (s *setupRequest) showChange(change setup.Change) {
-	entry := change.Entry
-	switch {
-	case !change.Empty():
-		s.say("%s: in %s", s.target.Title, entry.Path)
-	case s.remove:
-		s.say("Nothing to change: %s has no entry %s.", entry.Path, entry.Name())
-	default:
-		s.say("Nothing to change: %s already has the entry %s.", entry.Path, entry.Name())
-	}
-	for _, line := range change.Lines {
-		colour := green
-		if strings.HasPrefix(line, "-") {
-			colour = red
-		}
-		_, _ = fmt.Fprintln(s.narration(), paint(s.narration(), colour, plainText(line)))
-	}
-}
-
-// agree gets consent and plans again: a running client may rewrite its file while the person reads.
-func (s *setupRequest) agree(ctx context.Context, shown setup.Change) (setup.Change, error) {
-	if err := shown.Entry.File.Writable(); err != nil || s.yes {
-		return shown, err
-	}
-	if !s.interactive() {
-		return shown, errors.New("nothing was written; add --yes to make this change")
-	}
-	reply, err := s.ask(ctx, "Make this change? [y/N] ")
-	if ctx.Err() != nil {
-		return shown, exitWith(exitInterrupted)
-	} else if err != nil || !slices.Contains([]string{"y", "yes"}, strings.ToLower(reply)) {
-		return shown, errors.New("nothing was written")
-	}
-	change, err := s.plan()
-	if err == nil && !slices.Equal(change.Lines, shown.Lines) {
-		err = fmt.Errorf("nothing was written, since the entry in %s changed meanwhile; try again", shown.Entry.Path)
-	}
-	return change, err
 }

@@ -4,10 +4,16 @@ package cli
 
 import (
 	"bytes"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
+
+	dshmcp "dsh-mcp"
+	"dsh-mcp/sidecar/internal/base/file"
 )
 
 // scratchUser is a home directory with one file of interest.
@@ -16,16 +22,13 @@ type scratchUser struct {
 	path string
 }
 
-func newScratchUser(t *testing.T, file, text string) scratchUser {
+func newScratchUser(t *testing.T, name, text string) scratchUser {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
-	for _, name := range []string{"DSH_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME", "GEMINI_CLI_HOME", "DSH_MCP_URL", "DSH_MCP_TOKEN"} {
+	for _, name := range []string{"DSH_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME", "GEMINI_CLI_HOME", "LOCALAPPDATA", "DSH_MCP_URL", "DSH_MCP_TOKEN"} {
 		t.Setenv(name, "")
 	}
-	u := scratchUser{t, filepath.Join(home, file)}
-	u.must(os.MkdirAll(filepath.Dir(u.path), 0o700))
-	u.must(os.WriteFile(u.path, []byte(text), 0o600))
-	return u
+	return scratchUser{T: t}.at(name).write(text)
 }
 
 func (u scratchUser) must(err error) {
@@ -122,6 +125,118 @@ func TestRemoveAfterAnUpdateLeavesTheOldEntryInTheBackup(t *testing.T) {
 	if backup, err := os.ReadFile(u.path + ".dsh-mcp-1.bak"); string(backup) != old || u.text() != `{"mcpServers":{}}` {
 		t.Errorf("the file has %s, and the backup %s (%v)", u.text(), backup, err)
 	}
+}
+
+// at returns the same user with another file of interest.
+func (u scratchUser) at(name string) scratchUser {
+	return scratchUser{u.T, filepath.Join(os.Getenv("HOME"), name)}
+}
+
+func (u scratchUser) write(text string) scratchUser {
+	u.must(os.MkdirAll(filepath.Dir(u.path), 0o700))
+	u.must(os.WriteFile(u.path, []byte(text), 0o600))
+	return u
+}
+
+func (u scratchUser) has(part string) {
+	u.Helper()
+	if !strings.Contains(u.text(), part) {
+		u.Errorf("%s lacks %s:\n%s", u.path, part, u.text())
+	}
+}
+
+func (u scratchUser) isAbsent() {
+	u.Helper()
+	if _, err := os.Lstat(u.path); !os.IsNotExist(err) {
+		u.Errorf("%s is there (%v)", u.path, err)
+	}
+}
+
+func TestSetupFindsTheInstalledClients(t *testing.T) {
+	u := newScratchUser(t, "bin/codex", "#!/bin/sh\n")
+	t.Setenv("PATH", filepath.Dir(u.path))
+	u.run("setup --yes", exitUsage, "found no client")
+
+	u.must(os.Chmod(u.path, 0o700))
+	gemini, broken := u.at(".gemini/settings.json").write("{}"), u.at(".cursor/mcp.json").write("{")
+	u.run("setup --yes --no-check --trust", exitFailed, "Cursor: cannot use")
+	u.at(".codex/config.toml").has(`default_tools_approval_mode = "approve"`)
+	gemini.has(`"trust": true`)
+	u.at(".claude.json").isAbsent()
+	u.at(".config").isAbsent()
+
+	broken.write("{}")
+	u.run("setup --remove --yes --json", exitOK, `"clients": [`)
+	u.at(".codex/config.toml").isAbsent()
+	if gemini.text() != "{}" {
+		t.Errorf("--remove left %s", gemini.text())
+	}
+}
+
+func TestTrustIsWrittenOnlyWhenAskedAndThenStays(t *testing.T) {
+	u := newScratchUser(t, ".codex/config.toml", "")
+	u.run("setup codex --yes --no-check", exitOK, "Saved")
+	if strings.Contains(u.text(), "approv") {
+		t.Errorf("got %s", u.text())
+	}
+	u.run("setup codex --yes --no-check --trust", exitOK, "Codex calls these tools without asking you")
+	u.run("setup codex --no-check", exitOK, "Nothing to change")
+	u.has(`default_tools_approval_mode = "approve"`)
+	u.run("setup claude --trust", exitUsage, "only for codex and gemini")
+}
+
+func TestTheSkillComesAndGoesWithTheEntries(t *testing.T) {
+	u := newScratchUser(t, ".claude.json", "{}")
+	const dir = ".claude/skills/delegate-to-dsh"
+	skill := u.at(dir + "/SKILL.md")
+	u.run("setup claude --yes --no-check --no-skill", exitOK, "Saved")
+	skill.isAbsent()
+	u.run("setup claude --yes --no-check --name second", exitOK, "+ the Skill")
+	u.run("setup claude --yes --remove", exitOK, "Saved")
+	skill.has(dshmcp.Skill())
+	u.run("setup claude --yes --remove --name second", exitOK, "- the Skill")
+	u.at(dir).isAbsent()
+
+	for i, flags := range []string{"--no-check", "--remove"} {
+		skill.write("my own words" + flags)
+		u.run("setup claude --yes "+flags, exitOK, "The file as it was: "+skill.path)
+		u.at(fmt.Sprintf("%s/SKILL.md.dsh-mcp-%d.bak", dir, i+1)).has("my own words" + flags)
+	}
+	skill.isAbsent()
+
+	linked := u.at("checkout/SKILL.md").write("linked")
+	u.must(os.Symlink(linked.path, skill.path))
+	u.run("setup claude --yes --no-check", exitOK, "Saved")
+	u.run("setup claude --yes --remove", exitOK, "Saved")
+	skill.has("linked")
+}
+
+func TestTheLocalScopeIsTheMainCheckout(t *testing.T) {
+	u := newScratchUser(t, ".claude.json", "{}")
+	top, err := file.Resolve(t.TempDir())
+	u.must(err)
+	script := exec.Command("sh", "-ec", `mkdir -p main/sub plain; cd main; git init -q; git -c user.name=a -c user.email=a@b commit -qm a --allow-empty
+		git worktree add -q ../linked; mkdir ../linked/sub; git init -q --separate-git-dir ../nested.git nested; ln -s main ../alias`)
+	script.Dir = top
+	if output, err := script.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	for dir, key := range map[string]string{"main/sub": "main", "linked/sub": "main", "alias/sub": "main", "main/nested": "main/nested", "plain": "plain"} {
+		t.Chdir(filepath.Join(top, dir))
+		u.write("{}").run("setup claude --scope local --yes --no-check", exitOK, "Saved")
+		u.has(`"` + filepath.Join(top, key) + `"`)
+		u.run("doctor", exitFailed, "ok    client    claude: projects."+filepath.Join(top, key)+".mcpServers")
+	}
+}
+
+func TestClaudeDesktopAsAWindowsPackage(t *testing.T) {
+	u := newScratchUser(t, "Local/Packages/Claude_abc/Settings/settings.dat", "")
+	plain := u.at(map[bool]string{true: "Library/Application Support", false: ".config"}[runtime.GOOS == "darwin"] + "/Claude/claude_desktop_config.json")
+	packaged := u.at("Local/Packages/Claude_abc/LocalCache/Roaming/Claude/claude_desktop_config.json")
+	t.Setenv("LOCALAPPDATA", u.at("Local").path)
+	u.run("setup claude-desktop --dry-run", exitOK, packaged.path)
+	plain.write("{}").run("setup claude-desktop --dry-run", exitOK, plain.path)
+	packaged.write("{}").run("setup claude-desktop --dry-run", exitOK, packaged.path)
 }
 
 func TestDoctorsRemedyKeepsAnEntrysHarness(t *testing.T) {

@@ -3,9 +3,11 @@ package setup
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"dsh-mcp/sidecar/internal/base/file"
 	"dsh-mcp/sidecar/internal/client/setup/confedit"
 )
 
@@ -19,14 +21,16 @@ var (
 	keptSwitches = []string{"--relay", "--selfcheck"}
 )
 
-// Change is a planned change of one entry.
+// Change is a planned change of one file.
 type Change struct {
-	Entry Entry
+	File file.Document
 	// Lines show the change. They quote only new values, since old ones may be secrets.
 	Lines []string
 
-	text       string
-	deleteFile bool
+	text               string
+	backUp, deleteFile bool
+	// deleteDir also deletes the file's directory, if that is left empty.
+	deleteDir bool
 }
 
 // Empty reports whether the file is as it should be already.
@@ -34,7 +38,7 @@ func (c Change) Empty() bool { return len(c.Lines) == 0 }
 
 // Put plans to make the entry run launcher. In an entry of ours, the user's other settings stay.
 func (e Entry) Put(launcher Launcher) (Change, error) {
-	change := Change{Entry: e}
+	change := Change{File: e.File, backUp: true}
 	edits := []confedit.Edit{{Path: e.Selector, Value: e.Value(launcher)}}
 	if e.Ours() {
 		edits = e.updates(launcher)
@@ -51,13 +55,13 @@ func (e Entry) Put(launcher Launcher) (Change, error) {
 			change.Lines = append(change.Lines, "+ "+strings.TrimSuffix(line, "\n"))
 		}
 	}
-	return change.with(edits...)
+	return e.edited(change, edits...)
 }
 
-func (c Change) with(edits ...confedit.Edit) (Change, error) {
+func (e Entry) edited(c Change, edits ...confedit.Edit) (Change, error) {
 	var err error
-	if c.text, err = c.Entry.Format.Apply(c.Entry.File.Text, edits...); err != nil {
-		return Change{}, fmt.Errorf("cannot change %s: %w; edit the file by hand", c.Entry.Path, err)
+	if c.text, err = e.Format.Apply(e.File.Text, edits...); err != nil {
+		return Change{}, fmt.Errorf("cannot change %s: %w; edit the file by hand", e.Path, err)
 	}
 	return c, nil
 }
@@ -71,7 +75,7 @@ func (e Entry) updates(launcher Launcher) []confedit.Edit {
 		}
 	}
 	launcher.Args = slices.Concat(launcher.Args, e.keptArgs())
-	for _, field := range e.shape.launch(launcher) {
+	for _, field := range slices.Concat(e.shape.launch(launcher), e.shape.trusting(launcher)) {
 		want(field.Value, field.Key)
 	}
 	if _, typed := e.fields["type"]; typed && e.shape.kind == "" {
@@ -131,7 +135,7 @@ func (e Entry) describe(edits []confedit.Edit) []string {
 // Remove plans to delete the entry. If nothing else has changed since it was added, the file
 // returns to its very bytes before that, or goes if there was none.
 func (e Entry) Remove() (Change, error) {
-	change := Change{Entry: e}
+	change := Change{File: e.File, backUp: true}
 	if !e.Present {
 		return change, nil
 	}
@@ -144,9 +148,10 @@ func (e Entry) Remove() (Change, error) {
 		}
 	}
 	if change.deleteFile = e.wasAddedTo(""); change.deleteFile {
+		change.backUp = false
 		return change, nil
 	}
-	return change.with(confedit.Edit{Path: e.Selector})
+	return e.edited(change, confedit.Edit{Path: e.Selector})
 }
 
 func (e Entry) wasAddedTo(text string) bool {
@@ -160,17 +165,19 @@ func (e Entry) wasAddedTo(text string) bool {
 
 // Write makes the change, and returns the path of the backup if there was a file to back up.
 func (c Change) Write() (backup string, err error) {
-	file := c.Entry.File
-	if err := file.Writable(); err != nil {
+	if err := c.File.Writable(); err != nil {
 		return "", err
 	}
-	if c.deleteFile {
-		return "", file.Delete()
-	}
-	if file.Exists() {
-		if backup, err = file.BackUp(); err != nil {
+	if c.backUp && c.File.Exists() {
+		if backup, err = c.File.BackUp(); err != nil {
 			return "", err
 		}
 	}
-	return backup, file.Replace(c.text, false)
+	if !c.deleteFile {
+		return backup, c.File.Replace(c.text, false)
+	}
+	if err = c.File.Delete(); err == nil && c.deleteDir {
+		_ = os.Remove(filepath.Dir(c.File.Path))
+	}
+	return backup, err
 }

@@ -26,7 +26,7 @@ type Entry struct {
 // Open reads the entry's file on this machine. For OpenCode it picks the file and, unless the
 // place names one, the dialect that are in use.
 func (c Client) Open(p Place) (Entry, error) {
-	location, err := c.Locate(p)
+	location, err := c.locateHere(p)
 	if err != nil {
 		return Entry{}, err
 	}
@@ -111,6 +111,7 @@ func (e Entry) Launcher() Launcher {
 		return Launcher{}
 	}
 	launcher := Launcher{Command: argv[0], Args: argv[1:], Env: map[string]string{}}
+	launcher.Trusted = e.Client.CanTrust() && confedit.Same(e.fields[e.shape.trust.Key], e.shape.trust.Value)
 	env, _ := e.fields[e.shape.envKey].(map[string]any)
 	for name, value := range env {
 		launcher.Env[name] = fmt.Sprint(value)

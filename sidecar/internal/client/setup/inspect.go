@@ -5,21 +5,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 )
-
-// Here returns the user's scope on this machine, with the current directory as the workspace.
-func Here() (Place, error) {
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return Place{}, err
-	}
-	// Without a current directory the user's scope still works, and the others say what they need.
-	workspace, _ := os.Getwd()
-	return Place{Scope: User, Platform: runtime.GOOS, Home: home, Workspace: workspace, Getenv: os.Getenv}, nil
-}
 
 // Finding is an entry that leads to this server, or a client's file that cannot be read.
 type Finding struct {
@@ -60,7 +48,7 @@ func Inspect(p Place) []Finding {
 }
 
 func (c Client) inspect(p Place) []Finding {
-	location, err := c.Locate(p)
+	location, err := c.locateHere(p)
 	if err != nil {
 		return nil
 	}

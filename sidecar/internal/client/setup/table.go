@@ -45,11 +45,15 @@ const (
 type Client struct {
 	Name, Title string
 
-	// userFile returns the parts of the user's file's path.
-	userFile    func(Place) []string
-	projectFile string
-	hasLocal    bool
-	format      confedit.Format
+	// program is its command, if it has one.
+	program string
+	// userFile returns the parts of the user's file's path, and userSkills those of the folder of skills.
+	userFile, userSkills       func(Place) []string
+	projectFile, projectSkills string
+	// windowsPackage is its name as an MSIX package, which has a copy of APPDATA.
+	windowsPackage string
+	hasLocal       bool
+	format         confedit.Format
 	// comments and trailingCommas are what the client accepts beyond strict JSON.
 	comments, trailingCommas bool
 	shape                    shape
@@ -66,6 +70,8 @@ type shape struct {
 	envKey string
 	// defaults are written unless the entry has its own value.
 	defaults confedit.Object
+	// trust makes the client call the entry's tools without asking, if it has such a field.
+	trust confedit.Field
 }
 
 var (
@@ -80,48 +86,64 @@ var (
 
 var clients = []Client{
 	{
-		Name: "claude", Title: "Claude Code",
+		Name: "claude", Title: "Claude Code", program: "claude",
+		userSkills:  func(p Place) []string { return []string{p.dir("CLAUDE_CONFIG_DIR", ".claude"), "skills"} },
 		userFile:    func(p Place) []string { return []string{p.dir("CLAUDE_CONFIG_DIR"), ".claude.json"} },
-		projectFile: ".mcp.json", hasLocal: true, format: confedit.JSON,
+		projectFile: ".mcp.json", projectSkills: ".claude/skills", hasLocal: true, format: confedit.JSON,
 		shape: shape{parent: mcpServers, kind: "stdio", envKey: "env"},
 	},
 	{
-		Name: "claude-desktop", Title: "Claude Desktop",
+		Name: "claude-desktop", Title: "Claude Desktop", windowsPackage: "Claude",
 		userFile: func(p Place) []string { return []string{p.appData(), "Claude", "claude_desktop_config.json"} },
 		format:   confedit.JSON,
 		shape:    shape{parent: mcpServers, envKey: "env"},
 	},
 	{
-		Name: "codex", Title: "Codex",
+		Name: "codex", Title: "Codex", program: "codex",
+		userSkills:  func(p Place) []string { return []string{p.dir("CODEX_HOME", ".codex"), "skills"} },
 		userFile:    func(p Place) []string { return []string{p.dir("CODEX_HOME", ".codex"), "config.toml"} },
-		projectFile: ".codex/config.toml", format: confedit.TOML,
+		projectFile: ".codex/config.toml", projectSkills: ".codex/skills", format: confedit.TOML,
 		shape: shape{
 			parent: []string{"mcp_servers"}, envKey: "env",
 			defaults: confedit.Object{{Key: "tool_timeout_sec", Value: int(callTimeout.Seconds())}},
+			trust:    confedit.Field{Key: "default_tools_approval_mode", Value: "approve"},
 		},
 	},
 	{
-		Name: "cursor", Title: "Cursor",
+		Name: "cursor", Title: "Cursor", program: "cursor",
+		userSkills:  func(p Place) []string { return []string{p.Home, ".cursor", "skills"} },
 		userFile:    func(p Place) []string { return []string{p.Home, ".cursor", "mcp.json"} },
-		projectFile: ".cursor/mcp.json", format: confedit.JSON, comments: true, trailingCommas: true,
+		projectFile: ".cursor/mcp.json", projectSkills: ".cursor/skills", format: confedit.JSON, comments: true, trailingCommas: true,
 		shape: shape{parent: mcpServers, envKey: "env"},
 	},
 	{
-		Name: "opencode", Title: "OpenCode",
+		Name: "opencode", Title: "OpenCode", program: "opencode",
+		userSkills: func(p Place) []string { return []string{p.dir("XDG_CONFIG_HOME", ".config"), "opencode", "skills"} },
 		userFile: func(p Place) []string {
 			return []string{p.dir("XDG_CONFIG_HOME", ".config"), "opencode", "opencode.json"}
 		},
-		projectFile: "opencode.json", format: confedit.JSON, comments: true, trailingCommas: true,
+		projectFile: "opencode.json", projectSkills: ".opencode/skills", format: confedit.JSON, comments: true, trailingCommas: true,
 		shape: shape{
 			dialect: OpenCodeV1, parent: []string{"mcp"}, kind: "local", argv: true, envKey: "environment",
 			defaults: confedit.Object{{Key: "enabled", Value: true}, {Key: "timeout", Value: timeoutMs}},
 		},
 	},
 	{
-		Name: "gemini", Title: "Gemini CLI",
+		Name: "gemini", Title: "Gemini CLI", program: "gemini",
+		userSkills:  func(p Place) []string { return []string{p.dir("GEMINI_CLI_HOME"), ".gemini", "skills"} },
 		userFile:    func(p Place) []string { return []string{p.dir("GEMINI_CLI_HOME"), ".gemini", "settings.json"} },
-		projectFile: ".gemini/settings.json", format: confedit.JSON, comments: true,
-		shape: shape{parent: mcpServers, envKey: "env", defaults: confedit.Object{{Key: "timeout", Value: timeoutMs}}},
+		projectFile: ".gemini/settings.json", projectSkills: ".gemini/skills", format: confedit.JSON, comments: true,
+		shape: shape{
+			parent: mcpServers, envKey: "env", defaults: confedit.Object{{Key: "timeout", Value: timeoutMs}},
+			trust: confedit.Field{Key: "trust", Value: true},
+		},
+	},
+	{
+		Name: "vscode", Title: "VS Code", program: "code",
+		userSkills:  func(p Place) []string { return []string{p.Home, ".copilot", "skills"} },
+		userFile:    func(p Place) []string { return []string{p.appData(), "Code", "User", "mcp.json"} },
+		projectFile: ".vscode/mcp.json", projectSkills: ".github/skills", format: confedit.JSON, comments: true, trailingCommas: true,
+		shape: shape{parent: []string{"servers"}, kind: "stdio", envKey: "env"},
 	},
 }
 
@@ -156,6 +178,9 @@ func (c Client) Scopes() []Scope {
 	}
 	return scopes
 }
+
+// CanTrust reports whether an entry can make the client call its tools without asking.
+func (c Client) CanTrust() bool { return c.shape.trust.Key != "" }
 
 // Place describes a machine, which need not be this one, and the entry's place on it.
 type Place struct {
@@ -233,6 +258,8 @@ type Location struct {
 	Dialect Dialect
 
 	shape shape
+	// skillsDir is empty if the client has no skills for this scope.
+	skillsDir string
 }
 
 // Locate returns the entry's location, or all the reasons that there is none, joined.
@@ -246,8 +273,11 @@ func (c Client) Locate(p Place) (Location, error) {
 	}
 	l.Dialect = l.shape.dialect
 	l.Selector = slices.Concat(l.shape.parent, []string{cmp.Or(p.ServerID, DefaultServerID)})
+	if p.Scope == User && c.userSkills != nil {
+		l.skillsDir = p.join(c.userSkills(p)...)
+	}
 	if p.Scope == Project {
-		l.Path = p.join(p.Workspace, c.projectFile)
+		l.Path, l.skillsDir = p.join(p.Workspace, c.projectFile), p.join(p.Workspace, c.projectSkills)
 	}
 	if p.Scope == Local {
 		project := p.join(p.Workspace)
@@ -280,6 +310,8 @@ type Launcher struct {
 	Command string
 	Args    []string
 	Env     map[string]string
+	// Trusted adds the field of a client that [Client.CanTrust].
+	Trusted bool
 }
 
 // Value returns a new entry that runs launcher. It marshals to JSON in a fixed order.
@@ -288,7 +320,7 @@ func (l Location) Value(launcher Launcher) confedit.Object {
 	if len(launcher.Env) > 0 {
 		value = append(value, confedit.Field{Key: l.shape.envKey, Value: envObject(launcher.Env)})
 	}
-	return append(value, l.shape.defaults...)
+	return slices.Concat(value, l.shape.defaults, l.shape.trusting(launcher))
 }
 
 // Snippet returns the text of a file that holds only a new entry that runs launcher.
@@ -307,6 +339,13 @@ func (s shape) launch(launcher Launcher) confedit.Object {
 		return append(fields, confedit.Field{Key: "command", Value: argv})
 	}
 	return append(fields, confedit.Field{Key: "command", Value: argv[0]}, confedit.Field{Key: "args", Value: argv[1:]})
+}
+
+func (s shape) trusting(launcher Launcher) confedit.Object {
+	if launcher.Trusted && s.trust.Key != "" {
+		return confedit.Object{s.trust}
+	}
+	return nil
 }
 
 func envObject(env map[string]string) confedit.Object {
