@@ -3,9 +3,7 @@
 package evidence_test
 
 import (
-	"os"
 	"path/filepath"
-	"syscall"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -22,7 +20,7 @@ func TestAWorktreeKeepsARunApart(t *testing.T) {
 		model.Bash("touch made; pwd; git branch --show-current; cat c.txt"), model.EchoResult())
 	run := client.Call(t, "dsh_run_prompt", arguments)
 	path, branch := run.Get("worktree.path").Str, run.Get("worktree.branch").Str
-	rig.Expect(t, run, "text", path+"/sub\n"+branch+"\nc", "digest.filesChanged", words("sub/made"))
+	rig.Expect(t, run, "text", path+"/sub\n"+branch+"\nc\nmine", "digest.filesChanged", words("sub/made"))
 	rig.Expect(t, client.Call(t, "dsh_run_prompt", arguments), "worktree.path", path)
 	rig.Expect(t, changesOf(t, client, run), "root", path, "files.#.path", words("sub/made"))
 	same(t, "the checkout", shell(t, dir, "git fsck; git status --short --branch; git branch --format='%(refname:short)'"),
@@ -34,10 +32,8 @@ func TestAWorktreeThatCannotBeMadeIsRefused(t *testing.T) {
 	t.Parallel()
 	client := shared(t).MCP(t)
 	for setup, reason := range map[string]string{
-		"true":        "not in a git repository",
-		"git init -q": "commit once",
-		"git init -q -b dsh; git commit -qm first --allow-empty":               `the branch "dsh"`,
-		"git init -q; git commit -qm first --allow-empty; mkdir .git/reftable": "reftable",
+		"true": "not in a git repository",
+		"git init -q -b dsh; git commit -qm first --allow-empty": `the branch "dsh"`,
 	} {
 		dir := rig.TempDir(t)
 		shell(t, dir, setup)
@@ -55,7 +51,7 @@ func TestPruneSparesUnmergedWork(t *testing.T) {
 		runs[name] = client.Call(t, "dsh_run_prompt", task(rig.Object{"cwd": dir, "worktree": true}, model.Write(name, "x")))
 		paths[name] = runs[name].Get("worktree.path").Str
 	}
-	shell(t, paths["clean"], "mv clean build.log")
+	shell(t, paths["clean"], "rm clean")
 	for _, name := range words("committed merged squashed") {
 		shell(t, paths[name], commit)
 	}
@@ -83,38 +79,6 @@ func TestPruneSparesUnmergedWork(t *testing.T) {
 	rig.Expect(t, changesOf(t, client, runs["dirty"]), "source", "git", "files.#.path", words("dirty"))
 	gate.Release()
 	client.Call(t, "dsh_wait_session", about(started))
-}
-
-func TestPruneSparesASessionThatIsContinuedMeanwhile(t *testing.T) {
-	h, dir := shared(t), repository(t)
-	client, gate := h.MCP(t), h.Gate(t)
-	inWorktree := task(rig.Object{"cwd": dir, "worktree": true})
-	first, second := client.Call(t, "dsh_run_prompt", inWorktree), client.Call(t, "dsh_run_prompt", inWorktree)
-	if first.Get("worktree.path").Str > second.Get("worktree.path").Str {
-		first, second = second, first
-	}
-	// Each git status of the first worktree waits at these two pipes in turn.
-	slow := first.Get("worktree.path").Str
-	shell(t, slow, "mkdir sub/deep; mkfifo sub/.gitignore sub/deep/.gitignore")
-	letPast := func(subdir string) {
-		rig.Await(t, "git to reach "+subdir, func() bool {
-			pipe, err := os.OpenFile(filepath.Join(slow, subdir, ".gitignore"), os.O_WRONLY|syscall.O_NONBLOCK, 0)
-			return err == nil && pipe.Close() == nil
-		})
-	}
-
-	prune := client.At("/mcp/admin").Go(t, "worktree_prune", nil)
-	letPast("sub")
-	letPast("sub/deep")
-	// The listing is over, and the first removal has begun.
-	letPast("sub")
-	continued := client.Go(t, "dsh_continue_session", task(about(second), gate.Hold()))
-	gate.Await(t)
-	letPast("sub/deep")
-	rig.Expect(t, prune.Wait(t), `kept.#(path=="`+second.Get("worktree.path").Str+`").reason`, "a turn is running in it")
-	absent(t, slow)
-	gate.Release()
-	continued.Wait(t)
 }
 
 func TestAForkGoesOnFromTheSameContext(t *testing.T) {

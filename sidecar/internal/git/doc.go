@@ -22,10 +22,9 @@
 //
 // # Limits
 //
-//   - Filters never run. Git LFS and git-crypt files are checked out, and compared, as stored.
+//   - Filters never run. Git LFS and git-crypt files are compared as stored.
 //   - Like `git status`, a snapshot misses files marked assume-unchanged or skip-worktree.
 //   - A changed file that is unreadable or over [MaxFileBytes] is listed but has no diff.
 //   - Clean files are not copied, so a diff fails once their repository has lost them.
 //   - A .git file is followed as git follows it, so whoever writes it chooses the repository.
-//   - Worktrees need the "files" ref format, and start with their submodules empty.
 package git

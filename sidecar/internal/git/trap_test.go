@@ -43,11 +43,15 @@ func TestNothingThatTheRepositoryConfiguresRuns(t *testing.T) {
 	r := track(t, dir, "echo x >>a; echo x >>b; echo M >mod/m")
 	same(t, "files", r.files, "a:modified b:modified mod/m:modified")
 	worktrees := NewWorktrees(t.TempDir())
-	worktree, err := worktrees.Add(t.Context(), dir)
-	check(t, err)
+	worktree := makeOne(t, worktrees, dir, "")
 	shell(t, worktree.Path, "touch -t 202001010000 a b")
-	same(t, "state", stateOf(t, worktrees), WorktreeState{Worktree: worktree})
-	check(t, worktrees.Remove(t.Context(), worktree.Path, false))
+	work, err := worktrees.Inspect(t.Context(), worktree.Path)
+	check(t, err)
+	same(t, "work", work.Files, []string{"a", "b"})
+	for _, w := range []string{worktree.Path, makeOne(t, worktrees, dir, "HEAD").Path} {
+		_, err = worktrees.Discard(t.Context(), w, true)
+		check(t, err)
+	}
 	same(t, "traps that we fired", fired(t, traps), "")
 
 	// A trap that fails can end git early, so the later ones get a turn without the filters.
@@ -72,10 +76,10 @@ rm -f .git/objects/$(git rev-parse HEAD:b | sed 's|..|&/|')`)
 		t.Error("Diff succeeded without the old text")
 	}
 	home := t.TempDir()
-	if _, err := NewWorktrees(home).Add(t.Context(), dir); err == nil {
-		t.Error("Add succeeded without a file's text")
+	if _, err := NewWorktrees(home).Make(t.Context(), dir, "HEAD", 1); err == nil {
+		t.Error("Make succeeded without a file's text")
 	}
-	same(t, "left by the failed Add", shell(t, home, "ls")+shell(t, dir, "git branch --list 'dsh/*'"), "")
+	same(t, "left by the failed Make", shell(t, home, "ls")+shell(t, dir, "git branch --list 'dsh/*'"), "")
 	same(t, "traps that we fired", fired(t, traps), "")
 	shell(t, dir, "env -u GIT_NO_LAZY_FETCH git diff || true")
 	same(t, "traps that plain git fired", fired(t, traps), "fetch")
@@ -90,14 +94,13 @@ func TestTheRepositoryCannotPointUsElsewhere(t *testing.T) {
 	}
 	same(t, "files", track(t, dir, "echo x >>b; touch ../other/private").files, "b:modified")
 	worktrees := NewWorktrees(t.TempDir())
-	worktree, err := worktrees.Add(t.Context(), dir)
+	_, err := worktrees.Discard(t.Context(), makeOne(t, worktrees, dir, "").Path, false)
 	check(t, err)
-	check(t, worktrees.Remove(t.Context(), worktree.Path, false))
 
 	check(t, os.Remove(filepath.Join(dir, ".git/worktrees")))
 	check(t, os.Symlink(other, filepath.Join(dir, ".git/worktrees")))
-	if _, err := worktrees.Add(t.Context(), dir); err == nil {
-		t.Error("Add followed a link out of the git directory")
+	if _, err := worktrees.Make(t.Context(), dir, "", 1); err == nil {
+		t.Error("Make followed a link out of the git directory")
 	}
 	same(t, "the other directory", contents(t, other), before)
 }

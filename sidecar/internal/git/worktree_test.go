@@ -2,7 +2,9 @@ package git
 
 import (
 	"errors"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -11,100 +13,206 @@ import (
 	"dsh-mcp/sidecar/internal/git/gittype"
 )
 
-func stateOf(t *testing.T, worktrees *Worktrees) WorktreeState {
+func makeOne(t testing.TB, worktrees *Worktrees, cwd, base string) gittype.Worktree {
 	t.Helper()
-	states, err := worktrees.List(t.Context())
-	if err != nil || len(states) != 1 {
-		t.Fatalf("List = %v, %v; want one worktree", states, err)
-	}
-	return states[0]
+	made, err := worktrees.Make(t.Context(), cwd, base, 1)
+	check(t, err)
+	return made[0]
 }
 
-func TestWorktreesAddedAtOnceAreOrdinaryAndApart(t *testing.T) {
-	for _, format := range []string{"sha1", "sha256"} {
-		dir := workspace(t, "export GIT_DEFAULT_HASH="+format+"; "+smallRepo+"git pack-refs --all; echo dirty >>b; mkdir new")
-		worktrees := NewWorktrees(t.TempDir())
-		made, errs := make([]gittype.Worktree, 4), make([]error, 4)
-		var group sync.WaitGroup
-		for i := range made {
-			group.Go(func() { made[i], errs[i] = worktrees.Add(t.Context(), filepath.Join(dir, "new")) })
-		}
-		group.Wait()
-		check(t, errors.Join(errs...))
-		for _, w := range made {
-			same(t, "git's view", shell(t, w.Cwd, "git branch --show-current; git rev-parse HEAD --show-prefix; git status --short; cat ../b"),
-				w.Branch+"\n"+w.Base+"\nnew/\nb\n")
-			same(t, "files", track(t, w.Cwd, "echo x >x"+commit).files, "new/x:added")
-		}
-		same(t, "the repository", shell(t, dir, "git fsck; git worktree prune -v; git branch --show-current; git status --short"), "main\n M b\n")
-		same(t, "worktrees that git lists", strings.Count(shell(t, dir, "git worktree list"), "[dsh/"), len(made))
-	}
+// repoKinds are the ways in which a repository can store its objects and refs.
+var repoKinds = map[string]string{
+	"sha1": "", "sha256": "export GIT_DEFAULT_HASH=sha256;", "reftable": "export GIT_DEFAULT_REF_FORMAT=reftable;",
 }
 
-func TestRemoveKeepsWorkUnlessForced(t *testing.T) {
-	const work = "echo x >>a" + commit
-	for name, c := range map[string]struct {
-		inWorktree, inRepo string
-		want               WorktreeState
-	}{
-		"untouched":       {},
-		"ignored file":    {inWorktree: "touch x.log"},
-		"merged":          {inWorktree: work, inRepo: "git merge -q $B; git pack-refs --all"},
-		"edited":          {inWorktree: "echo x >>a", want: WorktreeState{Dirty: true}},
-		"staged":          {inWorktree: "git mv a z", want: WorktreeState{Dirty: true}},
-		"untracked":       {inWorktree: "git config status.showUntrackedFiles no; touch new", want: WorktreeState{Dirty: true}},
-		"submodule":       {inWorktree: addSubmodule, inRepo: "git tag kept $B", want: WorktreeState{Dirty: true}},
-		"committed":       {inWorktree: work, inRepo: "git pack-refs --all", want: WorktreeState{Unmerged: true}},
-		"detached commit": {inWorktree: "git checkout -q --detach;" + work, want: WorktreeState{Unmerged: true}},
-		"left its branch": {inWorktree: work + "git checkout -q --detach main", want: WorktreeState{Unmerged: true}},
-		"locked":          {inRepo: `git worktree lock "$W"`, want: WorktreeState{Dirty: true, Unmerged: true}},
-		"deleted":         {inRepo: `rm -r "$W"`, want: WorktreeState{Missing: true}},
-		"removed by git":  {inWorktree: work, inRepo: `git worktree remove "$W"`, want: WorktreeState{Missing: true, Unmerged: true}},
-	} {
+func eachKind(t *testing.T, test func(t *testing.T, start string)) {
+	for name, start := range repoKinds {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			dir, home := workspace(t, smallRepo), t.TempDir()
-			worktrees := NewWorktrees(home)
-			w, err := worktrees.Add(t.Context(), dir)
-			check(t, err)
-			shell(t, w.Path, c.inWorktree)
-			shell(t, dir, "W='"+w.Path+"' B="+w.Branch+"\n"+c.inRepo)
-			c.want.Worktree = w
-			err = worktrees.Remove(t.Context(), w.Path+"/..", true)
-			same(t, "removing another path is refused", fault.Is(err, fault.NotFound), true)
-			hasWork := c.want.Dirty || c.want.Unmerged
-			if hasWork {
-				same(t, "refused", errors.Is(worktrees.Remove(t.Context(), w.Path, false), ErrUnmerged), true)
+			if name == "reftable" && exec.CommandContext(t.Context(), "git", "init", "--ref-format=reftable", t.TempDir()).Run() != nil {
+				t.Skip("reftable needs git 2.45")
 			}
-			same(t, "state", stateOf(t, worktrees), c.want)
-			check(t, worktrees.Remove(t.Context(), w.Path, hasWork))
-			same(t, "left", shell(t, home, "ls")+shell(t, dir, "git branch; find .git -name 'dsh-*' -o -name '*.lock'; git fsck --no-dangling"), "* main\n")
+			test(t, start)
 		})
 	}
 }
 
-func TestRemoveSparesWhatTheUserHasTakenOver(t *testing.T) {
-	for _, takeOver := range []string{`git worktree move "$W" ../mine`, `git -C "$W" checkout -q --detach; git checkout -q $B; ln -s "$PWD" ../mine`} {
-		dir := workspace(t, smallRepo)
+const usersWork = `echo staged >>a; git add a; echo unstaged >>a; rm b; echo new >sub/new; ln -s a link; echo x >run; chmod +x run
+echo later >later; git add -N later
+`
+
+func TestWorktreesMadeAtOnceAreOrdinaryAndApart(t *testing.T) {
+	eachKind(t, func(t *testing.T, start string) {
+		dir := workspace(t, start+smallRepo+"git pack-refs --all; echo dirty >>b; mkdir new")
 		worktrees := NewWorktrees(t.TempDir())
-		w, err := worktrees.Add(t.Context(), dir)
-		check(t, err)
-		shell(t, dir, "W='"+w.Path+"' B="+w.Branch+"\n"+takeOver)
-		check(t, worktrees.Remove(t.Context(), w.Path, false))
-		same(t, "the user's checkout", shell(t, dir, "git -C ../mine rev-parse HEAD"), w.Base+"\n")
+		made, errs := make([][]gittype.Worktree, 3), make([]error, 3)
+		var group sync.WaitGroup
+		for i := range made {
+			group.Go(func() { made[i], errs[i] = worktrees.Make(t.Context(), filepath.Join(dir, "new"), "", 1) })
+		}
+		group.Wait()
+		check(t, errors.Join(errs...))
+		for _, w := range made {
+			same(t, "git's view", shell(t, w[0].Cwd, "git branch --show-current; git rev-parse HEAD --show-prefix; git status --short; echo x >x"+commit),
+				w[0].Branch+"\n"+w[0].Base+"\nnew/\n M ../b\n")
+		}
+		same(t, "the repository", shell(t, dir, "git fsck; git worktree prune -v; git branch --show-current; git status --short"), "main\n M b\n")
+		same(t, "worktrees that git lists", strings.Count(shell(t, dir, "git worktree list"), "[dsh/"), len(made))
+		nested := makeOne(t, worktrees, made[0][0].Path, "HEAD~1")
+		same(t, "the base of a worktree's worktree", nested.Base, made[0][0].Base)
+	})
+}
+
+func TestAWorktreeHoldsTheUsersFilesAsTheyAre(t *testing.T) {
+	for name, setup := range map[string]string{
+		"clean":               smallRepo,
+		"work of every kind":  smallRepo + usersWork,
+		"before any commit":   "git init -q; echo a >a; git add a; echo b >b",
+		"detached":            smallRepo + "git checkout -q --detach",
+		"hidden edits":        smallRepo + "git update-index --assume-unchanged a; git update-index --skip-worktree b; echo x >>a; echo x >>b",
+		"an edit in one tick": smallRepo + "echo B >b",
+		"a file became a dir": smallRepo + "rm -r b sub; mkdir b; echo x >b/x; echo x >sub",
+		"a dir became a link": smallRepo + "mv sub ../sub; ln -s ../sub sub",
+		"split index":         smallRepo + "git update-index --split-index --index-version 4 --untracked-cache;" + usersWork,
+		"line ends":           smallRepo + "git config core.autocrlf true; rm a; git checkout -q a",
+		"a filter":            smallRepo + rot13 + "echo secret >s.rot" + commit,
+		"a merge under way":   smallRepo + "git checkout -qb x; echo x >b" + commit + "git checkout -q main; echo y >b" + commit + "git merge x || true",
+		"submodule":           smallRepo + addSubmodule + "echo x >>mod/m; echo new >mod/new",
+		"nested repository":   smallRepo + "git init -q inner; echo x >inner/x",
+		"sparse":              smallRepo + "mkdir far; echo f >far/f" + commit + "git sparse-checkout set --sparse-index sub",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			const view = "git status --short; git diff; git diff --cached; git ls-files -tv 2>/dev/null; git sparse-checkout list 2>&1 || true"
+			dir := workspace(t, setup)
+			index := shell(t, dir, "cksum .git/index")
+			worktrees := NewWorktrees(t.TempDir())
+			made, err := worktrees.Make(t.Context(), dir, "", 2)
+			check(t, err)
+			same(t, "the user's index", shell(t, dir, "cksum .git/index"), index)
+			for _, w := range made {
+				same(t, "files", contents(t, w.Path), contents(t, dir))
+				same(t, "git's view", shell(t, w.Path, view), shell(t, dir, view))
+				work, err := worktrees.Inspect(t.Context(), w.Path)
+				check(t, err)
+				same(t, "work", work, WorktreeWork{})
+				_, err = worktrees.Discard(t.Context(), w.Path, true) // the second must not need the first
+				check(t, err)
+			}
+		})
 	}
 }
 
-func TestAddSaysWhyItCannot(t *testing.T) {
-	for setup, want := range map[string]string{
-		"true":                            "not in a git repository",
-		"git init -q":                     "has none yet",
-		smallRepo + "git branch dsh":      "rename it",
-		smallRepo + "mkdir .git/reftable": "reftable",
-	} {
-		_, err := NewWorktrees(t.TempDir()).Add(t.Context(), workspace(t, setup))
-		if !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), want) {
-			t.Errorf("%v, want an invalid argument that says %q", err, want)
+const rot13 = `git config filter.rot.clean 'tr a-z n-za-m'; git config filter.rot.smudge 'tr a-z n-za-m'; echo '*.rot filter=rot' >.gitattributes
+`
+
+func TestGitNeedNotReadTheCopiedFiles(t *testing.T) {
+	dir := workspace(t, smallRepo+rot13+"echo secret >s.rot"+commit+"touch -t 202001010000 a b sub/c s.rot .git?*; git status; echo B >b")
+	w := makeOne(t, NewWorktrees(t.TempDir()), dir, "")
+	same(t, "files that git cannot tell by their times", shell(t, w.Path, "git diff-files --name-only"), "b\n")
+}
+
+func TestIgnoredFilesAreCopiedOnlyIfNamed(t *testing.T) {
+	dir := workspace(t, smallRepo+`printf '.env\nsecret\nnode_modules\nbuild\n' >>.gitignore
+printf '\357\273\277.env\r\n# packages\r\nnode_modules/\r\n!x.log\r\nplain\r\n' >.worktreeinclude`+commit+`
+mkdir -p node_modules/.bin build sub/build; git init -q node_modules/pkg; ln -s ../pkg/cli node_modules/.bin/cli
+for f in .env sub/.env secret x.log node_modules/pkg/cli build/out sub/build/out plain; do echo x >$f; done`)
+	for base, plain := range map[string]string{"": "./plain\n", "main": ""} {
+		made, err := NewWorktrees(t.TempDir()).Make(t.Context(), filepath.Join(dir, "sub"), base, 2)
+		check(t, err)
+		for _, w := range made {
+			same(t, "copied", shell(t, w.Path, "find . ! -type d | LC_ALL=C sort | grep -vE '^./(a|b|sub/c|.git|.gitignore|.worktreeinclude)$'"),
+				"./.env\n./node_modules/.bin/cli\n./node_modules/pkg/cli\n"+plain+"./sub/.env\n")
+			same(t, "left behind", w.LeftBehind, []string{"build", "secret", "sub/build", "x.log"})
 		}
+	}
+}
+
+func TestPrivateDirectoriesAndOtherWorktreesAreNotCopied(t *testing.T) {
+	dir := workspace(t, smallRepo+"mkdir -p home/deep; echo token >home/deep/token; git worktree add -q other")
+	worktrees := NewWorktrees(filepath.Join(dir, "sub", "worktrees"), filepath.Join(dir, "home"))
+	makeOne(t, worktrees, dir, "")
+	w := makeOne(t, worktrees, dir, "")
+	same(t, "files", shell(t, w.Path, "ls . sub | xargs"), ".: a b sub sub: c\n")
+	same(t, "left behind", w.LeftBehind, []string{"other"})
+}
+
+func TestAnIncludedFileIsNotWrittenThroughALinkOfTheBase(t *testing.T) {
+	outside := t.TempDir()
+	dir := workspace(t, smallRepo+"echo '*.log' >.worktreeinclude; ln -s '"+outside+"' out"+commit+"rm out; mkdir out; echo x >out/x.log")
+	makeOne(t, NewWorktrees(t.TempDir()), dir, "HEAD")
+	same(t, "outside", shell(t, outside, "ls"), "")
+}
+
+func TestABaseIsCheckedOutWithoutTheUsersWork(t *testing.T) {
+	eachKind(t, func(t *testing.T, start string) {
+		dir := workspace(t, start+smallRepo+addSubmodule+"git tag -am old old; git branch side; (cd mod; echo newer >m"+commit+"); echo newer >b"+commit+usersWork)
+		id := strings.TrimSpace(shell(t, dir, "git rev-parse side"))
+		for _, base := range []string{"old", " side ", "HEAD~1", id[:8]} {
+			w := makeOne(t, NewWorktrees(t.TempDir()), dir, base)
+			same(t, "base "+base, w.Base, id)
+			same(t, "files of "+base, shell(t, w.Path, "git status --short; git rev-parse HEAD; cat b mod/m; ls | xargs"), id+"\nb\nm\na b mod sub\n")
+		}
+	})
+}
+
+func TestFilteredFilesOfABaseGetTheirTrueContent(t *testing.T) {
+	const lfs = `keep() { id=$(echo $2 | sha256sum | cut -c-64); d=.git/lfs/objects/$(echo $id | cut -c1-2)/$(echo $id | cut -c3-4); mkdir -p $d; echo $2 >$d/$id
+printf 'version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 4\n' $id >$1; }; echo '*.bin filter=lfs' >>.gitattributes
+`
+	dir := workspace(t, smallRepo+rot13+lfs+"echo same >same.rot; echo old >changed.rot; keep data.bin old"+commit+"echo new >changed.rot; keep data.bin new"+commit)
+	worktrees := NewWorktrees(t.TempDir())
+	w := makeOne(t, worktrees, dir, "HEAD~1")
+	same(t, "contents", shell(t, w.Path, "cat same.rot data.bin changed.rot"), "same\nold\nbyq\n")
+	same(t, "as stored", w.AsStored, []string{"changed.rot"})
+
+	shell(t, dir, "rm -r .git/lfs")
+	_, err := worktrees.Make(t.Context(), dir, "HEAD~1", 1)
+	refused(t, err, "lfs fetch origin "+w.Base)
+}
+
+func refused(t *testing.T, err error, reason string) {
+	t.Helper()
+	if !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), reason) {
+		t.Fatalf("%v, want an invalid argument that says %q", err, reason)
+	}
+}
+
+func TestAPartialCloneNeedsNoFetchUnlessItsBaseDoes(t *testing.T) {
+	origin := t.TempDir()
+	shell(t, origin, smallRepo+"git config uploadpack.allowFilter true; mkdir far; echo f >far/f"+commit+"echo newer >b"+commit)
+	t.Setenv("GIT_NO_LAZY_FETCH", "0")
+	dir := workspace(t, "git clone -q --sparse --filter=blob:none 'file://"+origin+"' .; git sparse-checkout set sub")
+	const objects = "git count-objects -v"
+	before := shell(t, dir, objects)
+	home := t.TempDir()
+	worktrees := NewWorktrees(home)
+	_, err := worktrees.Make(t.Context(), dir, "HEAD~1", 1)
+	refused(t, err, "nothing is fetched")
+	same(t, "left by the refusal", shell(t, home, "ls")+shell(t, dir, "git branch --list 'dsh/*'"), "")
+	for _, base := range []string{"", "origin/main"} {
+		same(t, "the sparse files", shell(t, makeOne(t, worktrees, dir, base).Path, "git status --short; git sparse-checkout list; ls | xargs"), "sub\na b sub\n")
+	}
+	same(t, "objects", shell(t, dir, objects), before)
+
+	shell(t, home, regexp.MustCompile("`(.*)`").FindStringSubmatch(err.Error())[1])
+	same(t, "after the command that was named", shell(t, makeOne(t, worktrees, dir, "HEAD~1").Path, "cat b; ls | xargs"), "b\na b sub\n")
+}
+
+func TestMakeSaysWhyItCannot(t *testing.T) {
+	for _, c := range []struct{ setup, base, want string }{
+		{"true", "", "not in a git repository"},
+		{smallRepo + "git branch dsh", "", "rename it"},
+		{"git init -q", "HEAD", `base "HEAD" is no commit`},
+		{smallRepo, "--all", `base "--all" is no commit`},
+		{smallRepo, "HEAD:a", "is no commit"},
+		{smallRepo, "^HEAD", "is no commit"},
+		{smallRepo + "git rev-parse HEAD >.git/shallow", "HEAD~9", "fetch --unshallow"},
+		{smallRepo + addSubmodule + "git update-index --cacheinfo 160000,$(git rev-parse HEAD),mod; git commit -qm x", "HEAD", "mod' fetch`"},
+	} {
+		home := t.TempDir()
+		_, err := NewWorktrees(home).Make(t.Context(), workspace(t, c.setup), c.base, 1)
+		refused(t, err, c.want)
+		same(t, "left", shell(t, home, "ls"), "")
 	}
 }

@@ -16,9 +16,13 @@ type Snapshot struct {
 type Worktree struct {
 	Path   string `json:"path"`
 	Branch string `json:"branch"`
-	// Repo is the checkout that it was made from, and Base the commit that it started at.
+	// Repo is the checkout that it was made from, and Base the commit that its branch started at, if any.
 	Repo string `json:"repo"`
 	Base string `json:"base"`
 	// Cwd is the directory in Path that matches the one it was made from.
 	Cwd string `json:"cwd"`
+	// LeftBehind names what was not copied: the ignored entries at the top and in Cwd, and unreadable files.
+	LeftBehind []string `json:"leftBehind,omitempty"`
+	// AsStored names the files of a chosen base that only running their filter would make readable.
+	AsStored []string `json:"asStored,omitempty"`
 }

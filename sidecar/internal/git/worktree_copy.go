@@ -1,0 +1,179 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// copy copies files and links from one directory to another, never through a link or over a file.
+// It returns those of paths that are directories.
+func (f *filling) copy(ctx context.Context, from, to string, paths []string) (dirs []string, err error) {
+	slices.Sort(paths)
+	var wanted, private []string
+	opened := map[string]bool{".": true}
+	for _, dir := range f.private {
+		if name := filepath.ToSlash(inside(from, dir)); name != "" && name != "." {
+			private, opened[name] = append(private, name), false
+		}
+	}
+	for _, name := range slices.Compact(paths) {
+		name = strings.TrimSuffix(name, "/")
+		// The agent may have written the index, so its paths are not trusted.
+		if !IsWorkingPath(name) || slices.Contains(private, name) {
+			continue
+		}
+		if ok, err := copyDir(from, to, path.Dir(name), opened); err != nil {
+			return nil, err
+		} else if ok {
+			wanted = append(wanted, name)
+		}
+	}
+	results := make([]copyResult, len(wanted))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
+	// Neighbours stay together, since files are made one at a time in each directory.
+	const neighbours = 256
+	for start := 0; start < len(wanted); start += neighbours {
+		end := min(start+neighbours, len(wanted))
+		group.Go(func() error { return copyEach(ctx, from, to, wanted[start:end], results[start:end]) })
+	}
+	err = group.Wait()
+	for i := range results {
+		switch result, name := &results[i], wanted[i]; {
+		case result.described:
+			f.copied[result.target] = &result.copiedFile
+		case result.isDir:
+			dirs = append(dirs, name)
+		case result.unreadable:
+			f.leftBehind = append(f.leftBehind, f.relative(result.target))
+		}
+	}
+	return dirs, err
+}
+
+// copiedFile is what copying found out about a file, so that nobody need ask again.
+type copiedFile struct {
+	source, made fileStat
+	mark         fileMark
+}
+
+type copyResult struct {
+	copiedFile
+	target                       string
+	described, isDir, unreadable bool
+}
+
+func copyEach(ctx context.Context, from, to string, names []string, results []copyResult) error {
+	var quick quickCopier
+	defer quick.close()
+	for i, name := range names {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		result, source := &results[i], filepath.Join(from, name)
+		result.target = filepath.Join(to, name)
+		if result.copiedFile, result.described = quick.copy(source, result.target); result.described {
+			continue
+		}
+		var err error
+		result.isDir, err = copyEntry(source, result.target)
+		result.unreadable = errors.Is(err, fs.ErrPermission)
+		if ignoreMissing(err) != nil && !result.unreadable && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// copyDir makes a directory, and reports whether it is a real one on both sides.
+func copyDir(from, to, dir string, opened map[string]bool) (bool, error) {
+	if ok, known := opened[dir]; known {
+		return ok, nil
+	}
+	ok, err := copyDir(from, to, path.Dir(dir), opened)
+	ok = ok && isDir(filepath.Join(from, dir))
+	if ok {
+		if err = os.Mkdir(filepath.Join(to, dir), 0o777); errors.Is(err, fs.ErrExist) {
+			ok, err = isDir(filepath.Join(to, dir)), nil
+		}
+	}
+	opened[dir] = ok
+	return ok, err
+}
+
+// isDir reports whether path is a directory, and no link to one.
+func isDir(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
+}
+
+// copyEntry copies a file or a link, and passes over sockets and the like.
+func copyEntry(from, to string) (isDir bool, err error) {
+	info, err := os.Lstat(from)
+	switch {
+	case err != nil:
+		return false, err
+	case info.Mode().IsRegular():
+		return false, copyFile(from, to, info)
+	case info.Mode().Type() == fs.ModeSymlink:
+		target, err := os.Readlink(from)
+		if err != nil {
+			return false, err
+		}
+		return false, os.Symlink(target, to)
+	default:
+		return info.IsDir(), nil
+	}
+}
+
+// copyFile keeps the modification time, by which build tools judge the files that came with it.
+func copyFile(from, to string, info fs.FileInfo) error {
+	if cloneFile(from, to) {
+		return nil
+	}
+	in, err := os.OpenFile(from, readFlags, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = in.Close() }()
+	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, io.LimitReader(in, info.Size()))
+	return errors.Join(err, out.Close(), os.Chtimes(to, time.Time{}, info.ModTime()))
+}
+
+// IsWorkingPath reports whether a path with slashes stays inside a checkout and has no part that
+// some file system would take for ".git".
+func IsWorkingPath(name string) bool {
+	if name == "." || path.Clean(name) != name || !filepath.IsLocal(name) {
+		return false
+	}
+	for part := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '/' || r == '\\' }) {
+		part, _, _ = strings.Cut(strings.Map(dropInvisible, part), ":") // NTFS names a stream so
+		if part = strings.TrimRight(part, ". "); strings.EqualFold(part, ".git") || strings.EqualFold(part, "git~1") {
+			return false
+		}
+	}
+	return true
+}
+
+// dropInvisible drops the characters that HFS+ ignores in names.
+func dropInvisible(r rune) rune {
+	if 0x200c <= r && r <= 0x200f || 0x202a <= r && r <= 0x202e || 0x206a <= r && r <= 0x206f || r == 0xfeff {
+		return -1
+	}
+	return r
+}

@@ -1,0 +1,185 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"dsh-mcp/sidecar/internal/fault"
+)
+
+const sparseFile = "info/sparse-checkout"
+
+// source is a checkout that a worktree, or a repository nested in one, is filled from.
+type source struct {
+	refStore
+	// git sees the checkout's files, and has a copy of its index.
+	git   gitDir
+	index *index
+	// known are its refs, with HEAD.
+	known refs
+	// sparse holds the settings, as "key=value", that go with the patterns of a sparse checkout.
+	sparse   []string
+	patterns string
+}
+
+// openSource keeps its files in scratch, which the caller removes.
+func openSource(ctx context.Context, scratch string, repo repository) (*source, error) {
+	config, err := readSettings(ctx, repo)
+	if err != nil {
+		return nil, err
+	}
+	s := &source{refStore: refStore{repo, config, scratch}}
+	if s.known, err = s.readRefs(ctx); err != nil {
+		return nil, err
+	}
+	if s.git, err = mirror(scratch, repo, config); err != nil {
+		return nil, err
+	}
+	if s.index, err = readIndex(ctx, s.git); err != nil {
+		return nil, err
+	}
+	patterns, info, err := readMetadata(filepath.Join(repo.ownDir, sparseFile))
+	if err != nil || info == nil {
+		return s, err
+	}
+	out, err := runGit(ctx, repo.root, environment("GIT_CONFIG_"), "",
+		"--git-dir="+repo.ownDir, "config", "-z", "--type=bool", "--get-regexp", `^core\.sparsecheckout(cone)?$`)
+	if err != nil && !answeredNo(err) {
+		return nil, err
+	}
+	s.patterns, s.sparse = string(patterns), records(strings.ReplaceAll(out, "\n", "="))
+	return s, nil
+}
+
+// head returns the commit that is checked out, or "" before the first one.
+func (s *source) head() string { return s.known.resolve("ref: HEAD") }
+
+// commit returns the id of the commit that the user named.
+func (s *source) commit(ctx context.Context, name string) (string, error) {
+	var packed strings.Builder
+	for ref, value := range s.known {
+		if id := s.known.resolve(value); id != "" && ref != "HEAD" {
+			fmt.Fprintf(&packed, "%s %s\n", id, ref)
+		}
+	}
+	err := s.git.write("packed-refs", packed.String())
+	if head := s.head(); head != "" {
+		err = errors.Join(err, s.git.write("HEAD", head+"\n"))
+	}
+	if err != nil {
+		return "", err
+	}
+	out, err := s.git.run(ctx, "", "rev-parse", "--verify", "--quiet", "--end-of-options", name+"^{commit}")
+	if id := objectID.FindString(strings.TrimSpace(out)); id != "" || ctx.Err() != nil {
+		return id, err
+	}
+	fetch := "fetch"
+	if exists(filepath.Join(s.repo.commonDir, "shallow")) {
+		fetch += " --unshallow"
+	}
+	return "", fault.New(fault.Invalid, "base %.200q is no commit of %s; name a branch, a tag or a commit id. Nothing is fetched: "+
+		"if only the remote has it, run `%s %s` first", name, s.repo.root, gitIn(s.repo.root), fetch)
+}
+
+// register makes the filled directory a linked worktree, by writing git's documented files.
+func (s *source) register(ctx context.Context, record worktreeRecord, index []byte) error {
+	own := record.repository().ownDir
+	files, err := s.headFiles(ctx, record.ref())
+	if err != nil {
+		return err
+	}
+	files["commondir"], files["index"] = "../..\n", string(index)
+	if len(s.sparse) > 0 {
+		files[sparseFile], files["config.worktree"] = s.patterns, coreSection(s.sparse)
+	}
+	if err := os.WriteFile(filepath.Join(record.Path, ".git"), []byte("gitdir: "+filepath.ToSlash(own)+"\n"), 0o666); err != nil {
+		return err
+	}
+	if record.Base != "" {
+		if err := s.createRef(ctx, record.ref(), record.Base); err != nil {
+			return err
+		}
+	}
+	return within(record.CommonDir, func(common *os.Root) error {
+		if err := writeAll(common, record.registration(), files); err != nil {
+			return err
+		}
+		// Git knows of the worktree from this file on.
+		return writeNew(common, filepath.Join(record.registration(), "gitdir"), filepath.ToSlash(record.Path)+"/.git\n")
+	})
+}
+
+// embed makes dir a repository of its own that borrows objects, so that removing dir removes all of it.
+func (s *source) embed(dir, head, objects string, index []byte) error {
+	config := "[core]\nrepositoryformatversion = 0\n"
+	if s.config.sha256 {
+		config = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
+	}
+	if head == "" {
+		head = "ref: " + headsPrefix + "main"
+	}
+	files := map[string]string{
+		"HEAD": head + "\n", "index": string(index), "objects/info/alternates": objects + "\n", sparseFile: s.patterns,
+		"config": config + coreSection(s.config.core) + coreSection(s.sparse),
+	}
+	for _, name := range mirroredFiles {
+		if content := readLine(filepath.Join(s.repo.commonDir, name)); content != "" {
+			files[name] = content + "\n"
+		}
+	}
+	return within(dir, func(root *os.Root) error {
+		return errors.Join(root.MkdirAll(".git/refs", 0o777), writeAll(root, ".git", files))
+	})
+}
+
+// coreSection writes entries such as "core.eol=lf" as part of a configuration file.
+func coreSection(entries []string) string {
+	var section strings.Builder
+	section.WriteString("[core]\n")
+	for _, entry := range entries {
+		key, value, hasValue := strings.Cut(strings.TrimPrefix(entry, "core."), "=")
+		if !hasValue {
+			value = "true"
+		}
+		fmt.Fprintf(&section, "%s = %s\n", key, cQuote(value))
+	}
+	return section.String()
+}
+
+// within confines use to dir, so that no symbolic link there leads a write elsewhere.
+func within(dir string, use func(*os.Root) error) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(root), root.Close())
+}
+
+func writeAll(root *os.Root, dir string, files map[string]string) error {
+	for name, content := range files {
+		if err := writeNew(root, filepath.Join(dir, name), content); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeNew writes a file by git's own protocol, so that a running git never sees half of it.
+func writeNew(root *os.Root, name, content string) error {
+	if err := root.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		return err
+	}
+	file, err := root.OpenFile(name+".lock", os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(content)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, root.Remove(name+".lock"))
+	}
+	return root.Rename(name+".lock", name)
+}
