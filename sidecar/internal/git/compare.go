@@ -13,22 +13,6 @@ import (
 	"dsh-mcp/sidecar/internal/git/gittype"
 )
 
-// What can happen to a [File].
-const (
-	Added    = "added"
-	Modified = "modified"
-	Deleted  = "deleted"
-)
-
-// File is a file that changed. A renamed file is one deleted and one added.
-type File struct {
-	// Path has forward slashes, and is relative to the repository's root or, without git, to cwd.
-	Path   string `json:"path"`
-	Status string `json:"status"`
-	// Undiffed means that [Tracker.Diff] leaves the file out: it is too large or unreadable.
-	Undiffed bool `json:"undiffed,omitempty"`
-}
-
 // change is a File with its two versions, each as "MODE ID".
 type change struct {
 	File
@@ -54,7 +38,7 @@ func (t *Tracker) Diff(ctx context.Context, before, after *gittype.Snapshot, onl
 	wanted := setOf(only)
 	var diff string
 	err := t.compare(ctx, before, after, func(g gitDir, changes []change) (err error) {
-		diff, err = patch(ctx, g, slices.DeleteFunc(changes, func(c change) bool {
+		diff, err = patchTrees(ctx, g, slices.DeleteFunc(changes, func(c change) bool {
 			return c.Undiffed || only != nil && !wanted[c.Path]
 		}))
 		return err
@@ -150,7 +134,7 @@ func withoutNewlyIgnored(ctx context.Context, g gitDir, root string, changes []c
 
 // patch compares two indexes that hold only the changes, since a command line cannot hold every
 // list of paths.
-func patch(ctx context.Context, g gitDir, changes []change) (string, error) {
+func patchTrees(ctx context.Context, g gitDir, changes []change) (string, error) {
 	var before, after []string
 	for _, c := range changes {
 		if c.Status != Added {

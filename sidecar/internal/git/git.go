@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -33,7 +34,14 @@ type settings struct {
 	core []string
 }
 
+// readSettings is the first use of git on a repository, so it also checks that git may be used there.
 func readSettings(ctx context.Context, repo repository) (settings, error) {
+	if err := CheckVersion(ctx); err != nil {
+		return settings{}, err
+	}
+	if err := checkOwner(ctx, repo); err != nil {
+		return settings{}, err
+	}
 	out, err := runGit(ctx, repo.root, environment("GIT_CONFIG_"), "",
 		"--git-dir="+repo.ownDir, "config", "-z", "--get-regexp", copiedKeys)
 	if err != nil && !answeredNo(err) {
@@ -59,6 +67,13 @@ type gitDir struct {
 	borrowed                 []string
 }
 
+func openGitDir(path string, config settings) gitDir {
+	return gitDir{
+		settings: config, path: path,
+		workTree: filepath.Join(path, "empty"), objects: filepath.Join(path, "objects"), index: filepath.Join(path, "index"),
+	}
+}
+
 // newGitDir makes an empty git directory in parent. The caller removes it.
 func newGitDir(parent string, config settings) (gitDir, error) {
 	if err := os.MkdirAll(parent, 0o700); err != nil {
@@ -68,10 +83,7 @@ func newGitDir(parent string, config settings) (gitDir, error) {
 	if err != nil {
 		return gitDir{}, err
 	}
-	g := gitDir{
-		settings: config, path: path,
-		workTree: filepath.Join(path, "empty"), objects: filepath.Join(path, "objects"), index: filepath.Join(path, "index"),
-	}
+	g := openGitDir(path, config)
 	for _, name := range []string{"refs", "info", "objects", "empty"} {
 		err = errors.Join(err, os.Mkdir(filepath.Join(path, name), 0o700))
 	}
@@ -131,6 +143,12 @@ var cQuoter = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, 
 func cQuote(path string) string { return `"` + cQuoter.Replace(path) + `"` }
 
 func (g gitDir) run(ctx context.Context, stdin string, args ...string) (string, error) {
+	var out boundedBuffer
+	return out.result(g.stream(ctx, stdin, &out, args...))
+}
+
+// stream is run for output of any size.
+func (g gitDir) stream(ctx context.Context, stdin string, stdout io.Writer, args ...string) error {
 	var borrowed, options []string
 	for _, dir := range g.borrowed {
 		borrowed = append(borrowed, cQuote(dir))
@@ -138,11 +156,12 @@ func (g gitDir) run(ctx context.Context, stdin string, args ...string) (string, 
 	for _, entry := range slices.Concat(g.core, []string{"core.safecrlf=false", "core.splitIndex=false", "core.untrackedCache=false"}) {
 		options = append(options, "-c", entry)
 	}
+	// The global configuration is a file that does not exist, since some Windows builds cannot read NUL.
 	env := append(environment(),
-		"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_OPTIONAL_LOCKS=0",
+		"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+filepath.Join(g.path, "no-config"), "GIT_OPTIONAL_LOCKS=0",
 		"GIT_DIR="+g.path, "GIT_WORK_TREE="+g.workTree, "GIT_INDEX_FILE="+g.index, "GIT_OBJECT_DIRECTORY="+g.objects,
 		"GIT_ALTERNATE_OBJECT_DIRECTORIES="+strings.Join(borrowed, string(os.PathListSeparator)))
-	return runGit(ctx, g.workTree, env, stdin, append(options, args...)...)
+	return streamGit(ctx, g.workTree, env, stdin, stdout, append(options, args...)...)
 }
 
 // list runs a command whose output is records that end in NUL.
@@ -214,23 +233,26 @@ func environment(keep ...string) []string {
 }
 
 func runGit(ctx context.Context, dir string, env []string, stdin string, args ...string) (string, error) {
+	var out boundedBuffer
+	return out.result(streamGit(ctx, dir, env, stdin, &out, args...))
+}
+
+func streamGit(ctx context.Context, dir string, env []string, stdin string, stdout io.Writer, args ...string) error {
 	cmd := exec.CommandContext(ctx, "git", append([]string{"--no-pager"}, args...)...)
-	var stdout, stderr boundedBuffer
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, env, &stdout, &stderr, 5*time.Second
+	var stderr boundedBuffer
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, env, stdout, &stderr, 5*time.Second
 	if stdin != "" {
 		cmd.Stdin = strings.NewReader(stdin)
 	}
 	switch err := cmd.Run(); {
 	case err == nil:
-		return stdout.kept.String(), nil
+		return nil
 	case ctx.Err() != nil:
-		return "", ctx.Err()
-	case stdout.overflowed:
-		return "", errTooLarge
+		return ctx.Err()
 	case errors.Is(err, exec.ErrNotFound):
-		return "", fault.New(fault.Invalid, "git is not on the Harness's PATH; install git and restart the Harness")
+		return fault.New(fault.Invalid, "git is not on the Harness's PATH; install git and restart the Harness")
 	default:
-		return "", fmt.Errorf("git failed (%w): %s", err, textcut.Tail(strings.TrimSpace(stderr.kept.String()), 500))
+		return fmt.Errorf("git failed (%w): %s", err, textcut.Tail(strings.TrimSpace(stderr.kept.String()), 500))
 	}
 }
 
@@ -251,4 +273,15 @@ func (b *boundedBuffer) Write(p []byte) (int, error) {
 		return 0, errTooLarge
 	}
 	return b.kept.Write(p)
+}
+
+// result returns the output of a command that ended with err.
+func (b *boundedBuffer) result(err error) (string, error) {
+	if b.overflowed {
+		return "", errTooLarge
+	}
+	if err != nil {
+		return "", err
+	}
+	return b.kept.String(), nil
 }

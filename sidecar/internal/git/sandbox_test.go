@@ -99,35 +99,65 @@ func apply(t testing.TB, dir, diff string) {
 	}
 }
 
-// summary writes files as "a:added b:modified", with "!" after one that has no diff.
+// summary writes files as "a:added b>c:renamed", with "!" and the reason after one that has no diff.
 func summary(files []File) string {
 	var words []string
 	for _, file := range files {
-		words = append(words, file.Path+":"+file.Status+map[bool]string{true: "!"}[file.Undiffed])
+		word := strings.TrimPrefix(file.From+">", ">") + file.Path + ":" + file.Status
+		words = append(words, word+map[bool]string{true: "!" + file.Reason}[file.Undiffed])
 	}
 	return strings.Join(words, " ")
 }
 
-// run is a script's run between two snapshots.
+// run is what a watch saw of some scripts.
 type run struct {
-	tracker       *Tracker
-	before, after *gittype.Snapshot
-	files, diff   string
+	store       *Store
+	watch       *Watch
+	changes     []gittype.Change
+	files, diff string
 }
 
-func track(t testing.TB, cwd, script string) run {
+func track(t testing.TB, cwd, script string, hidden ...string) *run {
 	t.Helper()
-	r := run{tracker: NewTracker(filepath.Join(t.TempDir(), "snapshots"))}
+	r := &run{store: NewStore(filepath.Join(t.TempDir(), "snapshots"))}
 	var err error
-	r.before, err = r.tracker.Take(t.Context(), cwd)
+	r.watch, err = r.store.BeginWatch(t.Context(), "run", cwd, hidden)
 	check(t, err)
+	return r.then(t, cwd, script)
+}
+
+// then runs a further script, and describes all that has changed since the first.
+func (r *run) then(t testing.TB, cwd, script string) *run {
+	t.Helper()
 	shell(t, cwd, script)
-	r.after, err = r.tracker.Take(t.Context(), cwd)
+	check(t, r.watch.Scan(t.Context()))
+	var changes []gittype.Change
+	for _, sighting := range r.watch.Sightings {
+		changes = append(changes, sighting.Change)
+	}
+	var err error
+	r.changes, err = r.watch.Complete(Combine(changes))
 	check(t, err)
-	files, err := r.tracker.Files(t.Context(), r.before, r.after)
-	check(t, err)
-	r.files = summary(files)
-	r.diff, err = r.tracker.Diff(t.Context(), r.before, r.after, nil)
-	check(t, err)
+	r.files, r.diff = r.describe(t, r.changes)
 	return r
+}
+
+func (r *run) describe(t testing.TB, changes []gittype.Change) (summed, diff string) {
+	t.Helper()
+	files, err := r.store.Files(t.Context(), changes)
+	check(t, err)
+	diff, err = r.store.Patch(t.Context(), r.watch.Root, files)
+	check(t, err)
+	return summary(files), diff
+}
+
+// textOf returns the kept bytes of a version, or "(lost)".
+func textOf(t testing.TB, store *Store, version gittype.Version) string {
+	t.Helper()
+	if version.Lost {
+		return "(lost)"
+	}
+	content, err := store.Read(version)
+	check(t, err)
+	return string(content)
 }

@@ -41,7 +41,7 @@ func TestNothingThatTheRepositoryConfiguresRuns(t *testing.T) {
 	t.Setenv("GIT_CONFIG_GLOBAL", filepath.Join(traps, "config"))
 
 	r := track(t, dir, "echo x >>a; echo x >>b; echo M >mod/m")
-	same(t, "files", r.files, "a:modified b:modified mod/m:modified")
+	same(t, "files", r.files, "a:modified!filtered b:modified!filtered mod/m:modified!filtered")
 	worktrees := NewWorktrees(t.TempDir())
 	worktree := makeOne(t, worktrees, dir, "")
 	shell(t, worktree.Path, "touch -t 202001010000 a b")
@@ -68,13 +68,7 @@ git config core.repositoryformatversion 1; git config extensions.partialClone or
 git config remote.origin.url "$T"; git config remote.origin.uploadpack "touch '$T/fired/fetch'; false"
 touch -t 202001010000 b; git update-index --refresh
 rm -f .git/objects/$(git rev-parse HEAD:b | sed 's|..|&/|')`)
-	r := track(t, dir, "true")
-	shell(t, dir, "echo x >>b")
-	after, err := r.tracker.Take(t.Context(), dir)
-	check(t, err)
-	if _, err := r.tracker.Diff(t.Context(), r.before, after, nil); err == nil {
-		t.Error("Diff succeeded without the old text")
-	}
+	same(t, "files", track(t, dir, "echo x | tee -a a b").files, "a:modified b:modified!unknown")
 	home := t.TempDir()
 	if _, err := NewWorktrees(home).Make(t.Context(), dir, "HEAD", 1); err == nil {
 		t.Error("Make succeeded without a file's text")

@@ -17,9 +17,6 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// MaxFileBytes is the size past which a changed file is listed without its content being kept.
-const MaxFileBytes = 16 << 20
-
 // stampPrefix starts the made-up object id of a file whose content is not kept. The rest of the id
 // comes from the file's size and time, so that trees still differ when the file does.
 const stampPrefix = "0000000000000000ffff"

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -93,8 +92,6 @@ func (f *filling) unfilter(ctx context.Context, from *source, g gitDir, written 
 	return nil
 }
 
-var lfsPointer = regexp.MustCompile(`^version https://git-lfs\.github\.com/spec/v1\noid sha256:([0-9a-f]{64})\n`)
-
 // trueContent returns a file that holds what a filter would make of stored, or "" if there is none.
 func trueContent(from *source, users, wanted indexEntry, stored, commit string) (string, error) {
 	if file := filepath.Join(from.repo.root, wanted.path); users.path != "" && users.id() == wanted.id() && users.looksLike(file) {
@@ -108,8 +105,7 @@ func trueContent(from *source, users, wanted indexEntry, stored, commit string) 
 	if pointer == nil {
 		return "", nil
 	}
-	id := pointer[1]
-	object := filepath.Join(from.repo.commonDir, "lfs", "objects", id[:2], id[2:4], id)
+	object := lfsObject(from.repo.commonDir, pointer[1])
 	if info, err := os.Lstat(object); err == nil && info.Mode().IsRegular() {
 		return object, nil
 	}

@@ -1,0 +1,258 @@
+package git
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"dsh-mcp/sidecar/internal/git/gittype"
+)
+
+// Sighting is how a file differed from one scan to the next. Its By is empty.
+type Sighting struct {
+	gittype.Change
+	// From and To enclose every write that made the difference.
+	From, To time.Time
+	// Last is when the last of them happened, at the earliest. It is zero if that is not known.
+	Last time.Time
+}
+
+// scan is one look at a watch's files.
+type scan struct {
+	*Watch
+	root     *os.Root
+	began    int64
+	realDirs map[string]bool
+	// looked has the files whose stamps are new, and changes how each compares with its last version.
+	looked  map[string]seenFile
+	changes map[string]*gittype.Change
+}
+
+// Scan adds to Sightings what has changed since the last scan. One that fails changes nothing.
+func (w *Watch) Scan(ctx context.Context) error {
+	return within(w.Root, func(root *os.Root) error {
+		s := scan{
+			Watch: w, root: root, began: time.Now().UnixNano(), realDirs: map[string]bool{},
+			looked: map[string]seenFile{}, changes: map[string]*gittype.Change{},
+		}
+		files, err := w.listAll(ctx)
+		if err != nil {
+			return err
+		}
+		owned := map[*checkout][]string{}
+		for name, entry := range files {
+			if err := s.look(ctx, name, entry); err != nil {
+				return err
+			}
+			if s.changes[name] != nil {
+				c := w.checkoutOf(name)
+				owned[c] = append(owned[c], name)
+			}
+		}
+		for c, names := range owned {
+			if err := s.describe(ctx, c, names, files); err != nil {
+				return err
+			}
+		}
+		s.record()
+		// Whoever reads the watch now does not need the disk, which may be full.
+		_ = w.save()
+		return nil
+	})
+}
+
+// listAll returns every file that may have changed, with its entry in an index if it has one.
+func (w *Watch) listAll(ctx context.Context) (map[string]indexed, error) {
+	files := map[string]indexed{}
+	for name := range w.Seen {
+		files[name] = indexed{}
+	}
+	for i := 0; i < len(w.Checkouts); i++ {
+		c := w.Checkouts[i]
+		found, err := w.list(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(files, found.files)
+		for _, dir := range append(found.nested, c.Submodules...) {
+			if _, ok := w.nestedAt(dir); ok && w.checkoutOf(dir+"/").Prefix != dir+"/" {
+				inner, err := w.newCheckout(dir+"/", c)
+				if err != nil {
+					return nil, err
+				}
+				w.Checkouts = append(w.Checkouts, inner)
+			}
+		}
+	}
+	maps.DeleteFunc(files, func(name string, _ indexed) bool { return w.hides(name) })
+	return files, nil
+}
+
+// checkoutOf returns the innermost checkout that holds a path.
+func (w *Watch) checkoutOf(name string) *checkout {
+	found := w.Checkouts[0]
+	for _, c := range w.Checkouts {
+		if len(c.Prefix) > len(found.Prefix) && strings.HasPrefix(name, c.Prefix) {
+			found = c
+		}
+	}
+	return found
+}
+
+// look captures a file whose stamp is new.
+func (s *scan) look(ctx context.Context, name string, entry indexed) (err error) {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	now, info := time.Now().UnixNano(), lstat(s.Root, name, s.realDirs)
+	last, known := s.Seen[name]
+	if known && last.Stamp == stampOf(info) {
+		return nil
+	}
+	file := seenFile{Stamp: stampOf(info).settled(now), Ignored: last.Ignored}
+	if file.Version, err = s.store.capture(s.root, name, info, MaxFileBytes); err != nil {
+		return err
+	}
+	s.looked[name] = file
+	before := last.Version
+	if before.Lost && info != nil && before.ID == lostFile(info).ID {
+		before.ID, before.Lost = file.Version.ID, file.Version.Lost
+	}
+	if !known && entry.Mode == "" && covers(s.Ignored, name) {
+		// The rules have changed, and nothing says what the file held before.
+		if file.Ignored = true; info != nil && file.Stamp.Changed != 0 && file.Stamp.Changed < s.BeganAt {
+			before = file.Version
+		} else {
+			before = UnknownVersion()
+		}
+		s.looked[name] = file
+	}
+	if !before.Same(file.Version) || !known && entry.Mode != "" {
+		s.changes[name] = &gittype.Change{Path: name, Before: before, After: file.Version}
+	}
+	return nil
+}
+
+// describe gives a checkout's changes what only git knows: their attributes, and the earlier bytes of clean files.
+func (s *scan) describe(ctx context.Context, c *checkout, names []string, files map[string]indexed) error {
+	filtered, err := s.filtered(ctx, c, names)
+	if err != nil {
+		return err
+	}
+	var wanted []*original
+	for _, name := range names {
+		change := s.changes[name]
+		change.Filtered = filtered[name]
+		if last, known := s.Seen[name]; last.Borrowed {
+			wanted = append(wanted, &original{change: change, entry: indexed{last.Version.Mode, last.Version.ID}, verbatim: true})
+		} else if !known && files[name].Mode != "" {
+			wanted = append(wanted, &original{change: change, entry: files[name]})
+		}
+	}
+	if err := s.restore(ctx, c, wanted); err != nil {
+		return err
+	}
+	for _, name := range names {
+		// Where git is told not to trust modes, they are no change.
+		if change := s.changes[name]; change.Before.Exists() && change.After.Exists() && change.After.Mode != gittype.Link &&
+			(change.Before.Mode == gittype.Link && !c.enabled("core.symlinks") || change.Before.Mode != gittype.Link && !c.enabled("core.filemode")) {
+			change.Before.Mode = change.After.Mode
+		}
+	}
+	return nil
+}
+
+// record turns the changes into sightings.
+func (s *scan) record() {
+	gone := map[string]bool{}
+	for _, change := range s.changes {
+		gone[change.Before.ID] = true
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.changes)) {
+		change, file := s.changes[name], s.looked[name]
+		if change.Before.Same(change.After) {
+			continue
+		}
+		// A file that is older than the watch has been moved here. If we did not see it go, it comes from out of sight.
+		if old := file.Stamp.Changed; !change.Before.Exists() && old != 0 && old+tick(old) < s.BeganAt && !gone[change.After.ID] && !change.After.Lost {
+			file.Ignored = true
+			s.looked[name] = file
+		}
+		change.Ignored = file.Ignored
+		s.Sightings = append(s.Sightings, s.date(change, file.Stamp.Changed))
+	}
+	maps.Copy(s.Seen, s.looked)
+	s.ScannedAt = s.began
+}
+
+// date narrows down when a file changed, by its change time and those of its directories.
+func (s *scan) date(change *gittype.Change, changed int64) Sighting {
+	now := time.Now()
+	sighting := Sighting{Change: *change, From: time.Unix(0, s.ScannedAt), To: now}
+	recent := func(at int64) bool { return at != 0 && at+tick(at) >= s.ScannedAt && at <= now.UnixNano() }
+	// A file's own time does not show that it was deleted, or that a directory above it was moved.
+	latest, nearest := changed, !change.After.Exists()
+	for dir := change.Path; dir != "."; {
+		dir = path.Dir(dir)
+		info, err := os.Lstat(filepath.Join(s.Root, dir))
+		if err != nil || !info.IsDir() {
+			continue
+		}
+		// Adding an entry sets both times of a directory, and moving it only one.
+		if at := changeTime(info); nearest || at != info.ModTime().UnixNano() || !recent(changed) && change.After.Exists() {
+			latest = max(latest, at)
+		}
+		nearest = false
+	}
+	if recent(latest) {
+		sighting.To = time.Unix(0, latest+tick(latest))
+		if latest == changed || !change.After.Exists() {
+			sighting.Last = time.Unix(0, latest)
+		}
+	}
+	return sighting
+}
+
+// Complete keeps what scans leave out for being large, where the files still have it: the last
+// versions of changes, and the earlier versions of files that were only moved.
+func (w *Watch) Complete(changes []gittype.Change) ([]gittype.Change, error) {
+	if !slices.ContainsFunc(changes, func(c gittype.Change) bool { return c.Before.Lost || c.After.Lost }) {
+		return changes, nil
+	}
+	whole, realDirs := slices.Clone(changes), map[string]bool{}
+	// kept has the files that are still as the changes left them, by the id that a lost one would have.
+	kept := map[string]gittype.Version{}
+	err := within(w.Root, func(root *os.Root) (err error) {
+		for i := range whole {
+			change := &whole[i]
+			info := lstat(w.Root, change.Path, realDirs)
+			if info == nil {
+				continue
+			}
+			if last := w.Seen[change.Path]; change.After.Same(lostFile(info)) {
+				if change.After, err = w.store.capture(root, change.Path, info, MaxKeptBytes); err != nil {
+					return err
+				}
+			} else if last.Version != change.After || last.Stamp.Modified != info.ModTime().UnixNano() {
+				continue
+			}
+			kept[lostFile(info).ID] = change.After
+		}
+		return nil
+	})
+	if err != nil {
+		return changes, err
+	}
+	for i := range whole {
+		if before, version := &whole[i].Before, kept[whole[i].Before.ID]; before.Lost && version.Exists() {
+			version.Mode = before.Mode
+			*before = version
+		}
+	}
+	return Combine(whole), nil
+}

@@ -1,0 +1,15 @@
+package git
+
+import (
+	"io/fs"
+	"syscall"
+)
+
+// changeTime returns when a file's content or inode last changed, in epoch nanoseconds.
+func changeTime(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Ctim.Nano() }
+
+func ownedByUs(info fs.FileInfo) bool {
+	return int(info.Sys().(*syscall.Stat_t).Uid) == syscall.Geteuid()
+}
+
+func inodeOf(info fs.FileInfo) uint32 { return uint32(info.Sys().(*syscall.Stat_t).Ino) }

@@ -1,0 +1,238 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"dsh-mcp/sidecar/internal/git/gittype"
+)
+
+// MaxFileBytes is the size past which a file has no printed diff, and is not copied just in case.
+const MaxFileBytes = 16 << 20
+
+// copyTime is how long a watch, as it begins, copies dirty files. Of the rest it notes size and time.
+const copyTime = 1500 * time.Millisecond
+
+const stateFile = "state"
+
+// Watch follows the working files of a repository from one moment on. It is kept on disk, and is
+// not safe for concurrent use.
+type Watch struct {
+	watchState
+	store *Store
+	dir   string
+}
+
+// watchState is the stored part of a [Watch]. Times are epoch nanoseconds.
+type watchState struct {
+	// Root is the repository's top directory, with symbolic links resolved.
+	Root string
+	// Sightings are the changes that the scans have found, oldest first.
+	Sightings []Sighting
+	// Outages are the times in which no process kept the watch.
+	Outages []Outage
+
+	BeganAt, ScannedAt int64
+	Checkouts          []*checkout
+	// Seen has each file that is known to differ from its index, or that git cannot vouch for.
+	Seen map[string]seenFile
+	// Hidden are directories that are never looked at; Ignored is what git hid at the beginning.
+	Hidden  []string
+	Ignored map[string]bool
+}
+
+// Outage is the time from the last [Watch.Beat] of one process until the next one took over.
+type Outage struct{ From, To time.Time }
+
+// seenFile is a file as the last scan found it.
+type seenFile struct {
+	Stamp   stamp
+	Version gittype.Version
+	// Borrowed means that only the file's times differ from the index, so its bytes were not copied.
+	Borrowed bool
+	// Ignored is as for [gittype.Change].
+	Ignored bool
+}
+
+// stamp changes whenever a file does. The zero value is a missing file.
+type stamp struct {
+	Size, Modified, Changed int64
+	Mode                    fs.FileMode
+}
+
+func stampOf(info fs.FileInfo) stamp {
+	if info == nil {
+		return stamp{}
+	}
+	return stamp{Size: info.Size(), Modified: info.ModTime().UnixNano(), Changed: changeTime(info), Mode: info.Mode()}
+}
+
+// tick returns how far a file's time may lag behind the clock.
+func tick(at int64) int64 {
+	if at%int64(time.Second) == 0 {
+		return int64(2 * time.Second)
+	}
+	return int64(12 * time.Millisecond)
+}
+
+// settled returns the stamp, or one that matches no file if another write could yet leave it the same.
+func (s stamp) settled(readAt int64) stamp {
+	if last := max(s.Modified, s.Changed); s != (stamp{}) && readAt-last <= tick(last) && last-readAt <= tick(last) {
+		s.Size = -1
+	}
+	return s
+}
+
+func (s *Store) watchDir(name string) string { return filepath.Join(s.dir, watchesDir, name) }
+
+// Watches returns the names of the watches that have not been removed.
+func (s *Store) Watches() ([]string, error) { return namesIn(filepath.Join(s.dir, watchesDir)) }
+
+// RemoveWatch deletes a watch, if there is one.
+func (s *Store) RemoveWatch(name string) error { return os.RemoveAll(s.watchDir(name)) }
+
+// BeginWatch notes the files of the whole repository that holds cwd, but for those in the hidden
+// directories. It returns [ErrNotRepository] if there is none, or if the repository ignores cwd and
+// would therefore show no change there.
+func (s *Store) BeginWatch(ctx context.Context, name, cwd string, hidden []string) (*Watch, error) {
+	repo, subdir, err := findRepository(cwd)
+	if err != nil {
+		return nil, err
+	}
+	now := time.Now().UnixNano()
+	w := &Watch{store: s, dir: s.watchDir(name), watchState: watchState{
+		Root: repo.root, BeganAt: now, ScannedAt: now, Seen: map[string]seenFile{}, Ignored: map[string]bool{},
+	}}
+	for _, dir := range hidden {
+		if below := inside(repo.root, dir); below == "." {
+			return nil, fmt.Errorf("%w: the files of %s are private", ErrNotRepository, dir)
+		} else if below != "" {
+			w.Hidden = append(w.Hidden, filepath.ToSlash(below))
+		}
+	}
+	files := map[string]indexed{}
+	if err = errors.Join(s.RemoveWatch(name), w.enter(ctx, repo, "", files)); err == nil {
+		if dir := filepath.ToSlash(subdir); covers(w.Ignored, dir) || w.hides(dir) {
+			err = fmt.Errorf("%w: %s ignores %s", ErrNotRepository, repo.root, subdir)
+		} else if err = within(w.Root, func(root *os.Root) error { return w.keepDirty(ctx, root, files) }); err == nil {
+			err = w.save()
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.RemoveWatch(name))
+	}
+	return w, nil
+}
+
+// ResumeWatch takes up the watch of an earlier process. It returns [fs.ErrNotExist] if there is none.
+func (s *Store) ResumeWatch(name string) (*Watch, error) {
+	w := &Watch{store: s, dir: s.watchDir(name), watchState: watchState{Seen: map[string]seenFile{}}}
+	info, err := os.Stat(w.statePath())
+	if err != nil {
+		return nil, err
+	}
+	if err := readGob(w.statePath(), &w.watchState); err != nil {
+		return nil, err
+	}
+	w.Outages = append(w.Outages, Outage{From: info.ModTime(), To: time.Now()})
+	return w, nil
+}
+
+func (w *Watch) statePath() string { return filepath.Join(w.dir, stateFile) }
+
+func (w *Watch) save() error { return writeGob(w.statePath(), &w.watchState) }
+
+// Beat notes that the process is still alive. It may be called at any time. If that cannot be
+// noted, the next [Outage] only begins earlier.
+func (w *Watch) Beat() { _ = os.Chtimes(w.statePath(), time.Time{}, time.Now()) }
+
+func (w *Watch) hides(path string) bool {
+	for _, dir := range w.Hidden {
+		if rest, ok := strings.CutPrefix(path, dir); ok && (rest == "" || rest[0] == '/') {
+			return true
+		}
+	}
+	return false
+}
+
+// enter adds a repository and those nested in it, and their dirty files to files.
+func (w *Watch) enter(ctx context.Context, repo repository, prefix string, files map[string]indexed) error {
+	c, opaque, err := w.addCheckout(ctx, repo, prefix)
+	if err != nil {
+		return err
+	}
+	w.Checkouts = append(w.Checkouts, c)
+	var found listing
+	var ignored []string
+	var group errgroup.Group
+	group.Go(func() (err error) { found, err = w.list(ctx, c); return err })
+	group.Go(func() (err error) { ignored, err = w.ignoredEntries(ctx, c); return err })
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	maps.Copy(w.Ignored, setOf(ignored))
+	maps.Copy(files, found.files)
+	for _, path := range opaque {
+		files[path] = indexed{}
+	}
+	for _, dir := range append(found.nested, c.Submodules...) {
+		if inner, ok := w.nestedAt(dir); ok {
+			if err := w.enter(ctx, inner, dir+"/", files); err != nil {
+				return fmt.Errorf("in %s: %w", dir, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (w *Watch) nestedAt(dir string) (repository, bool) {
+	if !filepath.IsLocal(dir) || dir == "." || w.hides(dir) || !isRealDir(w.Root, filepath.Clean(dir), map[string]bool{}) {
+		return repository{}, false
+	}
+	return repositoryAt(filepath.Join(w.Root, dir))
+}
+
+// keepDirty copies the files whose present bytes no repository has.
+func (w *Watch) keepDirty(ctx context.Context, root *os.Root, files map[string]indexed) error {
+	m := &w.store.memory
+	earlier, realDirs := recall(m, &m.seen, w.Root), map[string]bool{}
+	limit, deadline := int64(MaxFileBytes), time.Now().Add(copyTime)
+	for path, entry := range files {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if w.hides(path) {
+			continue
+		}
+		now := time.Now()
+		if now.After(deadline) {
+			limit = 0
+		}
+		info := lstat(w.Root, path, realDirs)
+		file, known := earlier[path]
+		var err error
+		if !known || file.Stamp != stampOf(info) || file.Version.Lost {
+			file = seenFile{Stamp: stampOf(info).settled(now.UnixNano())}
+			file.Version, err = readVersion(root, path, info, limit, hashOnly)
+		}
+		file.Borrowed = file.Version.Exists() && file.Version.ID == entry.ID
+		if err == nil && !file.Borrowed && !w.store.has(file.Version) {
+			file.Version, err = readVersion(root, path, info, limit, w.store.Put)
+		}
+		if err != nil {
+			return err
+		}
+		w.Seen[path] = file
+	}
+	remember(m, &m.seen, w.Root, maps.Clone(w.Seen))
+	return nil
+}
