@@ -13,6 +13,7 @@ import (
 	dshmcp "dsh-mcp"
 	"dsh-mcp/cordis/patch"
 	"dsh-mcp/sidecar/internal/client/bridge"
+	"dsh-mcp/sidecar/internal/client/setup"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/endpoint"
 	"dsh-mcp/sidecar/internal/relay/relayfiles"
@@ -49,10 +50,15 @@ func (a *app) stdioCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			stated, err := milliseconds("", "DSH_MCP_CLIENT_TIMEOUT_MS")
+			if err != nil {
+				return usageErrorf("DSH_MCP_CLIENT_TIMEOUT_MS must be a number of milliseconds")
+			}
 			locator := a.locator()
 			locator.Selfcheck = selfcheck
 			options := bridge.Options{
 				Locate: locator.Locate, Client: setting(a.connection.client, "DSH_MCP_CLIENT"), Timeout: limit, Offline: dshtools.Offline(),
+				CallLimit: func(program string) time.Duration { return cmp.Or(stated, callLimit(program)) },
 			}
 			// The Harness starts that bridge in its own folder, whichever agent then calls.
 			if !selfcheck {
@@ -70,6 +76,18 @@ func (a *app) stdioCommand() *cobra.Command {
 		cmd.MarkFlagsMutuallyExclusive("relay", notForRelay)
 	}
 	return cmd
+}
+
+// callLimit reads the timeout of the client that started this process from its settings.
+func callLimit(program string) time.Duration {
+	place, err := setup.Here()
+	if err != nil {
+		return 0
+	}
+	// Claude Code's file can take many times the bridge's own memory to read.
+	defer debug.FreeOSMemory()
+	place.Getenv = bridge.Getenv
+	return setup.CallLimit(program, place)
 }
 
 func (a *app) serveRelay(ctx context.Context, streams bridge.Streams, timeout string) error {

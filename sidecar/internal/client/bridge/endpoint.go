@@ -3,9 +3,13 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"errors"
+	"maps"
+	"net/http"
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -32,14 +36,20 @@ type Options struct {
 	Project string
 	// Timeout, if positive, bounds each call.
 	Timeout time.Duration
+	// CallLimit, if set, returns how long the client, named as by [access.Program], waits for a
+	// call, or zero if that is unknown.
+	CallLimit func(program string) time.Duration
 	// Offline answers the handshake and the lists while the endpoint cannot. No tool of it is called.
 	Offline *toolkit.Set
 }
 
 // Serve relays between streams and the endpoint until the input or ctx ends.
 func Serve(ctx context.Context, streams Streams, options Options) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	route := &endpointRoute{Options: options, link: link.NewLink(options.Locate, max(defaultSilence, options.Timeout))}
 	route.parent = sync.OnceValue(func() string { return nameAfter(process.Name(os.Getppid())) })
+	route.waker = &waker{life: ctx, send: route.link.Send, tell: queueMessage, log: streams.Log}
 	b := newBridge(streams, route.answerer)
 	b.respond = route.respond
 	return b.run(ctx)
@@ -47,12 +57,15 @@ func Serve(ctx context.Context, streams Streams, options Options) error {
 
 type endpointRoute struct {
 	Options
-	link *link.Link
+	link  *link.Link
+	waker *waker
 	// greeted and hasRoots are from initialize, which a stateless endpoint does not keep.
 	greeted  string
 	hasRoots bool
 	// parent names a client that does not name itself.
 	parent func() string
+	// callLimit is nil until the first request.
+	callLimit func() time.Duration
 }
 
 func (r *endpointRoute) answerer(m *message) answerer {
@@ -63,27 +76,77 @@ func (r *endpointRoute) answerer(m *message) answerer {
 	if program == "" {
 		program = r.parent()
 	}
-	hasRoots := r.hasRoots
+	if r.callLimit == nil {
+		// The client has just read its settings, and will not see a later change.
+		r.callLimit = sync.OnceValue(func() time.Duration { return r.readCallLimit(program) })
+		go r.callLimit()
+	}
+	caller := r.describe(program)
 	return func(ctx context.Context, notify func([]byte)) ([]byte, error) {
 		request := m.request(notify)
-		if r.Project != "" {
-			request.Header.Set(toolkit.ProjectHeader, url.PathEscape(r.Project))
-		}
-		if hasRoots {
-			request.Header.Set(toolkit.RootsHeader, "1")
-		}
-		link.SetCaller(request.Header, cmp.Or(r.Client, program))
-		// The default wait goes by the program, whatever name a flag or a token gives the caller.
-		request.Header.Set("User-Agent", access.Label(program))
+		maps.Copy(request.Header, caller)
 		switch m.Method {
-		case "tools/call", "resources/read":
-			ctx, cancel := within(ctx, r.Timeout, "--timeout-ms")
-			defer cancel()
-			return r.link.Deliver(ctx, request)
+		case "tools/call", "resources/read", "prompts/get":
+			return r.call(ctx, m, request, caller)
+		case "tasks/get", "tasks/update", "tasks/cancel":
+			return r.outlast(ctx, request)
 		case "ping":
 			return r.Offline.Answer(ctx, m.raw), nil
 		default:
 			return r.preferEndpoint(ctx, request), nil
+		}
+	}
+}
+
+// describe returns the headers that tell the endpoint of the client.
+func (r *endpointRoute) describe(program string) http.Header {
+	// The default wait goes by the program, whatever name a flag or a token gives the caller.
+	header := http.Header{"User-Agent": {access.Label(program)}}
+	link.SetCaller(header, cmp.Or(r.Client, program))
+	if r.Project != "" {
+		header.Set(toolkit.ProjectHeader, url.PathEscape(r.Project))
+	}
+	if r.hasRoots {
+		header.Set(toolkit.RootsHeader, "1")
+	}
+	return header
+}
+
+func (r *endpointRoute) readCallLimit(program string) time.Duration {
+	if r.CallLimit == nil {
+		return 0
+	}
+	limit := r.CallLimit(access.Program(program))
+	if r.Timeout > 0 {
+		return min(limit, r.Timeout)
+	}
+	return limit
+}
+
+func (r *endpointRoute) call(ctx context.Context, m *message, request link.Request, caller http.Header) ([]byte, error) {
+	ctx, cancel := within(ctx, r.Timeout, "--timeout-ms")
+	defer cancel()
+	if limit := r.callLimit(); limit > 0 {
+		request.Header.Set(toolkit.CallLimitHeader, strconv.FormatInt(limit.Milliseconds(), 10))
+	}
+	from, canWake := threadOf(m)
+	if canWake {
+		request.Header.Set(toolkit.WakeHeader, "1")
+	}
+	response, err := r.link.Deliver(ctx, request)
+	if canWake && err == nil {
+		r.waker.take(response, from, caller)
+	}
+	return response, err
+}
+
+// outlast repeats a request about a task, which is harmless, while the Harness restarts. A client
+// may drop a task whose polls fail.
+func (r *endpointRoute) outlast(ctx context.Context, request link.Request) ([]byte, error) {
+	for giveUp := time.Now().Add(link.OutagePatience); ; {
+		response, err := r.link.Deliver(ctx, request)
+		if _, down := errors.AsType[*link.LinkError](err); !down || time.Now().After(giveUp) || link.Pause(ctx) != nil {
+			return response, err
 		}
 	}
 }

@@ -17,6 +17,7 @@ type message struct {
 	Params struct {
 		Name         string          `json:"name"`
 		URI          string          `json:"uri"`
+		TaskID       string          `json:"taskId"`
 		RequestID    json.RawMessage `json:"requestId"`
 		ClientInfo   clientInfo      `json:"clientInfo"`
 		Capabilities struct {
@@ -28,6 +29,11 @@ type message struct {
 		Meta struct {
 			ProtocolVersion string     `json:"io.modelcontextprotocol/protocolVersion"`
 			ClientInfo      clientInfo `json:"io.modelcontextprotocol/clientInfo"`
+			// Codex adds these.
+			ThreadID string `json:"threadId"`
+			Launcher struct {
+				CodexExecutable string `json:"codexExecutable"`
+			} `json:"codex/sandbox-launcher"`
 		} `json:"_meta"`
 	} `json:"params"`
 	// A response has one of these.
@@ -64,6 +70,8 @@ func (m *message) request(notify func([]byte)) link.Request {
 		switch m.Method {
 		case "tools/call", "prompts/get":
 			header.Set("Mcp-Name", headerValue(m.Params.Name))
+		case "tasks/get", "tasks/update", "tasks/cancel":
+			header.Set("Mcp-Name", headerValue(m.Params.TaskID))
 		case "resources/read":
 			header.Set("Mcp-Name", headerValue(m.Params.URI))
 		}

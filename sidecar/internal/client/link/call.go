@@ -17,8 +17,8 @@ import (
 const (
 	// callSilence is several keep-alive periods.
 	callSilence = time.Minute
-	// outagePatience is how long a repeatable call outlasts a broken connection.
-	outagePatience = 30 * time.Second
+	// OutagePatience is how long a repeatable call outlasts a broken connection.
+	OutagePatience = 30 * time.Second
 )
 
 // Client calls the endpoint's tools.
@@ -72,14 +72,14 @@ func (c *Client) Do(ctx context.Context, call Call) (json.RawMessage, error) {
 		result, err := c.attempt(ctx, call.Tool, request)
 		// A call that held for a while ended the last outage, so its loss begins a new one.
 		if call.Repeatable && interrupted(err) && (giveUp.IsZero() || time.Since(sent) > restartPatience) {
-			giveUp = time.Now().Add(outagePatience)
+			giveUp = time.Now().Add(OutagePatience)
 			call.report("lost the connection to the Harness; reconnecting")
 		}
 		if _, down := errors.AsType[*LinkError](err); giveUp.IsZero() || (!down && !interrupted(err)) {
 			return result, err
 		}
 		if time.Now().After(giveUp) {
-			return nil, linkErrorf(Lost, 0, "lost the connection, and could not restore it within %s: %v", outagePatience, err)
+			return nil, linkErrorf(Lost, 0, "lost the connection, and could not restore it within %s: %v", OutagePatience, err)
 		}
 		if err := Pause(ctx); err != nil {
 			return nil, err

@@ -27,7 +27,13 @@ type Call struct {
 	// handler's own; Answers deserve no more trust than arguments.
 	State   string
 	Answers map[string]Answer
+	// CanDefer is set if the client polls tasks; see [Call.Defer].
+	CanDefer bool
+	// CanWake is set if the bridge can start a turn in the caller's conversation; see [Call.Wake].
+	CanWake bool
 
+	task     *Task
+	wakes    []Wake
 	notes    []string
 	progress chan string
 }
@@ -36,6 +42,18 @@ type Call struct {
 func (c *Call) Note(format string, args ...any) {
 	c.notes = append(c.notes, fmt.Sprintf(format, args...))
 }
+
+// MetaKeyWake is where a result's _meta has a list of [Wake], for the bridge.
+const MetaKeyWake = "dsh-mcp/wake"
+
+// Wake is a run that the bridge is to follow.
+type Wake struct {
+	SessionID string `json:"sessionId"`
+	RunID     string `json:"runId"`
+}
+
+// Wake has the bridge tell the caller when a run ends or needs input. Call it only if [Call.CanWake].
+func (c *Call) Wake(sessionID, runID string) { c.wakes = append(c.wakes, Wake{sessionID, runID}) }
 
 // WantsProgress reports whether [Call.Progress] reaches anybody.
 func (c *Call) WantsProgress() bool { return c.progress != nil }

@@ -16,10 +16,12 @@ const (
 	RootsHeader = "X-Dsh-Mcp-Roots"
 	// CallLimitHeader is how many milliseconds the client waits for a call.
 	CallLimitHeader = "X-Dsh-Mcp-Client-Timeout-Ms"
+	// WakeHeader says that the bridge can wake the conversation that the call comes from.
+	WakeHeader = "X-Dsh-Mcp-Wake"
 )
 
 func (o *origin) readHeaders(header http.Header) {
-	o.hasRoots = header.Get(RootsHeader) != ""
+	o.hasRoots, o.canWake = header.Get(RootsHeader) != "", header.Get(WakeHeader) != ""
 	project := header.Get(ProjectHeader)
 	if decoded, err := url.PathUnescape(project); err == nil {
 		project = decoded

@@ -38,6 +38,7 @@ func (s *Set) callTool(ctx context.Context, request *mcp.CallToolRequest) (*mcp.
 	}
 	call.Caller.Project = cmp.Or(told, call.Caller.Project)
 	call.Caller.Sandbox = codexSandbox(request.Params.Meta, call.Caller.Project)
+	call.CanDefer = s.hasTasksFor(request.ClientCapabilities()) && request.ProtocolVersion() >= firstStateless
 
 	defer reportProgress(ctx, request, from, call)()
 	result, err := s.run(callCtx, tool, call, arguments)
@@ -45,8 +46,13 @@ func (s *Set) callTool(ctx context.Context, request *mcp.CallToolRequest) (*mcp.
 		last.State = ask.State
 		return s.nextRound(tool, call, last, requestsFor(ask.Forms)), nil
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return s.failed(tool.Name, err, call.notes), nil
+	case call.task != nil:
+		return nil, s.deferCall(call)
+	case call.wakes != nil:
+		result.Meta = mcp.Meta{MetaKeyWake: call.wakes}
 	}
 	return result, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"net/http"
 	"runtime/debug"
 	"slices"
@@ -36,6 +37,9 @@ type Set struct {
 	Tools     []Tool
 	Resources []Resource
 
+	// Tasks, if set, lets handlers [Call.Defer] for clients that have the tasks extension.
+	Tasks *Tasks
+
 	// Strict refuses what is otherwise mended: a number out of range, a wrong enum, a misspelt
 	// argument. An unknown tool is then an [*ArgumentError] rather than a protocol error.
 	Strict bool
@@ -54,6 +58,7 @@ type Set struct {
 	listed  []*mcp.Tool
 	// awaited has a channel for each request of ours that a client has yet to answer, by its id.
 	awaited sync.Map
+	tasks   taskMemory
 }
 
 // ToolNames returns the tools' names in order.
@@ -85,6 +90,9 @@ func (s *Set) prepare() {
 		if len(s.Resources) > 0 {
 			capabilities.Resources = &mcp.ResourceCapabilities{}
 		}
+		if s.Tasks != nil {
+			capabilities.AddExtension(tasksExtension, nil)
+		}
 		s.server = mcp.NewServer(&mcp.Implementation{Name: s.Name, Title: s.Title, Version: s.Version}, &mcp.ServerOptions{
 			Instructions: s.Instructions,
 			Capabilities: capabilities,
@@ -94,6 +102,7 @@ func (s *Set) prepare() {
 			s.listed = append(s.listed, s.Tools[i].listing())
 			s.server.AddTool(s.listed[i], s.callTool)
 		}
+		s.offerTasks()
 		s.server.AddReceivingMiddleware(s.intercept)
 		s.handler = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.server }, &mcp.StreamableHTTPOptions{
 			Stateless: true, JSONResponse: true,
@@ -117,6 +126,7 @@ type origin struct {
 	progressToken any
 	// hasRoots is set for an older client that answers roots/list.
 	hasRoots bool
+	canWake  bool
 }
 
 type originKey struct{}
@@ -127,7 +137,7 @@ func begin(ctx context.Context) (context.Context, *origin, *Call) {
 	if from.request != nil {
 		ctx = from.request
 	}
-	return ctx, from, &Call{Caller: from.caller, Arrived: time.Now()}
+	return ctx, from, &Call{Caller: from.caller, Arrived: time.Now(), CanWake: from.canWake}
 }
 
 // intercept answers where our contract differs from the SDK's habits.
@@ -149,6 +159,9 @@ func (s *Set) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 			return s.readResource(ctx, request)
 		}
 		result, err = next(ctx, method, request)
+		if deferred, ok := errors.AsType[*deferredError](err); ok {
+			return deferred.reply, nil
+		}
 		if handshake, ok := result.(*mcp.InitializeResult); ok && err == nil {
 			return s.greeting(handshake, request.GetParams().(*mcp.InitializeParams).ProtocolVersion), nil
 		}
@@ -199,6 +212,8 @@ func (s *Set) serves(method string) bool {
 	switch method {
 	case methodInitialize, methodDiscover, methodListen, methodPing, methodSetLevel, methodListTools, methodCall:
 		return true
+	case methodGetTask, methodUpdateTask, methodCancelTask:
+		return s.Tasks != nil
 	case methodResources, methodTemplates, methodRead:
 		return len(s.Resources) > 0
 	default:

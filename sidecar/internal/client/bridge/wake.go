@@ -1,0 +1,190 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"dsh-mcp/sidecar/internal/client/link"
+	"dsh-mcp/sidecar/internal/server/toolkit"
+)
+
+const (
+	wakePoll     = 2 * time.Second
+	wakeAttempts = 3
+	// wakeTimeout bounds one look at the run, and one notice.
+	wakeTimeout = 30 * time.Second
+)
+
+// A notice arrives as the user's own message, so it holds only these words and ids of this form.
+var plainID = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z_-]{0,127}$`)
+
+const (
+	noticeForm = "[dsh-mcp] The DeepSeek Harness run %s %s. Call dsh_wait_session with sessionId %s and runId %[1]s."
+	hasEnded   = "has ended"
+	needsInput = "needs input"
+)
+
+// thread is a conversation of Codex's, with the program that can queue a message in it.
+type thread struct{ id, codex string }
+
+// threadOf returns the thread that a call comes from, if that can be woken.
+func threadOf(m *message) (thread, bool) {
+	meta := &m.Params.Meta
+	if !plainID.MatchString(meta.ThreadID) {
+		return thread{}, false
+	}
+	codex, err := exec.LookPath(cmp.Or(meta.Launcher.CodexExecutable, "codex"))
+	return thread{meta.ThreadID, codex}, err == nil
+}
+
+func queueMessage(ctx context.Context, to thread, notice string) error {
+	ctx, cancel := context.WithTimeout(ctx, wakeTimeout)
+	defer cancel()
+	queue := exec.CommandContext(ctx, to.codex, "queue", "--thread", to.id, "--message", notice)
+	queue.WaitDelay = time.Second
+	if home := Getenv("CODEX_HOME"); home != "" {
+		queue.Env = append(os.Environ(), "CODEX_HOME="+home)
+	}
+	if output, err := queue.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %.500s", err, output)
+	}
+	return nil
+}
+
+// Getenv is [os.Getenv] as the client has it. Codex withholds CODEX_HOME from its servers, but puts
+// CODEX_HOME/tmp/*/codex-arg0* on their PATH.
+func Getenv(name string) string {
+	value := os.Getenv(name)
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		tmp := filepath.Dir(filepath.Dir(dir))
+		if name == "CODEX_HOME" && strings.HasPrefix(filepath.Base(dir), "codex-arg0") && filepath.Base(tmp) == "tmp" {
+			value = cmp.Or(value, filepath.Dir(tmp))
+		}
+	}
+	return value
+}
+
+// waker follows the runs that were started with wake, for as long as the bridge lasts.
+type waker struct {
+	// life ends with the bridge.
+	life context.Context
+	send func(context.Context, link.Request) ([]byte, error)
+	tell func(ctx context.Context, to thread, notice string) error
+	log  io.Writer
+
+	// followed has the function that stops following each run, by its id.
+	followed sync.Map
+}
+
+// runState is the part of a run's resource that a notice depends on.
+type runState struct {
+	Running  bool
+	Requests []string
+}
+
+// take reads the response to a thread's call. caller is the header that names whoever made it.
+func (w *waker) take(response []byte, to thread, caller http.Header) {
+	var reply struct {
+		Result struct {
+			Meta              map[string]json.RawMessage `json:"_meta"`
+			StructuredContent struct {
+				RunID   string
+				Running *bool
+			}
+		}
+	}
+	_ = json.Unmarshal(response, &reply) // Other results have neither part.
+	// A thread that has the result needs no notice.
+	if result := reply.Result.StructuredContent; result.Running != nil && !*result.Running {
+		if stop, ok := w.followed.Load(result.RunID); ok {
+			stop.(context.CancelFunc)()
+		}
+	}
+	var runs []toolkit.Wake
+	_ = json.Unmarshal(reply.Result.Meta[toolkit.MetaKeyWake], &runs)
+	for _, run := range runs {
+		if !plainID.MatchString(run.SessionID) || !plainID.MatchString(run.RunID) {
+			continue
+		}
+		ctx, stop := context.WithCancel(w.life)
+		if _, already := w.followed.LoadOrStore(run.RunID, stop); already {
+			stop()
+			continue
+		}
+		go func() {
+			defer stop()
+			defer w.followed.Delete(run.RunID)
+			w.follow(ctx, run, to, caller)
+		}()
+	}
+}
+
+// follow polls rather than waits: a wait would use up the first meeting with a request, at which
+// the caller is shown its form.
+func (w *waker) follow(ctx context.Context, run toolkit.Wake, to thread, caller http.Header) {
+	var told []string
+	for pause(ctx) {
+		state, known := w.look(ctx, run.RunID, caller)
+		switch {
+		case !known:
+		case !state.Running:
+			w.notify(ctx, to, fmt.Sprintf(noticeForm, run.RunID, hasEnded, run.SessionID))
+			return
+		case slices.ContainsFunc(state.Requests, func(request string) bool { return !slices.Contains(told, request) }):
+			told = state.Requests
+			w.notify(ctx, to, fmt.Sprintf(noticeForm, run.RunID, needsInput, run.SessionID))
+		}
+	}
+}
+
+// look learns nothing while the Harness is away. A run that is no longer there has ended.
+func (w *waker) look(ctx context.Context, runID string, caller http.Header) (state runState, known bool) {
+	ctx, cancel := context.WithTimeout(ctx, wakeTimeout)
+	defer cancel()
+	read := outgoing{"id": 0, "method": "resources/read", "params": map[string]string{"uri": "dsh://run/" + runID}}
+	response, err := w.send(ctx, link.Request{Body: read.encode(), Header: caller})
+	var reply struct {
+		Error  struct{ Code int }
+		Result struct{ Contents []struct{ Text string } }
+	}
+	if err != nil || json.Unmarshal(response, &reply) != nil || len(reply.Result.Contents) == 0 {
+		return state, reply.Error.Code == jsonrpc.CodeInvalidParams
+	}
+	return state, json.Unmarshal([]byte(reply.Result.Contents[0].Text), &state) == nil
+}
+
+func (w *waker) notify(ctx context.Context, to thread, notice string) {
+	for attempt := 1; ; attempt++ {
+		err := w.tell(ctx, to, notice)
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		_, _ = fmt.Fprintf(w.log, "dsh-mcp stdio: codex queue failed: %v\n", err)
+		if attempt == wakeAttempts || !pause(ctx) {
+			return
+		}
+	}
+}
+
+func pause(ctx context.Context) bool {
+	select {
+	case <-time.After(wakePoll):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
