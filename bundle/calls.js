@@ -1,7 +1,9 @@
 // The host calls of cordis/host.go. What differs between the Harness's lines is in their adapters.
+import { execute } from './execute.js'
 import { harnessVersion } from './facts.js'
+import { presetFacts, toolsOf } from './presets.js'
 import { unarchivePrivately } from './private.js'
-import { Refusal, tolerating, unavailable } from './refusal.js'
+import { Refusal, tolerating } from './refusal.js'
 import { messageOf } from './report.js'
 import { BY_USER } from './subagents.js'
 import { headerOf, trimEvent } from './trim.js'
@@ -19,6 +21,10 @@ const PAGE_CHARS = 512 * 1024
 /** @type {HostCalls} */
 export const hostCalls = {
   ...workCalls,
+  execute,
+  presetFacts,
+  setCache: (harness, cache) => harness.caches.set(cache),
+  withhold: (harness, withheld) => harness.withheld.set(withheld),
 
   async describe(harness) {
     const { ctx } = harness
@@ -140,15 +146,7 @@ export const hostCalls = {
     return { commandId: ran.commandId, ...ran.result }
   },
 
-  async tools(harness) {
-    const tools = harness.service('tools')
-    const presets = harness.ctx.get('agentPresets')
-    // Without a scope the registry leaves out the tools of agent presets, which is most of them.
-    const scope = await presets?.standingKeyFor?.(presets.defaultId)
-    const list = tools.schemas ?? tools.getAll
-    if (!list) throw unavailable('tools.schemas or tools.getAll')
-    return [...(await list.call(tools, scope))].map(({ name, description }) => ({ name, description }))
-  },
+  tools: (harness) => toolsOf(harness),
 
   workspaces: (harness) => harness.service('workspaceRegistry').list().map(workspaceOf),
 
@@ -182,13 +180,13 @@ export const hostCalls = {
 
 /**
  * @param {any[]} log in which an event's index is its seq
- * @param {{fromSeq?: number, fileContents?: boolean}} query
+ * @param {{sessionId: string, fromSeq?: number} & import('./trim.js').Keep} query
  */
-function pageOf(log, { fromSeq = 0, fileContents = false }) {
+function pageOf(log, { sessionId, fromSeq = 0, ...keep }) {
   const events = []
   let nextSeq = Math.min(Math.max(fromSeq, 0), log.length)
   for (let chars = 0; nextSeq < log.length && chars < PAGE_CHARS; nextSeq++) {
-    const event = trimEvent(log[nextSeq], fileContents)
+    const event = trimEvent(sessionId, log[nextSeq], keep)
     if (!event) continue
     events.push(event)
     chars += JSON.stringify(event).length

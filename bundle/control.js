@@ -1,6 +1,7 @@
 // The control stream: host calls come in; their replies and the notices go out, in order.
 import { hostCalls } from './calls.js'
 import { frame } from './channel.js'
+import { Offers } from './offers.js'
 import { refusalOf, unavailable } from './refusal.js'
 import { guarded, report } from './report.js'
 
@@ -15,6 +16,7 @@ export class Control {
   #stream
   #harness
   #ownCalls
+  #offers
   /** @type {string[]} notices of this macrotask, encoded */
   #batch = []
   #batchChars = 0
@@ -32,8 +34,14 @@ export class Control {
    */
   constructor(channel, facts, harness, ownCalls) {
     this.#harness = harness
+    this.#offers = new Offers(harness, (use) => {
+      this.#flush()
+      this.#write(JSON.stringify({ use }))
+    })
     this.#ownCalls = /** @type {Calls} */ ({
       ...ownCalls,
+      withdrawTool: ({ offer }) => this.#offers.withdraw(offer),
+      replyTool: (answer) => this.#offers.reply(answer),
       unwatch: ({ watcher }) => {
         this.#watchers.delete(watcher)
         if (this.#watchers.size === 0) harness.feed.unsubscribe(this.#notify)
@@ -63,6 +71,7 @@ export class Control {
     this.#stream.destroy()
     this.#harness.feed.unsubscribe(this.#notify)
     for (const call of this.#calls.values()) call.abort()
+    this.#offers.close()
   }
 
   /** @param {{id: number, method: string, args?: any}} call */
@@ -74,6 +83,7 @@ export class Control {
       // A caller that has given up must not have its prompt sent after all.
       cancelled.signal.throwIfAborted()
       if (method === 'watch') return this.#watch(args.watcher)
+      if (method === 'offerTool') return this.#offers.offer(args, cancelled.signal)
       const call = hostCalls[method]
       if (!call) throw unavailable(`host call "${method}"`)
       return call(this.#harness, args, cancelled.signal)

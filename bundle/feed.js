@@ -26,7 +26,8 @@ export class Feed {
       'session/event': (session, event) => {
         if (event.type === 'assistant/chunk') return this.#streaming(session.id, event.time)
         if (event.type === 'turn/start') this.#lastTurn.set(session.id, event.data.turn)
-        const trimmed = trimEvent(event, false)
+        harness.outcomes.noteLogged(session, event)
+        const trimmed = trimEvent(session.id, event)
         if (trimmed) this.#subscriber?.({ kind: 'event', sessionId: session.id, event: trimmed })
       },
       'agent/assistant-stream': ({ agent }) => this.#streaming(agent.id, Date.now()),

@@ -1,13 +1,16 @@
 // The Harness as the shim sees it: its services, its line's adapter and its feed.
 import { setTimeout as delay } from 'node:timers/promises'
+import { Caches } from './caches.js'
 import { Feed } from './feed.js'
 import { Jobs } from './jobs.js'
 import { ApiProxyLine } from './line-api-proxy.js'
 import { SessionControllerLine } from './line-session-controller.js'
-import { restoreDefaultSaving } from './private.js'
+import { Outcomes } from './outcomes.js'
+import { restorePatched } from './private.js'
 import { refusalOf, unavailable } from './refusal.js'
 import { guarded } from './report.js'
 import { Subagents } from './subagents.js'
+import { Withheld } from './withheld.js'
 
 /**
  * The part of a Cordis context that the shim uses. Services differ by version, so have no types.
@@ -37,6 +40,9 @@ export class Harness {
     this.feed = new Feed(this)
     this.subagents = new Subagents(this)
     this.jobs = new Jobs(this)
+    this.outcomes = new Outcomes(this)
+    this.caches = new Caches(this)
+    this.withheld = new Withheld(this)
     this.lines = [new SessionControllerLine(this), new ApiProxyLine(this)]
   }
 
@@ -64,7 +70,8 @@ export class Harness {
     for (const line of this.lines) line.unmount()
     this.jobs.unmount()
     this.feed.requests.passUnattended()
-    restoreDefaultSaving()
+    this.withheld.release()
+    restorePatched()
   }
 
   /**

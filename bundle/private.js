@@ -55,9 +55,60 @@ export function withoutListeningTo(ctx, event, call) {
   }
 }
 
-const choosing = new AsyncLocalStorage()
-/** @type {Map<any, Function>} each patched prototype, with its own saveSelection */
+/**
+ * The services that an agent preset has mounted for itself. The public way to them needs an agent.
+ * @param {any} ctx
+ * @param {object | undefined} key the preset's scope
+ * @returns {Map<string, any>}
+ */
+export function presetServices(ctx, key) {
+  const store = ctx.reflect?.store
+  if (!store) throw unavailable("way to see an agent preset's services")
+  const provided = Object.getOwnPropertySymbols(store).map((symbol) => store[symbol])
+  return new Map(provided.filter((service) => key && isInScope(service?.fiber?.ctx, key)).map(({ name, value }) => [name, value]))
+}
+
+/**
+ * A scope's context holds its key under a symbol that we cannot import, and others inherit from it.
+ * @param {any} ctx
+ * @param {object} key
+ */
+function isInScope(ctx, key) {
+  for (let holder = ctx; holder; holder = Object.getPrototypeOf(holder)) {
+    if (Object.getOwnPropertySymbols(holder).some((symbol) => Object.getOwnPropertyDescriptor(holder, symbol)?.value === key)) return true
+  }
+  return false
+}
+
+/** @type {Map<any, () => void>} each patched prototype, with what restores it */
 const patched = new Map()
+
+/**
+ * Replaces a method for every instance of a service, unless we have already.
+ * @param {any} service
+ * @param {string} method
+ * @param {(original: () => any, args: any[]) => unknown} around
+ * @returns {boolean} whether the service's class has the method
+ */
+function patch(service, method, around) {
+  const prototype = Object.getPrototypeOf(service)
+  const original = prototype[method]
+  if (typeof original !== 'function') return false
+  if (!patched.has(prototype)) {
+    prototype[method] = function (/** @type {unknown[]} */ ...args) {
+      return around(() => original.apply(this, args), args)
+    }
+    patched.set(prototype, () => (prototype[method] = original))
+  }
+  return true
+}
+
+export function restorePatched() {
+  for (const restore of patched.values()) restore()
+  patched.clear()
+}
+
+const choosing = new AsyncLocalStorage()
 
 /**
  * Runs the Harness's selectModel, which would also save the choice as the user's default. Saving
@@ -66,19 +117,22 @@ const patched = new Map()
  * @param {() => Promise<unknown>} select
  */
 export function withoutSavingDefault(defaults, select) {
-  const prototype = Object.getPrototypeOf(defaults)
-  const save = prototype.saveSelection
-  if (typeof save !== 'function') throw unavailable('way to choose a model without saving it as the default')
-  if (!patched.has(prototype)) {
-    prototype.saveSelection = function (/** @type {unknown[]} */ ...args) {
-      return choosing.getStore() ? Promise.resolve() : save.apply(this, args)
-    }
-    patched.set(prototype, save)
+  if (!patch(defaults, 'saveSelection', (save) => (choosing.getStore() ? Promise.resolve() : save()))) {
+    throw unavailable('way to choose a model without saving it as the default')
   }
   return choosing.run(true, select)
 }
 
-export function restoreDefaultSaving() {
-  for (const [prototype, save] of patched) prototype.saveSelection = save
-  patched.clear()
+/**
+ * Lets adjust rewrite the command line of every sandboxed process. A policy cannot name a second folder.
+ * @param {any} sandbox the service
+ * @param {(argv: string[], policy: any) => string[]} adjust
+ */
+export function adjustConfinement(sandbox, adjust) {
+  const patchable = patch(sandbox, 'confine', (confine, [, policy]) => {
+    const adjusted = (/** @type {any} */ confined) => ({ ...confined, argv: adjust(confined.argv, policy) })
+    const confined = confine()
+    return confined instanceof Promise ? confined.then(adjusted) : adjusted(confined)
+  })
+  if (!patchable) throw unavailable('way to let a sandboxed command write in a cache folder')
 }

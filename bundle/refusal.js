@@ -9,6 +9,7 @@ const COMMON_CODES = new Map([
   ['WorkspaceActiveSessionError', 'session-active'],
   ['session/model-unavailable', 'model-unavailable'],
   ['agent-preset/not-found', 'agent-preset-not-found'],
+  ['UnknownPresetError', 'agent-preset-not-found'],
   ['session/queue-item-not-found', 'queue-item-not-found'],
   ['workspace/not-found', 'workspace-not-found'],
 ])
@@ -33,7 +34,7 @@ export class Refusal extends Error {
 /** @param {any} error anything that the Harness throws or returns as an error */
 export function refusalOf(error) {
   const own = typeof error?.code === 'string' ? error.code : undefined
-  const code = COMMON_CODES.get(own ?? error?.name) ?? own ?? 'internal'
+  const code = COMMON_CODES.get(own ?? error?.name) ?? COMMON_CODES.get(error?.constructor?.name) ?? own ?? 'internal'
   return new Refusal(code, messageOf(error?.message ?? error), error?.details)
 }
 

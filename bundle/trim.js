@@ -1,5 +1,6 @@
 // Cuts events down to what the sidecar uses. They keep the Harness's shape, which
 // cordis/event_json.go decodes.
+import { outcomeAt } from './outcomes.js'
 
 /** How much is kept of each end of a long tool result; a command's exit code is in its last line. */
 const RESULT_END_CHARS = 2000
@@ -7,23 +8,26 @@ const RESULT_END_CHARS = 2000
 const FILE_TOOLS = new Set(['write', 'edit', 'str_replace_editor'])
 const FILE_TEXT = new Set(['content', 'old_string', 'new_string', 'file_text', 'old_str', 'new_str'])
 
-/** @typedef {(data: any, fileContents: boolean) => object} Trimmer */
+/**
+ * @typedef {{fileContents?: boolean, wholeResults?: boolean}} Keep
+ * @typedef {(data: any, keep: Keep) => object} Trimmer
+ */
 
 /** @type {Trimmer} */
 const whole = (data) => data
 
 /** @type {Trimmer} */
-const call = ({ turn, callId, subCallId, name, arguments: args }, fileContents) => ({
+const call = ({ turn, callId, subCallId, name, arguments: args }, { fileContents }) => ({
   turn, callId, subCallId, name,
   arguments: FILE_TOOLS.has(name) && !fileContents ? withoutFileText(args) : args,
 })
 
 /** @type {Trimmer} */
-const result = (data, fileContents) => ({
-  ...outcome(data),
+const result = (data, { fileContents, wholeResults }) => ({
+  ...outcome(data, wholeResults),
   turn: data.turn,
   subCallId: data.subCallId,
-  message: data.message && { ...outcome(data.message), source: data.message.source },
+  message: data.message && { ...outcome(data.message, wholeResults), source: data.message.source },
   error: data.error && { code: data.error.code },
   meta: fileContents ? { diffs: data.meta?.diffs } : undefined,
 })
@@ -61,17 +65,19 @@ const TRIMMERS = new Map(Object.entries(/** @type {Record<string, Trimmer>} */ (
 })))
 
 /**
+ * @param {string} sessionId
  * @param {any} event
- * @param {boolean} fileContents
+ * @param {Keep} [keep]
  * @returns {object | undefined} undefined for an event that is not carried
  */
-export function trimEvent(event, fileContents) {
+export function trimEvent(sessionId, event, keep = {}) {
   const trim = TRIMMERS.get(event.type)
   // Compaction logs rewritten copies of earlier messages and results, which are no news.
   if (!trim || event.surfaceOp?.op === 'replace') return undefined
   const { type, seq, time, data } = event
   try {
-    return { type, seq, time, data: trim(data, fileContents) }
+    const trimmed = trim(data, keep)
+    return { type, seq, time, data: trim === result ? { ...trimmed, did: outcomeAt(sessionId, seq, keep.fileContents) } : trimmed }
   } catch {
     // One event of an unforeseen shape must not make its whole log unreadable.
     return { type, seq, time }
@@ -97,12 +103,13 @@ function blocksOf(content = [], type) {
 
 /**
  * @param {any} holder whichever object holds a tool's outcome, or a block that does
+ * @param {boolean} [uncut]
  * @returns {object}
  */
-function outcome({ type, toolCallId, isError, content }) {
-  if (content?.[0]?.type === 'tool-result') return { content: [outcome(content[0])] }
+function outcome({ type, toolCallId, isError, content }, uncut) {
+  if (content?.[0]?.type === 'tool-result') return { content: [outcome(content[0], uncut)] }
   const text = blocksOf(content, 'text').map((block) => block.text).join('')
-  return { type, toolCallId, isError, content: content && [{ type: 'text', text: shortened(text) }] }
+  return { type, toolCallId, isError, content: content && [{ type: 'text', text: uncut ? text : shortened(text) }] }
 }
 
 /** @param {string} text */

@@ -2,6 +2,7 @@
 import { isWokenPrivately } from './private.js'
 import { guarded } from './report.js'
 import { BY_USER, pendingOf } from './subagents.js'
+import { afterAbandonedWrites } from './writes.js'
 
 /** @typedef {import('./harness.js').Harness} Harness */
 
@@ -38,7 +39,7 @@ export const workCalls = {
     if (harness.feed.lastTurn(sessionId) <= lastTurn) agent?.cancel(BY_USER, { keepInbox: true })
     for (const job of harness.jobs.of(sessionId)) if (detached || !job.detached) harness.jobs.kill(job)
     harness.feed.workChanged(sessionId)
-    await Promise.all(agents.map((owner) => endTerminals(harness, owner)))
+    await Promise.all([...agents.map((owner) => endTerminals(harness, owner)), afterAbandonedWrites(sessionId, () => {})])
   },
 
   killJobs(harness, named) {

@@ -107,7 +107,8 @@ type ToolCall struct {
 	Arguments json.RawMessage
 }
 
-// ToolResult ends a [ToolCall]. Long Text keeps only its start and its end.
+// ToolResult ends a [ToolCall]. Long Text keeps only its start and its end, unless
+// [LogQuery.WholeResults] is set.
 type ToolResult struct {
 	CallID  string
 	Text    string
@@ -115,6 +116,31 @@ type ToolResult struct {
 	Code    string
 	// Diffs is set only with [LogQuery.FileContents].
 	Diffs []Hunk
+
+	// Command and Wrote are the Harness's own word on what the call did. The log does not keep them:
+	// they are missing after a restart of the Harness, in a fork's copied events, and through the web
+	// API. Command is also missing for a persistent shell, and for a call that IsError.
+	Command *CommandEnd
+	Wrote   []WrittenFile
+}
+
+// CommandEnd is how a command ended or, with JobID, that it goes on as that [Job].
+type CommandEnd struct {
+	// ExitCode is nil unless the command exited by itself.
+	ExitCode *int   `json:"exitCode,omitempty"`
+	Signal   string `json:"signal,omitempty"`
+	TimedOut bool   `json:"timedOut,omitempty"`
+	JobID    string `json:"jobId,omitempty"`
+}
+
+// WrittenFile is a file that a file tool wrote.
+type WrittenFile struct {
+	// Path is absolute, with links resolved.
+	Path    string `json:"path"`
+	Created bool   `json:"created,omitempty"`
+	// Before is the text that the call replaced, in which CRLF has become LF. It is set only with
+	// [LogQuery.FileContents], for write and edit, and for recent files of up to 1 MB.
+	Before *string `json:"before,omitempty"`
 }
 
 // Hunk is a file tool's own record of one place that it changed.

@@ -41,7 +41,12 @@ type loggedData struct {
 	ToolName  string          `json:"toolName"`
 	Arguments json.RawMessage `json:"arguments"`
 	Error     loggedFailure   `json:"error"`
-	Meta      struct {
+	// Did is the shim's addition.
+	Did struct {
+		Command *CommandEnd   `json:"command"`
+		Wrote   []WrittenFile `json:"wrote"`
+	} `json:"did"`
+	Meta struct {
 		Diffs []Hunk `json:"diffs"`
 	} `json:"meta"`
 
@@ -170,6 +175,8 @@ func (d *loggedData) result() *ToolResult {
 		IsError: outcome.IsError,
 		Code:    d.Error.Code,
 		Diffs:   d.Meta.Diffs,
+		Command: d.Did.Command,
+		Wrote:   d.Did.Wrote,
 	}
 }
 

@@ -53,6 +53,25 @@ type Host interface {
 	// DetachJobs lets jobs of a session or its subagents run on. Their end starts no turn.
 	DetachJobs(ctx context.Context, sessionID string, jobIDs []string) error
 
+	// Execute wakes the session and runs a command under its present permission. Nothing is logged,
+	// and the model sees nothing. The command is killed when ctx ends or the sidecar dies; Stop, Log
+	// and Execute then wait until it has gone.
+	Execute(ctx context.Context, execution Execution) (Executed, error)
+	// SetCache lets the workspace-write commands of a session and its subagents, Execute's too, write
+	// in an existing folder, and points build tools at it. An empty dir takes that back. It lasts
+	// until the Harness stops.
+	SetCache(ctx context.Context, sessionID, dir string) error
+
+	// Unconfined names the tools of an agent preset, or of the default one, that the sandbox does not
+	// hold. It leaves out the user's MCP tools, and workflow and ralph, which "standard" has too.
+	Unconfined(ctx context.Context, agentPreset string) ([]string, error)
+	// WithholdCode keeps the tools that run model-written code inside the Harness from a session and
+	// its present and future subagents, or gives them back. It lasts until the Harness stops.
+	WithholdCode(ctx context.Context, sessionID string, withhold bool) error
+	// OfferTool wakes the session and gives its own agent a tool, in place of an earlier offer of that
+	// name, until ctx ends or the sidecar dies. Each call of handle has a goroutine of its own.
+	OfferTool(ctx context.Context, tool ToolOffer, handle ToolHandler) error
+
 	// Models lists the models on offer and the user's current default.
 	Models(ctx context.Context) (ModelCatalog, error)
 	// SelectModel chooses one session's model and leaves the user's default as it was.

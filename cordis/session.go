@@ -31,6 +31,10 @@ type LogQuery struct {
 	FromSeq   int64  `json:"fromSeq,omitempty"`
 	// FileContents keeps the text in file tools' arguments and results, which is otherwise dropped.
 	FileContents bool `json:"fileContents,omitempty"`
+	// WholeResults keeps all the text of tool results, as the model saw it.
+	WholeResults bool `json:"wholeResults,omitempty"`
+	// OnePage lets the read end after about 512 KB, with [Log.More].
+	OnePage bool `json:"onePage,omitempty"`
 	// Durable first puts all that has been logged on disk, where the Harness offers a way.
 	Durable bool `json:"durable,omitempty"`
 }
@@ -41,8 +45,10 @@ type Log struct {
 	Events []Event `json:"events"`
 	// NextSeq is the length of the whole log, counting events of types that are not carried.
 	NextSeq int64 `json:"nextSeq"`
-	Live    bool  `json:"live,omitempty"`
-	Running bool  `json:"running,omitempty"`
+	// More means that the read ended early, and NextSeq is where to go on.
+	More    bool `json:"more,omitempty"`
+	Live    bool `json:"live,omitempty"`
+	Running bool `json:"running,omitempty"`
 }
 
 // NewSession says where a session works: in Cwd, or in a workspace, or in the Harness's directory.

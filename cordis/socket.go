@@ -24,12 +24,13 @@ type outgoing struct {
 	Cancel bool   `json:"cancel,omitempty"`
 }
 
-// incoming is a batch of notices, the reply to call ID, or the row's disposal.
+// incoming is a batch of notices, the reply to call ID, a use of an offered tool, or the row's disposal.
 type incoming struct {
 	Notices []Notice        `json:"notices"`
 	ID      int64           `json:"id"`
 	Value   json.RawMessage `json:"value"`
 	Error   *Error          `json:"error"`
+	Use     *toolUse        `json:"use"`
 	Dispose bool            `json:"dispose"`
 }
 
@@ -45,6 +46,8 @@ type socket struct {
 	disposed atomic.Bool
 	// pending maps a call's id to the func(incoming) that takes its reply.
 	pending sync.Map
+	// offers maps the number of each offered tool to its ToolHandler.
+	offers sync.Map
 	// watchers belongs to the receiving goroutine.
 	watchers []watcher
 }
@@ -87,6 +90,8 @@ func (s *socket) receive() {
 		case message.Dispose:
 			s.disposed.Store(true)
 			s.dispose()
+		case message.Use != nil:
+			go s.serveTool(message.Use)
 		case message.ID != 0:
 			if take, waiting := s.pending.LoadAndDelete(message.ID); waiting {
 				take.(func(incoming))(message)

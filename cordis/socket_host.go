@@ -55,20 +55,16 @@ func (h *socketHost) Revisions(ctx context.Context) (map[string]string, error) {
 // Log joins pages, each small enough not to hold up the Harness. A log only grows, so the last
 // page's state is true of the whole.
 func (h *socketHost) Log(ctx context.Context, query LogQuery) (Log, error) {
-	type page struct {
-		Log
-		More bool `json:"more"`
-	}
 	var events []Event
 	for {
-		next, err := call[page](ctx, h.socket, "log", query)
+		next, err := call[Log](ctx, h.socket, "log", query)
 		if err != nil {
 			return Log{}, err
 		}
 		events = append(events, next.Events...)
-		if !next.More {
+		if !next.More || query.OnePage {
 			next.Events = events
-			return next.Log, nil
+			return next, nil
 		}
 		query.FromSeq = next.NextSeq
 	}

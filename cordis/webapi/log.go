@@ -52,7 +52,7 @@ func (h *host) Log(ctx context.Context, query cordis.LogQuery) (cordis.Log, erro
 	for _, event := range events {
 		log.NextSeq = event.Seq + 1
 		if event.Type != "" && event.Seq >= query.FromSeq {
-			log.Events = append(log.Events, trim(event, query.FileContents))
+			log.Events = append(log.Events, trim(event, query))
 		}
 	}
 	return log, nil
@@ -132,11 +132,11 @@ func (h *host) completeHeader(ctx context.Context, header cordis.Header, events 
 }
 
 // trim drops what the shim would have dropped, so that callers see one kind of event.
-func trim(event cordis.Event, fileContents bool) cordis.Event {
+func trim(event cordis.Event, query cordis.LogQuery) cordis.Event {
 	switch {
 	case event.Type == cordis.EventUserMessage && event.Message.Source != "user":
 		event.Message.Text = ""
-	case event.Call != nil && !fileContents && slices.Contains([]string{"write", "edit", "str_replace_editor"}, event.Call.Name):
+	case event.Call != nil && !query.FileContents && slices.Contains([]string{"write", "edit", "str_replace_editor"}, event.Call.Name):
 		var arguments map[string]json.RawMessage
 		if json.Unmarshal(event.Call.Arguments, &arguments) == nil {
 			for _, name := range []string{"content", "old_string", "new_string", "file_text", "old_str", "new_str"} {
@@ -145,10 +145,10 @@ func trim(event cordis.Event, fileContents bool) cordis.Event {
 			event.Call.Arguments, _ = json.Marshal(arguments)
 		}
 	case event.Result != nil:
-		if !fileContents {
+		if !query.FileContents {
 			event.Result.Diffs = nil
 		}
-		if text := []rune(event.Result.Text); len(text) > 2*resultEndRunes+100 && !strings.HasPrefix(event.Result.Text, `{"answers":`) {
+		if text := []rune(event.Result.Text); !query.WholeResults && len(text) > 2*resultEndRunes+100 && !strings.HasPrefix(event.Result.Text, `{"answers":`) {
 			event.Result.Text = string(text[:resultEndRunes]) + "\n[…]\n" + string(text[len(text)-resultEndRunes:])
 		}
 	}

@@ -276,7 +276,7 @@ func (c *connection) onLogged(id string, text json.RawMessage) {
 	}
 	c.work.logged(id, &event, &logged)
 	if event.Type != "" {
-		c.notify(cordis.Notice{Kind: cordis.NoticeEvent, SessionID: id, Event: new(trim(event, false))})
+		c.notify(cordis.Notice{Kind: cordis.NoticeEvent, SessionID: id, Event: new(trim(event, cordis.LogQuery{}))})
 	}
 	if event.Type == cordis.EventTurnEnd {
 		c.endTurn(session)

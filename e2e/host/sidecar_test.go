@@ -48,6 +48,8 @@ type probe struct {
 	disposed   <-chan struct{}
 	draining   sync.RWMutex
 	waiting    atomic.Int64
+	// offers maps a session to the function that withdraws its tool.
+	offers sync.Map
 
 	// stalled is held while the probe plays a sidecar that takes no notices.
 	stalled sync.Mutex
@@ -83,6 +85,11 @@ func (p *probe) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		answer(errors.Is(p.activation.Route(r.Context(), argument, p), cordis.ErrRouteTaken))
 	case "remove":
 		answer(p.activation.RemoveOnDispose(r.Context(), argument) == nil)
+	case "offer":
+		answer(fmt.Sprint(p.offerGuess(r.Context(), argument)))
+	case "withdraw":
+		withdraw, _ := p.offers.Load(argument)
+		withdraw.(context.CancelFunc)()
 	case "stall":
 		p.stalled.Lock()
 	case "resume":

@@ -4,16 +4,13 @@ package host
 
 import (
 	"encoding/json"
-	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/cordis/webapi"
 	"dsh-mcp/e2e/internal/rig"
 	"dsh-mcp/internal/model"
 )
@@ -108,51 +105,6 @@ func (c chat) awaitIdleWithJobs(t *testing.T, count int) []cordis.Job {
 var workContract = map[string]func(*testing.T, lab){
 	"a job": testJobWakes, "subagents": testSubagentsReport, "a goal": testGoalRounds,
 	"stop": testStop, "a later turn": testStopSparesLaterTurn, "kill": testKillJobs,
-}
-
-func TestWorkBeyondATurn(t *testing.T) {
-	t.Parallel()
-	h := rig.Start(t, rig.Options{Bundles: []string{probeBundle(t)}, NoEndpoint: true})
-	shim := lab{remote: remote{h.URL + "/mcp"}, model: h.Model}
-	shim.ready(t)
-	host, err := webapi.Dial(t.Context(), h.URL)
-	rig.Must(t, err)
-	watcher := &probe{host: host}
-	rig.Must(t, host.Watch(t.Context(), watcher.record))
-	server := httptest.NewServer(watcher)
-	t.Cleanup(server.Close)
-
-	lab{remote{server.URL + "/"}, h.Model, true}.inParallel(t, "web", map[string]func(*testing.T, lab){
-		"a job": testJobWakes, "subagents": testSubagentsReport, "a goal": testGoalRounds, "stop": testWebStop,
-	})
-	shim.inParallel(t, "shim", workContract)
-	t.Run("terminals", func(t *testing.T) { testStopEndsTerminals(t, shim) })
-	t.Run("a detached job outlasts a crash and a reload", func(t *testing.T) {
-		c := shim.begin(t, model.Job(until("go")), model.Job("sleep 600"), model.Say("started"))
-		jobs := c.awaitIdleWithJobs(t, 2)
-		c.call(t, "DetachJobs", c.id, []string{jobs[0].ID, jobs[1].ID})
-		restartProbe(t, h, shim.remote)
-		c.call(t, "Stop", cordis.Stop{SessionID: c.id, LastTurn: 1})
-		c.touch(t, "go")
-		jobs = c.awaitWork(t, "one job to end", func(w cordis.Work) bool { return w.Jobs[0].EndedAt != 0 }).Jobs
-		if !jobs[0].Detached || jobs[0].Killed || !jobs[1].Detached || jobs[1].EndedAt != 0 {
-			t.Errorf("the jobs are %+v", jobs)
-		}
-		c.call(t, "Stop", cordis.Stop{SessionID: c.id, LastTurn: 1, Detached: true})
-		c.awaitWork(t, "the other to be killed", func(w cordis.Work) bool { return w.Jobs[1].Killed })
-		c.finished(t, 1, "started")
-	})
-}
-
-// restartProbe kills the sidecar, and then reloads the row.
-func restartProbe(t *testing.T, h *rig.Harness, shim remote) {
-	t.Helper()
-	before := shim.ready(t)
-	signal(t, before, syscall.SIGKILL)
-	awaitExit(t, before)
-	shim.ready(t)
-	h.WriteConfig(t, rig.Object{"after": before.Get("pid").Int()})
-	rig.Await(t, "a new activation", func() bool { return shim.ready(t).Get("activation.id").Str != before.Get("activation.id").Str })
 }
 
 func testJobWakes(t *testing.T, l lab) {

@@ -9,7 +9,7 @@ const workspaces = new Map()
 
 const raise = (error) => { throw error }
 const found = (value) => value ?? raise(failure('session/not-found'))
-const listTools = () => [{ name: 'bash', description: 'Runs a command' }]
+const listTools = (key) => (key ? [{ name: 'bash', description: 'Runs a command' }] : [])
 const permissionOf = ({ log }) => log.findLast(({ type }) => type === 'permission/preset').data.preset
 
 async function resolveCallConfig(choice) {
@@ -105,7 +105,7 @@ export function servicesOf(world) {
     },
     llm: { resolveCallConfig, resolveModelInfo: async () => ({ inputModalities: ['text'] }) },
     agentDefaultModel: { currentSelection: () => world.defaultModel },
-    agentPresets: { defaultId: 'standard', list: async () => PRESETS.map((id) => ({ id })) },
+    agentPresets: presetsOf(world),
     attachments: { imageLimits: { maxImagesPerMessage: 20 } },
     tools: world.newest ? { getAll: listTools } : { schemas: listTools },
     commands: {
@@ -118,6 +118,20 @@ export function servicesOf(world) {
       },
     },
     ...(world.newest && { profileContext: { name: 'web', home: process.env.DSH_HOME } }),
+  }
+}
+
+function presetsOf(world) {
+  const keyOf = (id = 'standard') => (PRESETS.includes(id) ? { id } : raise(failure('agent-preset/not-found')))
+  async function acquireScope(id) {
+    const key = keyOf(id)
+    world.leases++
+    return { key, [Symbol.asyncDispose]: async () => world.leases-- }
+  }
+  return {
+    defaultId: 'standard',
+    list: async () => PRESETS.map((id) => ({ id })),
+    ...(world.newest ? { acquireScope } : { standingKeyFor: async (id) => keyOf(id) }),
   }
 }
 
