@@ -65,15 +65,17 @@ func readIndex(ctx context.Context, g gitDir) (*index, error) {
 	if _, err := g.run(ctx, "", "update-index", "--index-version", "2", "--force-write-index"); err != nil {
 		return nil, err
 	}
-	data, _, err := readMetadata(g.index)
-	if err != nil {
-		return nil, err
-	}
-	return read, read.parse(data, len(g.noObject())/2)
+	return read, read.load(g)
 }
 
-func (x *index) parse(data []byte, idBytes int) error {
+// load reads an index that is of version 2 or 3, and whole.
+func (x *index) load(g gitDir) error {
 	const headerBytes, extended, skipWorktree = 12, 0x4000, 0x4000
+	data, _, err := readMetadata(g.index)
+	if err != nil {
+		return err
+	}
+	idBytes := len(g.noObject()) / 2
 	if len(data) < headerBytes+idBytes {
 		return errDamagedIndex
 	}

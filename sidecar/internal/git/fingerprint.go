@@ -1,0 +1,118 @@
+package git
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Fingerprint sums up the names, modes and contents of the files, but for ignored ones, in the
+// repository that holds cwd. It does not depend on what is staged or committed, so a worktree and a
+// checkout with the same files have the same one. Outside a repository it is "".
+func (w *Worktrees) Fingerprint(ctx context.Context, cwd string) (string, error) {
+	repo, _, err := findRepository(cwd)
+	if errors.Is(err, ErrNotRepository) {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.New()
+	if err := w.fingerprint(ctx, sum, repo); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(sum.Sum(nil)), nil
+}
+
+func (w *Worktrees) fingerprint(ctx context.Context, sum io.Writer, repo repository) error {
+	config, err := readSettings(ctx, repo)
+	if err != nil {
+		return err
+	}
+	g, err := mirror(w.dir, repo, config)
+	if err != nil {
+		return err
+	}
+	defer g.remove()
+	var entries []indexEntry
+	var doubtful, untracked []string
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		untracked, err = g.list(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+		return err
+	})
+	group.Go(func() (err error) {
+		entries, doubtful, err = vouchedEntries(ctx, g)
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	files, nested := w.classify(repo, append(doubtful, untracked...))
+	if len(files) > 0 {
+		g.index += "-read"
+		if _, err := g.feed(ctx, files, "update-index", "--add", "--info-only", "--index-version", "2", "-z", "--stdin"); err != nil {
+			return err
+		}
+		read := &index{}
+		if err := read.load(g); err != nil {
+			return err
+		}
+		entries = append(entries, read.entries...)
+	}
+	slices.SortFunc(entries, func(a, b indexEntry) int { return strings.Compare(a.path, b.path) })
+	for _, entry := range entries {
+		_, _ = sum.Write(slices.Concat([]byte(entry.path), []byte{0}, entry.fields[4*fileMode:][:4], entry.fields[4*statFields:]))
+	}
+	for _, inner := range nested {
+		_, _ = io.WriteString(sum, "\x00"+inside(repo.root, inner.root)+"\x00")
+		if err := w.fingerprint(ctx, sum, inner); err != nil {
+			return err
+		}
+	}
+	_, err = sum.Write([]byte{0, 0})
+	return err
+}
+
+// vouchedEntries splits an index into the entries that surely describe their files, and the other paths.
+func vouchedEntries(ctx context.Context, g gitDir) (entries []indexEntry, doubtful []string, err error) {
+	index, err := readIndex(ctx, g)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, entry := range index.entries {
+		if !entry.isSubmodule() && index.vouchesFor(entry, statFile(g.workTree+"/"+entry.path)) {
+			entries = append(entries, entry)
+		} else {
+			doubtful = append(doubtful, entry.path)
+		}
+	}
+	return entries, doubtful, nil
+}
+
+// classify returns those of paths that a worktree would get, as files and as repositories.
+func (w *Worktrees) classify(repo repository, paths []string) (files []string, nested []repository) {
+	private := slices.DeleteFunc(realPaths(w.private), func(dir string) bool { return inside(dir, repo.root) != "" })
+	realDirs := map[string]bool{}
+	slices.Sort(paths)
+	for _, name := range slices.Compact(paths) {
+		name = strings.TrimSuffix(name, "/")
+		full := filepath.Join(repo.root, name)
+		if !IsWorkingPath(name) || slices.ContainsFunc(private, func(dir string) bool { return inside(dir, full) != "" }) {
+			continue
+		}
+		if lstat(repo.root, name, realDirs) != nil {
+			files = append(files, name)
+		} else if inner, ok := repositoryAt(full); ok && isRealDir(repo.root, name, realDirs) && inner.commonDir != repo.commonDir {
+			nested = append(nested, inner)
+		}
+	}
+	return files, nested
+}
