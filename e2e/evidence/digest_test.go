@@ -43,8 +43,12 @@ func TestACommandThatFailedNeverShowsAsASuccess(t *testing.T) {
 		model.Bash("echo '[exit code: 0]'; exit 2"),
 		model.Call("bash", json.RawMessage(`{"command":"exit 5","description":"Run","Command":"make test"}`)),
 		model.Call("bash", rig.Object{"command": "sleep 600", "description": "Run", "timeoutMs": 50}),
-		model.Bash("kill -KILL $$"))
-	rig.Expect(t, result.Get("digest.commands"), "#.exitCode", []any{7, 2, 5, nil, nil}, "2.command", "exit 5", "3.note", "timed out after 50ms")
+		model.Bash("kill -KILL $$"),
+		model.Bash("printf '[exit code: 1]'"),
+		model.Bash("(echo 1 failing; exit 1) | tail"))
+	rig.Expect(t, result.Get("digest.commands"), "#.exitCode", []any{7, 2, 5, nil, nil, 0, 0}, "2.command", "exit 5", "3.note", "timed out after 50ms",
+		"5.output", nil, "6.output", "1 failing")
+	rig.Contains(t, result.Get("digest.commands.0.output").Str, "29999\n30000")
 
 	persistent := client.Call(t, "dsh_run_prompt", task(rig.Object{"cwd": rig.TempDir(t), "agentPreset": "minimal"},
 		model.Call("bash", rig.Object{"command": "false"}), model.Call("bash", rig.Object{"command": "exit 4"})))

@@ -13,6 +13,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/harness/fold"
 )
 
 // Edits is what the Harness's file tools changed. It knows nothing of shell commands.
@@ -30,53 +31,12 @@ type Edits struct {
 	Overwritten []string
 }
 
-// fileCall holds the arguments of the tools write, edit and str_replace_editor, and the result.
-type fileCall struct {
-	FilePath, OldString, NewString string
-	Content                        *string
-
-	Command, Path, OldStr string
-	NewStr                *string
-	InsertLine            int
-
-	// action is "write", "edit", or the editor's command; target is the path that it writes.
-	action, target string
-	result         *cordis.ToolResult
-}
-
-func parseFileCall(call *cordis.ToolCall) (fileCall, bool) {
-	if call == nil || !slices.Contains([]string{"write", "edit", "str_replace_editor"}, call.Name) {
-		return fileCall{}, false
-	}
-	var c fileCall
-	call.ReadArguments(map[string]any{
-		"file_path": &c.FilePath, "content": &c.Content, "old_string": &c.OldString, "new_string": &c.NewString,
-		"command": &c.Command, "path": &c.Path, "old_str": &c.OldStr, "new_str": &c.NewStr, "insert_line": &c.InsertLine,
-	})
-	if call.Name != "str_replace_editor" {
-		c.action, c.target = call.Name, c.FilePath
-	} else if slices.Contains([]string{"create", "str_replace", "insert"}, c.Command) {
-		c.action, c.target = c.Command, c.Path
-	}
-	return c, c.target != ""
-}
-
-func (c fileCall) created() bool {
-	return c.action == "create" || c.action == "write" && strings.Contains(c.result.Text, "\nCreated file\n")
-}
-
-// TouchedPath returns the path, as the model wrote it, that a file tool's call writes.
-func TouchedPath(call *cordis.ToolCall) (path string, ok bool) {
-	c, ok := parseFileCall(call)
-	return c.target, ok
-}
-
 // FromEvents finds the changes without git. It takes each file that a successful call wrote as it
 // is on disk now, and undoes the calls to learn its earlier text. Files needs only the calls' paths;
 // Diff needs events that were read with [cordis.LogQuery.FileContents].
 func FromEvents(cwd string, events []cordis.Event) Edits {
 	place := PlaceOf(cwd)
-	calls := callsByPath(place, events)
+	calls := fold.EditsIn(events, place.Path)
 	edits := Edits{Root: place.Root}
 	var diff strings.Builder
 	for _, path := range slices.Sorted(maps.Keys(calls)) {
@@ -84,14 +44,14 @@ func FromEvents(cwd string, events []cordis.Event) Edits {
 		now, mode, err := readText(place.Root, path)
 		before, known := "", err == nil
 		switch gone := errors.Is(err, fs.ErrNotExist); {
-		case calls[path][0].created() && gone:
+		case calls[path].Created() && gone:
 			continue
-		case calls[path][0].created():
+		case calls[path].Created():
 			file.Status = Added
 		case gone:
 			file.Status = Deleted
 		case known:
-			if before, known = undoAll(now, calls[path]); known && before == now {
+			if before, known = calls[path].Undo(now); known && before == now {
 				continue
 			}
 		}
@@ -103,7 +63,7 @@ func FromEvents(cwd string, events []cordis.Event) Edits {
 			edits.Undiffed = append(edits.Undiffed, path)
 		} else {
 			diff.WriteString(part)
-			if file.Status == Modified && slices.ContainsFunc(calls[path], func(c fileCall) bool { return c.action == "write" }) {
+			if file.Status == Modified && calls[path].Replaced() {
 				edits.Overwritten = append(edits.Overwritten, path)
 			}
 		}
@@ -111,28 +71,6 @@ func FromEvents(cwd string, events []cordis.Event) Edits {
 	}
 	edits.Diff = diff.String()
 	return edits
-}
-
-// callsByPath returns the calls that succeeded, in the order in which they ended.
-func callsByPath(place Place, events []cordis.Event) map[string][]fileCall {
-	open := map[string]fileCall{}
-	calls := map[string][]fileCall{}
-	for _, event := range events {
-		if c, ok := parseFileCall(event.Call); ok {
-			open[event.Call.ID] = c
-		}
-		if event.Result == nil {
-			continue
-		}
-		c, ok := open[event.Result.CallID]
-		delete(open, event.Result.CallID)
-		if ok && !event.Result.IsError {
-			c.result = event.Result
-			path := place.Path(c.target)
-			calls[path] = append(calls[path], c)
-		}
-	}
-	return calls
 }
 
 // inside returns path relative to dir, or "" if it lies elsewhere.

@@ -1,6 +1,7 @@
 package fold
 
 import (
+	"slices"
 	"strings"
 
 	"dsh-mcp/cordis"
@@ -11,6 +12,8 @@ const (
 	maxFiles    = 50
 	maxCommands = 20
 	maxFailures = 10
+	// maxOutputBytes is shared by the commands whose output it shows.
+	maxOutputBytes = 4000
 )
 
 // Digest is the evidence of what some turns did. Nothing in it is the model's claim.
@@ -37,6 +40,11 @@ func DigestOf(own, subagents []Turn, now int64) Digest {
 	for _, turns := range [][]Turn{subagents, own} {
 		for _, turn := range turns {
 			digest.Commands = append(digest.Commands, turn.Commands...)
+			for _, read := range turn.JobOutputs {
+				if command := digest.commandOf(read.Job); command != nil {
+					command.Output = LastLines(strings.TrimPrefix(command.Output+"\n"+read.Output, "\n"), outputBytes)
+				}
+			}
 			digest.FailedToolCalls = append(digest.FailedToolCalls, turn.Failures...)
 			digest.ToolCalls += turn.ToolCalls
 			digest.Usage = addUsage(digest.Usage, turn.Usage)
@@ -50,7 +58,53 @@ func DigestOf(own, subagents []Turn, now int64) Digest {
 	}
 	digest.Commands = digest.Commands[digest.omit("commands", len(digest.Commands)-maxCommands):]
 	digest.FailedToolCalls = digest.FailedToolCalls[digest.omit("failedToolCalls", len(digest.FailedToolCalls)-maxFailures):]
+	digest.KeepOutput(maxOutputBytes)
 	return digest
+}
+
+// commandOf returns the command that became a job, or nil. A restarted Harness uses the same ids again.
+func (d *Digest) commandOf(job string) *Command {
+	for i := len(d.Commands) - 1; i >= 0 && job != ""; i-- {
+		if d.Commands[i].Job == job {
+			return &d.Commands[i]
+		}
+	}
+	return nil
+}
+
+// KeepOutput leaves output only to the commands that failed and to the last one, in equal shares of size bytes.
+func (d *Digest) KeepOutput(size int) {
+	d.Commands = slices.Clone(d.Commands)
+	var shown []*Command
+	for i := range d.Commands {
+		if command := &d.Commands[i]; i+1 < len(d.Commands) && command.ExitCode != nil && *command.ExitCode == 0 {
+			command.Output = ""
+		} else if command.Output != "" {
+			shown = append(shown, command)
+		}
+	}
+	// What a short one leaves of its share goes to the longer ones.
+	slices.SortStableFunc(shown, func(a, b *Command) int { return len(a.Output) - len(b.Output) })
+	for i, command := range shown {
+		command.Output = LastLines(command.Output, size/(len(shown)-i))
+		size -= len(command.Output)
+	}
+}
+
+// SetJobs tells the commands that went on in the background how they ended.
+func (d *Digest) SetJobs(jobs []cordis.Job) {
+	for _, job := range jobs {
+		switch command := d.commandOf(job.ID); {
+		case command == nil:
+		case job.EndedAt == 0:
+			command.Note = "still running in the background"
+		case job.Killed:
+			command.Note = "killed in the background"
+		default:
+			command.ExitCode = job.ExitCode
+		}
+	}
+	d.KeepOutput(maxOutputBytes)
 }
 
 // SetFiles records which files changed, and how that is known.

@@ -111,7 +111,7 @@ func (l *Log) Apply(event *cordis.Event) {
 			l.splice(event.Splice, l.OpenTurn())
 		}
 	case cordis.EventTurnStart:
-		l.Turns = append(l.Turns, &Turn{Number: event.Turn, StartedAt: event.Time, Inherited: inherited})
+		l.Turns = append(l.Turns, &Turn{Number: event.Turn, StartedAt: event.Time, StartSeq: event.Seq, Inherited: inherited})
 		l.strand(nil)
 	case cordis.EventTurnEnd:
 		l.endTurn(event)
@@ -125,8 +125,11 @@ func (l *Log) Apply(event *cordis.Event) {
 		l.closeCall(event)
 	case cordis.EventApprovalAsked:
 		l.askApproval(event)
+		l.pauseSpan(event.Approval.CallID)
 	case cordis.EventApprovalDecided:
+		asked, _ := l.Asked(event.Approval.ID)
 		l.decideApproval(event)
+		l.resumeSpan(asked.CallID, event)
 	case cordis.EventRetry:
 		if turn := l.OpenTurn(); turn != nil {
 			turn.Activity = "retrying the model: " + event.Value
@@ -160,6 +163,7 @@ func (l *Log) endTurn(event *cordis.Event) {
 	// A later Harness logs an end for an abandoned turn, which is then all that a replay can know.
 	if turn := cmp.Or(l.OpenTurn(), l.abandoned); turn != nil {
 		turn.End, turn.EndedAt, turn.EndSeq = event.End, event.Time, event.Seq
+		turn.endSpans()
 	}
 	l.abandoned = nil
 	l.strand(event.End)

@@ -5,7 +5,6 @@ import (
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/base/textcut"
-	"dsh-mcp/sidecar/internal/git"
 )
 
 // summaryChars is how much of a command or an error a turn remembers.
@@ -15,6 +14,7 @@ const summaryChars = 200
 type Turn struct {
 	Number    int
 	StartedAt int64
+	StartSeq  int64
 	// End is nil while the turn is open.
 	End     *cordis.TurnEnd
 	EndedAt int64
@@ -37,8 +37,13 @@ type Turn struct {
 	ToolCalls int
 	Commands  []Command
 	Failures  []Failure
-	// Written has the paths that file tools wrote, as the model gave them.
+	// Written has the paths that file tools wrote, as in a [Span].
 	Written []string
+	// JobOutputs has what the agent read of its jobs' output, as commands with only Job and Output.
+	JobOutputs []Command
+	// Spans are the calls that could change files, and Running those of them that have not ended.
+	// Running is replaced, never edited.
+	Spans, Running []Span
 	// MayHaveDelegated means that it called a tool that is not known to work without subagents.
 	MayHaveDelegated bool
 }
@@ -49,6 +54,10 @@ type Command struct {
 	// ExitCode is null where Note says why there is none.
 	ExitCode *int   `json:"exitCode"`
 	Note     string `json:"note,omitempty"`
+	// Output is the last lines that it printed.
+	Output string `json:"output,omitempty"`
+	// Job names the background job that it became.
+	Job string `json:"-"`
 }
 
 // Failure is a tool call that failed.
@@ -68,6 +77,7 @@ type Call struct {
 type CallInput struct {
 	Command    string
 	Background bool
+	Job        string
 	// Sandbox is the wider mode that the call asks for.
 	Sandbox   string
 	Questions []askedQuestion
@@ -107,7 +117,7 @@ func (l *Log) openCall(event *cordis.Event) {
 	call := &Call{ToolCall: *event.Call, Seq: event.Seq, Time: event.Time}
 	call.ReadArguments(map[string]any{
 		"command": &call.Input.Command, "run_in_background": &call.Input.Background,
-		"sandbox_permissions": &call.Input.Sandbox, "questions": &call.Input.Questions,
+		"sandbox_permissions": &call.Input.Sandbox, "questions": &call.Input.Questions, "job_id": &call.Input.Job,
 	})
 	l.calls[call.ID] = call
 	turn := l.OpenTurn()
@@ -116,11 +126,12 @@ func (l *Log) openCall(event *cordis.Event) {
 	}
 	turn.ToolCalls++
 	turn.MayHaveDelegated = turn.MayHaveDelegated || !soloTools[call.Name]
+	turn.beginSpan(call, event.Time)
 	turn.Activity = "calling " + call.Name
 	if command, ok := call.ShellCommand(); ok {
 		turn.Activity = "running " + summary(command)
-	} else if path, ok := git.TouchedPath(&call.ToolCall); ok {
-		turn.Activity = "writing " + summary(path)
+	} else if edit, ok := parseFileCall(&call.ToolCall); ok {
+		turn.Activity = "writing " + summary(edit.target)
 	}
 }
 
@@ -138,13 +149,24 @@ func (l *Log) closeCall(event *cordis.Event) {
 	}
 	if result.IsError {
 		turn.Failures = append(turn.Failures, Failure{Tool: call.Name, Error: summary(result.Text)})
-	} else if path, ok := git.TouchedPath(&call.ToolCall); ok {
-		turn.Written = append(turn.Written, path)
+	} else if call.Name == "job_output" {
+		turn.addJobOutput(call.Input.Job, result.Text)
 	}
+	var command Command
 	if line, ok := call.ShellCommand(); ok {
-		command := Command{Command: summary(line)}
-		command.ExitCode, command.Note = exitOf(call, result)
+		command = commandOf(line, call, result)
 		turn.Commands = append(turn.Commands, command)
+		l.Weight += len(command.Output)
+	}
+	turn.endSpan(event, command.Job)
+}
+
+func (t *Turn) addJobOutput(job, text string) {
+	if rest, last := cutLastLine(text); strings.HasPrefix(last, "[status: ") {
+		text = rest
+	}
+	if output := outputOf(text, nil); output != "" && output != "(no new output)" {
+		t.JobOutputs = append(t.JobOutputs, Command{Job: job, Output: output})
 	}
 }
 

@@ -1,4 +1,4 @@
-package git
+package fold
 
 import (
 	"slices"
@@ -7,9 +7,12 @@ import (
 	"dsh-mcp/cordis"
 )
 
-// undoAll returns the text that calls turned into text, if only one text can have been that.
-func undoAll(text string, calls []fileCall) (string, bool) {
-	for _, call := range slices.Backward(calls) {
+// Undo returns the text that the edits turned into text, if only one text can have been that.
+func (e Edits) Undo(text string) (string, bool) {
+	if len(e) > 0 && e[0].file.Before != nil {
+		return withPlainLineEnds(text, func(string) (string, bool) { return *e[0].file.Before, true })
+	}
+	for _, call := range slices.Backward(e) {
 		var ok bool
 		if text, ok = call.undo(text); !ok {
 			return "", false
@@ -57,7 +60,7 @@ func (c fileCall) undoWrite(text string) (string, bool) {
 	if !ok {
 		return "", false
 	}
-	// Hunks do not show the final newline. See [Edits.Overwritten].
+	// Hunks do not show the final newline. See [Edits.Replaced].
 	last := c.result.Diffs[len(c.result.Diffs)-1]
 	lastLine := func(s string) string { return s[strings.LastIndexByte(s, '\n')+1:] }
 	if before != "" && !strings.HasSuffix(text, "\n") && lastLine(before) != lastLine(text) {
