@@ -28,16 +28,25 @@ type Conversation []Message
 func parseConversation(messages gjson.Result) Conversation {
 	var all Conversation
 	for _, raw := range messages.Array() {
-		m := Message{Role: raw.Get("role").Str, Text: raw.Get("content").Str, CallsTool: raw.Get("tool_calls").Exists()}
-		for _, part := range raw.Get("content.#.text").Array() {
-			m.Text += part.Str
-		}
+		m := Message{Role: raw.Get("role").Str, Text: textOf(raw.Get("content")), CallsTool: raw.Get("tool_calls").Exists()}
 		for _, url := range raw.Get("content.#.image_url.url").Array() {
 			m.images = append(m.images, url.Str)
 		}
 		all = append(all, m)
 	}
 	return all
+}
+
+// textOf returns content that is a string, or the text of its parts.
+func textOf(content gjson.Result) string {
+	if !content.IsArray() {
+		return content.Str
+	}
+	var text strings.Builder
+	for _, part := range content.Get("#.text").Array() {
+		text.WriteString(part.Str)
+	}
+	return text.String()
 }
 
 // harnessOpenings start the user messages that the Harness writes by itself; nothing else marks them on the wire.

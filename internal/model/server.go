@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tidwall/gjson"
@@ -15,6 +16,9 @@ type Server struct {
 	Model
 	// URL is the value for DEEPSEEK_BASE_URL.
 	URL string
+	// OnlyScripts, set before the first request, ignores prompts that have no script. It is for a
+	// Harness whose own messages we cannot tell from prompts.
+	OnlyScripts bool
 
 	http     *httptest.Server
 	mu       sync.Mutex
@@ -54,13 +58,26 @@ func (s *Server) Requests(sessionID string) []Request {
 	})
 }
 
+// finisher is a [Writer] for one of the two APIs.
+type finisher interface {
+	Writer
+	finish(Reply)
+}
+
+func (s *Server) ignores(m Message) bool {
+	return s.OnlyScripts && m.Role == User && !scriptPattern.MatchString(m.Text)
+}
+
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	data, err := io.ReadAll(r.Body)
 	if err != nil {
 		return
 	}
 	body, sessionID := gjson.ParseBytes(data), r.Header.Get("X-Deepseek-Harness-Session-Id")
-	out := &response{w: w}
+	parse, out := parseConversation, finisher(&response{w: w})
+	if strings.HasSuffix(r.URL.Path, "/messages") {
+		parse, out = parseMessages, &messagesResponse{response: response{w: w}}
+	}
 	var reply Reply
 	switch {
 	case r.Header.Get("X-Deepseek-Harness-Compact") != "":
@@ -68,7 +85,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	case !body.Get("tools").Exists():
 		reply = s.play(r.Context(), sessionID, nil, []Step{Say(Title)}, out)
 	default:
-		messages := parseConversation(body.Get("messages"))
+		messages := slices.DeleteFunc(parse(body.Get("messages")), s.ignores)
 		s.record(sessionID, body, messages.last(Message.isPrompt))
 		reply = s.Answer(r.Context(), sessionID, messages, out)
 	}
