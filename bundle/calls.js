@@ -25,6 +25,7 @@ export const hostCalls = {
   presetFacts,
   setCache: (harness, cache) => harness.caches.set(cache),
   withhold: (harness, withheld) => harness.withheld.set(withheld),
+  letSubagentsAsk: (harness, asking) => harness.asking.set(asking),
 
   async describe(harness) {
     const { ctx } = harness

@@ -1,5 +1,6 @@
 // The Harness as the shim sees it: its services, its line's adapter and its feed.
 import { setTimeout as delay } from 'node:timers/promises'
+import { Asking } from './asking.js'
 import { Caches } from './caches.js'
 import { Feed } from './feed.js'
 import { Jobs } from './jobs.js'
@@ -43,6 +44,7 @@ export class Harness {
     this.outcomes = new Outcomes(this)
     this.caches = new Caches(this)
     this.withheld = new Withheld(this)
+    this.asking = new Asking(this)
     this.lines = [new SessionControllerLine(this), new ApiProxyLine(this)]
   }
 
@@ -71,6 +73,7 @@ export class Harness {
     this.jobs.unmount()
     this.feed.requests.passUnattended()
     this.withheld.release()
+    this.asking.release()
     restorePatched()
   }
 

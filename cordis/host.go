@@ -68,6 +68,9 @@ type Host interface {
 	// WithholdCode keeps the tools that run model-written code inside the Harness from a session and
 	// its present and future subagents, or gives them back. It lasts until the Harness stops.
 	WithholdCode(ctx context.Context, sessionID string, withhold bool) error
+	// LetSubagentsAsk lets a session's present and future subagents raise approvals, if it can itself,
+	// and tells them the note. An empty note takes that back. It lasts until the Harness stops.
+	LetSubagentsAsk(ctx context.Context, sessionID, note string) error
 	// OfferTool wakes the session and gives its own agent a tool, in place of an earlier offer of that
 	// name, until ctx ends or the sidecar dies. Each call of handle has a goroutine of its own.
 	OfferTool(ctx context.Context, tool ToolOffer, handle ToolHandler) error

@@ -88,6 +88,11 @@ func (h *socketHost) WithholdCode(ctx context.Context, sessionID string, withhol
 	return do(ctx, h.socket, "withhold", fields{"sessionId": sessionID, "names": names})
 }
 
+func (h *socketHost) LetSubagentsAsk(ctx context.Context, sessionID, note string) error {
+	// The Harness would take two braces for a variable, and fail the subagent's turn.
+	return do(ctx, h.socket, "letSubagentsAsk", fields{"sessionId": sessionID, "note": strings.ReplaceAll(note, "{", "{ ")})
+}
+
 func (h *socketHost) OfferTool(ctx context.Context, tool ToolOffer, handle ToolHandler) error {
 	offer := h.lastID.Add(1)
 	h.offers.Store(offer, handle)

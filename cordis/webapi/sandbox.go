@@ -44,6 +44,13 @@ func (h *host) WithholdCode(_ context.Context, _ string, withhold bool) error {
 	return unavailable("withhold tools")
 }
 
+func (h *host) LetSubagentsAsk(_ context.Context, _, note string) error {
+	if note == "" {
+		return nil
+	}
+	return unavailable("let subagents ask for approval")
+}
+
 func (h *host) OfferTool(context.Context, cordis.ToolOffer, cordis.ToolHandler) error {
 	return unavailable("give an agent a tool")
 }

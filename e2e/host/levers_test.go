@@ -37,7 +37,7 @@ func TestLevers(t *testing.T) {
 	shim.inParallel(t, "shim", map[string]func(*testing.T, lab){
 		"terminals": testStopEndsTerminals,
 		"commands":  testCommandEnds, "files": testFilesWritten, "other presets": testOutcomesInOtherPresets, "whole results": testWholeResults,
-		"execute": testExecute, "execute cancelled": testExecuteCancelled, "cache": testCache,
+		"subagents ask": testSubagentsAsk, "execute": testExecute, "execute cancelled": testExecuteCancelled, "cache": testCache,
 		"offer": testOfferTool, "offer to code": testOfferToolToCode,
 		"withhold": testWithholdCode, "withhold run_code": testWithholdFromCodePreset, "unconfined": testUnconfined,
 	})

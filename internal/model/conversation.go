@@ -49,9 +49,11 @@ func textOf(content gjson.Result) string {
 	return text.String()
 }
 
+const contextOpening = "Current runtime context"
+
 // harnessOpenings start the user messages that the Harness writes by itself; nothing else marks them on the wire.
 var harnessOpenings = []string{
-	"Current runtime context",
+	contextOpening,
 	"<system-reminder>",
 	"<goal_round>",
 	"<goal_complete>",

@@ -33,6 +33,7 @@ type Request struct {
 	Prompt    string   // the newest prompt, script and all
 	Images    []string // that prompt's images, as data URLs
 	Tools     []string
+	Context   string // what the Harness last said of the agent's circumstances
 }
 
 // Start starts a server.
@@ -86,7 +87,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		reply = s.play(r.Context(), sessionID, nil, []Step{Say(Title)}, out)
 	default:
 		messages := slices.DeleteFunc(parse(body.Get("messages")), s.ignores)
-		s.record(sessionID, body, messages.last(Message.isPrompt))
+		s.record(sessionID, body, messages)
 		reply = s.Answer(r.Context(), sessionID, messages, out)
 	}
 	if r.Context().Err() == nil {
@@ -94,13 +95,15 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *Server) record(sessionID string, body gjson.Result, prompt Message) {
+func (s *Server) record(sessionID string, body gjson.Result, messages Conversation) {
+	prompt := messages.last(Message.isPrompt)
 	request := Request{
 		SessionID: sessionID,
 		Model:     body.Get("model").Str,
 		Effort:    body.Get("reasoning_effort").Str,
 		Prompt:    prompt.Text,
 		Images:    prompt.images,
+		Context:   messages.last(func(m Message) bool { return strings.HasPrefix(m.Text, contextOpening) }).Text,
 	}
 	if body.Get("thinking.type").Str == "disabled" {
 		request.Effort = "off"

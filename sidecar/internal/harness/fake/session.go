@@ -33,7 +33,9 @@ type session struct {
 	wakeAgain bool
 	// jobWakes counts the turns that jobs have started since the last prompt.
 	jobWakes int
-	goal     *goal
+	// subagentsAsk means that the session's subagents may raise approvals.
+	subagentsAsk bool
+	goal         *goal
 	// delegation is set for a subagent until it has reported.
 	delegation *delegation
 }
