@@ -22,9 +22,11 @@ func TestThroughOutages(t *testing.T) {
 	h := rig.New(t, rig.Options{})
 	b, proxy := startBridge(t, h), startBridge(t, h, "--relay")
 	status := func(t *testing.T) string { return b.call(t, "dsh_status", nil).Raw }
-	proxyLists := func(t *testing.T, announced int, all bool) {
+	var offlineTools, proxyTools string
+	proxyLists := func(t *testing.T, announced int, up bool) {
 		rig.Await(t, "the proxy's announcement", func() bool { return len(proxy.messages(listChanged)) > announced })
-		rig.Await(t, "the proxy's new list", func() bool { return (proxy.tools(t).Get("#.name").Raw != `["doctor"]`) == all })
+		rig.Await(t, "the proxy's doctor", func() bool { return proxy.call(t, "doctor", nil).Get("result.structuredContent.ok").Bool() == up })
+		rig.Equal(t, proxy.tools(t).Raw, proxyTools)
 	}
 	step := func(name string, body func(t *testing.T)) {
 		if !t.Run(name, body) {
@@ -32,7 +34,6 @@ func TestThroughOutages(t *testing.T) {
 		}
 	}
 
-	var offlineTools string
 	step("before the first boot", func(t *testing.T) {
 		rig.Equal(t, b.greet(t, "patient").Get("serverInfo.name").Str, "dsh-mcp-server")
 		offlineTools = b.tools(t).Raw
@@ -40,7 +41,8 @@ func TestThroughOutages(t *testing.T) {
 		rig.Contains(t, status(t), "-32000", "not running")
 
 		proxy.greet(t, "patient")
-		rig.Equal(t, proxy.tools(t).Get("#.name").Raw, `["doctor"]`)
+		proxyTools = proxy.tools(t).Raw
+		rig.Contains(t, proxyTools, `"start_run"`)
 		rig.Equal(t, proxy.call(t, "doctor", nil).Get("result.structuredContent.[ok,errorCode]").Raw, `[false,"STATUS_MISSING"]`)
 		rig.Equal(t, proxy.call(t, "list_runs", nil).Get("result.[isError,structuredContent.code,structuredContent.reasonCode]").Raw,
 			`[true,"RELAY_ROUTE_UNAVAILABLE","STATUS_MISSING"]`)

@@ -13,7 +13,7 @@ import (
 
 func wantOutage(t *testing.T, proxy *stdioServer, reason string) {
 	t.Helper()
-	rig.Expect(t, toolsOf(t, proxy.Client), "#.name", []string{"doctor"})
+	wantContract(t, proxy.Client)
 	rig.Expect(t, proxy.Call(t, "doctor", nil), "ok", false, "errorCode", reason, "remote.connected", false)
 	failed := proxy.Try(t, "list_runs", nil)
 	rig.Expect(t, failed, "code", "RELAY_ROUTE_UNAVAILABLE", "reasonCode", reason, "retryable", true)

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode"
 
+	"dsh-mcp/sidecar/internal/base/escape"
+
 	"golang.org/x/term"
 )
 
@@ -35,13 +37,13 @@ func (a *app) printJSON(value any) error {
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	_, err := io.WriteString(a.stdout, escapeWhere(encoded.String(), steersTerminal))
+	_, err := io.WriteString(a.stdout, escape.Where(encoded.String(), steersTerminal))
 	return err
 }
 
 // plainText makes text safe to show, keeping its lines and tabs.
 func plainText(text string) string {
-	return escapeWhere(strings.ReplaceAll(text, "\r\n", "\n"), steersTerminal)
+	return escape.Where(strings.ReplaceAll(text, "\r\n", "\n"), steersTerminal)
 }
 
 // plainLine makes text safe to show as one line or table cell.
@@ -53,22 +55,6 @@ func steersTerminal(r rune) bool {
 		return false
 	}
 	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
-}
-
-// escapeWhere spells out the chosen characters, so that the reader sees that they are there.
-func escapeWhere(text string, chosen func(rune) bool) string {
-	var escaped strings.Builder
-	for _, r := range text {
-		switch {
-		case !chosen(r):
-			escaped.WriteRune(r)
-		case r > 0xffff:
-			fmt.Fprintf(&escaped, `\U%08x`, r)
-		default:
-			fmt.Fprintf(&escaped, `\u%04x`, r)
-		}
-	}
-	return escaped.String()
 }
 
 // A style is the parameter of a terminal's "select graphic rendition" sequence.

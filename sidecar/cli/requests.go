@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
+
+	"dsh-mcp/sidecar/internal/base/escape"
 )
 
 // pending is a session's open approvals and questions.
@@ -51,7 +52,7 @@ func (r request) describe() string {
 	}
 	// The command comes last, next to the prompt, so that no long reason pushes it out of sight.
 	if r.Command != "" {
-		lines = append(lines, indent(literal(r.Command), "  $ ", "  > "))
+		lines = append(lines, indent(escape.Hidden(r.Command), "  $ ", "  > "))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -69,15 +70,6 @@ func (q question) describe() string {
 		lines = append(lines, line)
 	}
 	return strings.Join(lines, "\n")
-}
-
-// literal also spells out what is invisible or only looks like a space. A person who approves a
-// command must see all of it.
-func literal(command string) string {
-	return escapeWhere(command, func(r rune) bool {
-		invisible := unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
-		return r != '\n' && r != '\t' && (invisible || !unicode.IsPrint(r))
-	})
 }
 
 func indent(text, first, rest string) string {

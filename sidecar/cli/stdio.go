@@ -16,6 +16,7 @@ import (
 	"dsh-mcp/sidecar/internal/client/setup"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/endpoint"
+	"dsh-mcp/sidecar/internal/relay"
 	"dsh-mcp/sidecar/internal/relay/relayfiles"
 	"dsh-mcp/sidecar/internal/server/dshtools"
 )
@@ -27,7 +28,7 @@ const (
 
 func (a *app) stdioCommand() *cobra.Command {
 	var timeout string
-	var relay, selfcheck bool
+	var asRelay, selfcheck bool
 	cmd := a.connected(&cobra.Command{
 		Use:   "stdio",
 		Short: "Be an MCP server on stdio, for a client to start",
@@ -43,7 +44,7 @@ func (a *app) stdioCommand() *cobra.Command {
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
 			streams := bridge.Streams{In: a.stdin, Out: a.stdout, Log: a.stderr}
-			if relay {
+			if asRelay {
 				return a.serveRelay(ctx, streams, timeout)
 			}
 			limit, err := milliseconds(timeout, "DSH_MCP_TIMEOUT_MS")
@@ -70,7 +71,7 @@ func (a *app) stdioCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&a.connection.token, "token", "", "the `token` (default $DSH_MCP_TOKEN, which others cannot see, else the endpoint file's)")
 	flags.StringVar(&timeout, "timeout-ms", "", "give a call up after this many `milliseconds` (default $DSH_MCP_TIMEOUT_MS)")
-	flags.BoolVar(&relay, "relay", false, "serve Harness Relay MCP's tools instead")
+	flags.BoolVar(&asRelay, "relay", false, "serve Harness Relay MCP's tools instead")
 	flags.BoolVar(&selfcheck, "selfcheck", false, "call with the limited token of the Harness's own models")
 	for _, notForRelay := range []string{"selfcheck", "url", "token"} {
 		cmd.MarkFlagsMutuallyExclusive("relay", notForRelay)
@@ -84,7 +85,7 @@ func callLimit(program string) time.Duration {
 	if err != nil {
 		return 0
 	}
-	// Claude Code's file can take many times the bridge's own memory to read.
+	// Claude Code's file can be larger than all the rest of the bridge's memory.
 	defer debug.FreeOSMemory()
 	place.Getenv = bridge.Getenv
 	return setup.CallLimit(program, place)
@@ -106,7 +107,7 @@ func (a *app) serveRelay(ctx context.Context, streams bridge.Streams, timeout st
 	if err != nil {
 		return err
 	}
-	return bridge.ServeRelay(ctx, streams, bridge.RelayOptions{Descriptor: descriptor, Principal: principal, Timeout: limit})
+	return bridge.ServeRelay(ctx, streams, bridge.RelayOptions{Descriptor: descriptor, Principal: principal, Timeout: limit, Offline: relay.Offline()})
 }
 
 func (a *app) relayDescriptor() string {

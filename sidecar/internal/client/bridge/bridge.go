@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -111,6 +112,8 @@ func (b *bridge) accept(ctx context.Context, text []byte) {
 		_, _ = fmt.Fprintf(b.Log, "dsh-mcp stdio: dropped a line that is not JSON: %v\n", err)
 	case text[0] != '{':
 		b.refuse(nil, "send one JSON-RPC object a line; batches are not supported")
+	case !utf8.Valid(text):
+		b.refuse(rpcline.OuterID(text), "the message is not UTF-8, so its text would be garbled; send it as UTF-8")
 	case m.Method == "notifications/cancelled":
 		b.cancel(m.Params.RequestID)
 	case !m.hasID():

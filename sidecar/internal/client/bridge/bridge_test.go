@@ -7,12 +7,14 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 	"unicode"
+	"unicode/utf8"
 )
 
 // echo answers each request with its method. A "hang" waits to be cancelled, a "slow" takes 1 s.
@@ -68,6 +70,8 @@ func TestFraming(t *testing.T) {
 		"too long":          {`{"jsonrpc":"2.0","id":7,"method":"m","params":{"a":"` + long + `"}}`, []string{`limit of 100000 bytes`, `"id":7`}},
 		"too long, id last": {`{"method":"m","params":{"id":3,"a":"` + long + `"},"jsonrpc":"2.0","id":"z"}`, []string{`"id":"z"`}},
 		"too long, no id":   {`{"method":"m","params":{"id":3,"a":"` + long + `","id":4}}`, []string{`"id":null`}},
+		"Latin-1":           {"{\"id\":4,\"method\":\"caf\xe9\"}", []string{`not UTF-8`, `"id":4`}},
+		"a Latin-1 id":      {"{\"id\":\"0\xdb\"}", []string{`not UTF-8`, `"id":null`}},
 		"too deep":          {`{"id":5,"method":"m","params":` + strings.Repeat("[", 20000), []string{`nested`, `"id":5`}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -139,21 +143,53 @@ func FuzzHeaderValue(f *testing.F) {
 	})
 }
 
+// Whatever a line holds, the bridge writes only JSON-RPC in UTF-8, answers a request once under its
+// id, and goes on to the next line.
 func FuzzAccept(f *testing.F) {
-	f.Add(`{"id":{"a":[1]},"method":"m","params":{"_meta":7}}`)
-	f.Add(`{"id":1,"method":5}`)
-	f.Fuzz(func(t *testing.T, input string) {
+	for _, seed := range []string{
+		`{"id":{"a":[1]},"method":"m","params":{"_meta":7}}`, `{"id":1,"method":5}`, `{"ID":1,"Method":"m"}`, `{"id":1,"id":2,"method":"m"}`,
+		`{"id":"dsh-mcp-1","result":{"roots":[]}}`, "\ufeff" + `{"id":"a","method":"m"}` + "\r", `{"id":-0.0e1,"method":"m","params":{"capabilities":{"roots":1}}}`,
+		`{"jsonrpc":"2.0","id":7,"method":"m","params":{"a":"` + strings.Repeat("x", 200) + `"}}`,
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, line string) {
+		const limit, next = 200, `{"id":"next","method":"m"}`
+		if strings.Contains(line, "\n") || strings.Contains(line, "next") {
+			return
+		}
 		var out bytes.Buffer
-		b := newBridge(Streams{In: strings.NewReader(input), Out: &out, Log: io.Discard}, func(m *message) answerer {
+		b := newBridge(Streams{In: strings.NewReader(line + "\n" + next), Out: &out, Log: io.Discard}, func(m *message) answerer {
 			return func(context.Context, func([]byte)) ([]byte, error) { return nil, errors.New(m.Method) }
 		})
+		b.lineLimit = limit
 		if err := b.run(t.Context()); err != nil {
 			t.Fatal(err)
 		}
-		for line := range strings.Lines(out.String()) {
-			if !json.Valid([]byte(line)) {
-				t.Errorf("wrote %q", line)
+		var ids []any
+		for written := range strings.Lines(out.String()) {
+			var response map[string]any
+			if !utf8.ValidString(written) || decodeExactly(written, &response) != nil || response["jsonrpc"] != "2.0" {
+				t.Fatalf("wrote %q", written)
 			}
+			ids = append(ids, response["id"])
+		}
+		others := slices.DeleteFunc(slices.Clone(ids), func(id any) bool { return id == "next" })
+		if len(others) != len(ids)-1 || len(others) > 1 {
+			t.Fatalf("answered the ids %v", ids)
+		}
+		var request map[string]any
+		if len(line) > limit || !utf8.ValidString(line) || !json.Valid([]byte(line)) || decodeExactly(line, &request) != nil {
+			return
+		}
+		if method, _ := request["method"].(string); method != "" && method != "notifications/cancelled" && request["id"] != nil && !reflect.DeepEqual(others, []any{request["id"]}) {
+			t.Errorf("the request %v was answered under the ids %v", request["id"], others)
 		}
 	})
+}
+
+func decodeExactly(text string, into any) error {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	return decoder.Decode(into)
 }

@@ -19,6 +19,8 @@ type RelayOptions struct {
 	Descriptor string
 	Principal  string
 	Timeout    time.Duration
+	// Offline lists the tools while the route cannot, since Codex keeps the first list that it gets.
+	Offline *toolkit.Set
 }
 
 // ServeRelay is Relay's stdio proxy, until the input or ctx ends.
@@ -77,6 +79,7 @@ func (r *relayRoute) answerer(m *message) answerer {
 			if response, err := r.ask(ctx, request); err == nil || outageOf(err) == nil {
 				return response, err
 			}
+			return r.Offline.Answer(ctx, m.raw), nil
 		case m.Method == "tools/call" && m.Params.Name != doctorName:
 			return r.call(ctx, m, request)
 		case m.Method == "subscriptions/listen" && m.Params.Notifications.ToolsListChanged:

@@ -35,10 +35,7 @@ type proxyReport struct {
 }
 
 func (r *relayRoute) doctorTool() toolkit.Tool {
-	return toolkit.Define(toolkit.Tool{
-		Name: doctorName, Title: "Check the link to the Harness", Hints: toolkit.ReadOnly,
-		Description: "Say why the Harness cannot be reached and what to do. The other tools appear once it can.",
-	}, r.doctor)
+	return toolkit.Define(toolkit.Tool{Name: doctorName}, r.doctor)
 }
 
 func (r *relayRoute) doctor(ctx context.Context, _ *toolkit.Call, _ struct{}) (proxyReport, error) {

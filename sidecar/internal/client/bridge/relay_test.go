@@ -86,7 +86,9 @@ func TestTheProxyAnnouncesARouteAndKeepsItsRefusals(t *testing.T) {
 	proxyIn, clientOut := io.Pipe()
 	clientIn, proxyOut := io.Pipe()
 	go func() {
-		_ = ServeRelay(t.Context(), Streams{proxyIn, proxyOut, io.Discard}, RelayOptions{Descriptor: descriptorIn(home), Principal: "p", Timeout: time.Minute})
+		_ = ServeRelay(t.Context(), Streams{proxyIn, proxyOut, io.Discard}, RelayOptions{
+			Descriptor: descriptorIn(home), Principal: "p", Timeout: time.Minute, Offline: &toolkit.Set{Tools: []toolkit.Tool{{Name: "start_run"}}},
+		})
 	}()
 	changed := make(chan struct{}, 8)
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, &mcp.ClientOptions{
@@ -103,7 +105,7 @@ func TestTheProxyAnnouncesARouteAndKeepsItsRefusals(t *testing.T) {
 		}
 	}
 
-	wantOnly("doctor")
+	wantOnly("start_run")
 	publisher := publishRelay(t, home, server.URL)
 	<-changed
 	wantOnly("get_run")
@@ -120,7 +122,7 @@ func TestTheProxyAnnouncesARouteAndKeepsItsRefusals(t *testing.T) {
 		t.Fatal(err)
 	}
 	<-changed
-	wantOnly("doctor")
+	wantOnly("start_run")
 }
 
 func TestARouteThatIsDownHasItsReason(t *testing.T) {

@@ -1,8 +1,10 @@
 package setup
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -74,12 +76,21 @@ func (c Client) entriesAround(p Place) (entries []Entry) {
 			entries = append(append(entries, entry), entry.siblings()...)
 		}
 	}
-	add(User)
-	add(Local)
+	// Claude Code's own file grows to megabytes, and an entry in it matters only for its timeout.
+	if p.Scope = User; c.Name != access.ClaudeCode || c.mentions(p, `"timeout"`) {
+		add(User)
+		add(Local)
+	}
 	for add(Project); p.Workspace != filepath.Dir(p.Workspace); add(Project) {
 		p.Workspace = filepath.Dir(p.Workspace)
 	}
 	return entries
+}
+
+func (c Client) mentions(p Place, word string) bool {
+	location, _ := c.Locate(p)
+	text, _ := os.ReadFile(location.Path)
+	return bytes.Contains(text, []byte(word))
 }
 
 func (f timeoutField) read(e Entry) (limit time.Duration) {
