@@ -72,7 +72,7 @@ func TestMessagesAndTheirReplies(t *testing.T) {
 		{`{"id":1.5,"method":"ping"}`, 200, `[1.5,{}]`},
 		{`{"id":18446744073709551615,"method":"ping"}`, 200, `[18446744073709551615,{}]`},
 		{`{"id":2,"method":"logging/setLevel","params":{"level":"whatever"}}`, 200, `[2,{}]`},
-		{`{"id":3,"method":"prompts/list"}`, 200, `[3,-32601]`},
+		{`{"id":3,"method":"completion/complete"}`, 200, `[3,-32601]`},
 		{`{"id":4,"method":"tools/call","params":{"name":"dsh_nope"}}`, 200, `[4,-32602]`},
 		{`{"id":5,"method":"tools/call","params":{}}`, 200, `[5,-32602]`},
 		{`{"id":6,"method":"tools/call","params":{"name":"dsh_status","arguments":"x"}}`, 200, `[6,-32602]`},
@@ -116,7 +116,7 @@ func TestInitialize(t *testing.T) {
 	for asked, want := range answers {
 		result := h.MCP(t).RPC(t, "initialize", rig.Object{"protocolVersion": asked}).Get("result")
 		rig.Equal(t, result.Get("protocolVersion").Str, want)
-		rig.Equal(t, result.Get("capabilities").Raw, `{"experimental":{"codex/sandbox-state-meta":{}},"logging":{},"resources":{"listChanged":false,"subscribe":false},"tools":{"listChanged":false}}`)
+		rig.Equal(t, result.Get("capabilities").Raw, `{"experimental":{"codex/sandbox-state-meta":{}},"logging":{},"prompts":{"listChanged":false},"resources":{"listChanged":false,"subscribe":false},"tools":{"listChanged":false}}`)
 		rig.Equal(t, result.Get("serverInfo.[name,title,version]").Raw,
 			fmt.Sprintf(`["dsh-mcp-server","DeepSeek Harness MCP Server",%s]`, h.Endpoint(t).Get("version").Raw))
 		rig.Contains(t, result.Get("instructions").Str, "dsh_run_prompt")

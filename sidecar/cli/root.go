@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -32,6 +33,8 @@ type app struct {
 	stdout, stderr io.Writer
 	// answers delivers the lines that the person types; see [app.ask].
 	answers <-chan string
+	// printOutput, if set, shows a structured answer in place of its JSON.
+	printOutput func(json.RawMessage) error
 }
 
 func (a *app) main(ctx context.Context, args []string) int {
@@ -88,7 +91,7 @@ func (a *app) rootCommand() *cobra.Command {
 
 	root.AddCommand(
 		sidecarCommand(),
-		a.runCommand(), a.waitCommand(), a.cancelCommand(), a.answerCommand(), a.changesCommand(),
+		a.runCommand(), a.waitCommand(), a.cancelCommand(), a.answerCommand(), a.changesCommand(), a.reviewCommand(),
 		a.sessionsCommand(), a.searchCommand(), a.worktreeCommand(), a.doctorCommand(), a.stdioCommand(), a.standaloneCommand(),
 		a.tokenCommand(), a.setupCommand(), a.configCommand(),
 		a.versionCommand(),

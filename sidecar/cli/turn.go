@@ -90,6 +90,10 @@ func (a *app) printTurn(r result[turn]) error {
 		if err := a.printJSON(r.whole); err != nil {
 			return err
 		}
+	case len(t.Output) > 0 && a.printOutput != nil:
+		if err := a.printOutput(t.Output); err != nil {
+			return err
+		}
 	case len(t.Output) > 0:
 		if err := a.printJSON(t.Output); err != nil {
 			return err

@@ -42,6 +42,9 @@ func TestNothingThatTheRepositoryConfiguresRuns(t *testing.T) {
 
 	r := track(t, dir, "echo x >>a; echo x >>b; echo M >mod/m")
 	same(t, "files", r.files, "a:modified!filtered b:modified!filtered mod/m:modified!filtered")
+	pending, err := PendingWork(t.Context(), dir, "")
+	check(t, err)
+	same(t, "pending", pending.Files, []PendingFile{{"a", "modified"}, {"b", "modified"}})
 	worktrees := NewWorktrees(t.TempDir())
 	worktree := makeOne(t, worktrees, dir, "")
 	shell(t, worktree.Path, "touch -t 202001010000 a b")

@@ -57,6 +57,7 @@ func New(options Options) *toolkit.Set {
 			t.archiveSession(), t.unarchiveSession(), t.listPermissionPresets(), t.listTools(), t.status(), t.whoami(),
 			t.listModels(), t.listWorkspaces(), t.getChanges(), t.forkSession(), t.waitAny(),
 		},
+		Prompts: []toolkit.Prompt{t.reviewPrompt()},
 		Resources: []toolkit.Resource{
 			{
 				URI: "dsh://status", Name: "Harness status", Description: "The result of dsh_status.",

@@ -152,7 +152,7 @@ func (s *Set) restateParams(message *Message, from *origin) (map[string]any, *js
 	switch message.Method {
 	case methodInitialize:
 		params["protocolVersion"] = message.param("protocolVersion")
-	case methodListen, methodGetTask, methodUpdateTask, methodCancelTask:
+	case methodListen, methodGetPrompt, methodGetTask, methodUpdateTask, methodCancelTask:
 		maps.Copy(params, message.params)
 	case methodRead:
 		if params["uri"] = message.param("uri"); params["uri"] == "" {

@@ -36,6 +36,7 @@ type Set struct {
 	// Tools are listed in this order.
 	Tools     []Tool
 	Resources []Resource
+	Prompts   []Prompt
 
 	// Tasks, if set, lets handlers [Call.Defer] for clients that have the tasks extension.
 	Tasks *Tasks
@@ -93,6 +94,9 @@ func (s *Set) prepare() {
 		if s.Tasks != nil {
 			capabilities.AddExtension(tasksExtension, nil)
 		}
+		if len(s.Prompts) > 0 {
+			capabilities.Prompts = &mcp.PromptCapabilities{}
+		}
 		s.server = mcp.NewServer(&mcp.Implementation{Name: s.Name, Title: s.Title, Version: s.Version}, &mcp.ServerOptions{
 			Instructions: s.Instructions,
 			Capabilities: capabilities,
@@ -103,6 +107,9 @@ func (s *Set) prepare() {
 			s.server.AddTool(s.listed[i], s.callTool)
 		}
 		s.offerTasks()
+		for _, prompt := range s.Prompts {
+			s.server.AddPrompt(prompt.listing(), prompt.get)
+		}
 		s.server.AddReceivingMiddleware(s.intercept)
 		s.handler = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.server }, &mcp.StreamableHTTPOptions{
 			Stateless: true, JSONResponse: true,
@@ -190,6 +197,9 @@ func (s *Set) greeting(result *mcp.InitializeResult, asked string) mcp.Result {
 		capabilities["resources"] = map[string]bool{"subscribe": false, "listChanged": false}
 		capabilities["logging"] = map[string]bool{}
 	}
+	if len(s.Prompts) > 0 {
+		capabilities["prompts"] = map[string]bool{"listChanged": false}
+	}
 	return &struct {
 		*mcp.InitializeResult
 		Capabilities any `json:"capabilities"`
@@ -216,6 +226,8 @@ func (s *Set) serves(method string) bool {
 		return s.Tasks != nil
 	case methodResources, methodTemplates, methodRead:
 		return len(s.Resources) > 0
+	case methodListPrompts, methodGetPrompt:
+		return len(s.Prompts) > 0
 	default:
 		return false
 	}

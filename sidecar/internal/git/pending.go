@@ -1,0 +1,125 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"dsh-mcp/sidecar/internal/fault"
+)
+
+// mainBranches are those that other branches usually leave from.
+var mainBranches = []string{"refs/remotes/origin/HEAD", "refs/remotes/origin/main", "refs/remotes/origin/master", "refs/heads/main", "refs/heads/master"}
+
+// Pending is how a checkout's files differ from one of its commits.
+type Pending struct {
+	Root string
+	// Base is the commit, or "" in a repository that has none yet.
+	Base  string
+	Files []PendingFile
+}
+
+// PendingFile is a path from the root, and what became of it: added, deleted, modified or untracked.
+type PendingFile struct{ Path, Status string }
+
+// PendingWork returns what the checkout around cwd has gained since it left base, committed or not.
+// Without a base, that is its uncommitted work or, if there is none, its branch.
+func PendingWork(ctx context.Context, cwd, base string) (Pending, error) {
+	repo, _, err := findRepository(cwd)
+	if errors.Is(err, ErrNotRepository) {
+		return Pending{}, fault.New(fault.Invalid, "%s is not in a git repository; name a folder that is", cwd)
+	} else if err != nil {
+		return Pending{}, err
+	}
+	if err := errors.Join(CheckVersion(ctx), checkOwner(ctx, repo)); err != nil {
+		return Pending{}, err
+	}
+	scratch, err := os.MkdirTemp("", "dsh-mcp-")
+	if err != nil {
+		return Pending{}, err
+	}
+	defer func() { _ = os.RemoveAll(scratch) }()
+	from, err := openSource(ctx, scratch, repo)
+	if err != nil {
+		return Pending{}, err
+	}
+	if base != "" {
+		return from.pendingSince(ctx, base)
+	}
+	uncommitted, err := from.pending(ctx, from.head())
+	if err != nil || len(uncommitted.Files) > 0 || from.head() == "" {
+		return uncommitted, err
+	}
+	var others []string
+	for _, branch := range mainBranches {
+		if id := from.known.resolve("ref: " + branch); id != "" && from.known["HEAD"] != "ref: "+branch {
+			others = append(others, id)
+		}
+	}
+	fork, err := from.forkPoint(ctx, others...)
+	if err != nil || fork == "" {
+		return uncommitted, err
+	}
+	return from.pending(ctx, fork)
+}
+
+func (s *source) pendingSince(ctx context.Context, base string) (Pending, error) {
+	commit, err := s.commit(ctx, base)
+	if err != nil {
+		return Pending{}, err
+	}
+	switch fork, err := s.forkPoint(ctx, commit); {
+	case err != nil:
+		return Pending{}, err
+	case fork == "":
+		return Pending{}, fault.New(fault.Invalid, "base %.200q and HEAD have no commit in common; name another, or deepen a shallow clone with `%s fetch --unshallow`",
+			base, gitIn(s.repo.root))
+	default:
+		return s.pending(ctx, fork)
+	}
+}
+
+// forkPoint returns the newest commit that HEAD shares with any of others, or "".
+func (s *source) forkPoint(ctx context.Context, others ...string) (string, error) {
+	if len(others) == 0 || s.head() == "" {
+		return "", nil
+	}
+	out, err := s.git.run(ctx, "", append([]string{"merge-base", s.head()}, others...)...)
+	if answeredNo(err) {
+		return "", nil
+	}
+	return strings.TrimSpace(out), err
+}
+
+func (s *source) pending(ctx context.Context, commit string) (Pending, error) {
+	tree := commit
+	if commit == "" {
+		nothing, err := s.git.run(ctx, "", "hash-object", "-t", "tree", "--stdin")
+		if err != nil {
+			return Pending{}, err
+		}
+		tree = strings.TrimSpace(nothing)
+	}
+	changed, err := s.git.list(ctx, "diff", "-z", "--name-status", "--no-renames", "--ignore-submodules=dirty", tree, "--")
+	if err != nil {
+		return Pending{}, err
+	}
+	untracked, err := s.git.list(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	work := Pending{Root: s.repo.root, Base: commit}
+	for pair := range slices.Chunk(changed, 2) {
+		status := "modified"
+		switch pair[0] {
+		case "A":
+			status = "added"
+		case "D":
+			status = "deleted"
+		}
+		work.Files = append(work.Files, PendingFile{Path: pair[len(pair)-1], Status: status})
+	}
+	for _, path := range untracked {
+		work.Files = append(work.Files, PendingFile{Path: path, Status: "untracked"})
+	}
+	return work, err
+}
