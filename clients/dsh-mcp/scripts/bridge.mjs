@@ -1,4 +1,4 @@
-// Codex runs a plugin from a copy in its own cache, so the bridge is looked up in the installed bundle.
+// A client runs a plugin from a copy in its own cache, so the bridge is looked up in the installed bundle.
 
 import { existsSync, readdirSync } from 'node:fs'
 import { homedir } from 'node:os'

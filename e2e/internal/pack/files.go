@@ -11,8 +11,8 @@ import (
 var allowed = []string{
 	"package.json", "cordis.patch.yml", "dsh.bundle", "LICENSE", "README*.md",
 	"bundle/*.js", "bin/*.mjs", "selfcheck/package.json", "selfcheck/cordis.patch.yml", "docs/*.md",
-	"clients/.agents/plugins/*.json", "clients/dsh-mcp/.mcp.json", "clients/dsh-mcp/.codex-plugin/*.json",
-	"clients/dsh-mcp/scripts/*.mjs", "clients/dsh-mcp/skills/*/SKILL.md",
+	".agents/plugins/*.json", ".claude-plugin/*.json", "clients/.agents/plugins/*.json", "clients/dsh-mcp/.*-plugin/*.json",
+	"clients/dsh-mcp/commands/*.md", "clients/dsh-mcp/scripts/*.mjs", "clients/dsh-mcp/skills/*/SKILL.md",
 }
 
 // Files returns the release's files in the checkout at root, by slash-separated relative path.
