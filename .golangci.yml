@@ -31,6 +31,10 @@ linters:
     presets:
       - comments
       - std-error-handling
+    rules:
+      # Most clients have no other way to tell their folder.
+      - linters: [staticcheck]
+        text: the roots feature is deprecated
 
 formatters:
   enable:

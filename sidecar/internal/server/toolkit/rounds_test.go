@@ -35,10 +35,11 @@ func TestStateComesBackOnlyAsItWasSent(t *testing.T) {
 	if got := post(t.Context(), withSecret("a"), repeat(state)).Body.String(); !strings.Contains(got, `"said":"sb"`) {
 		t.Errorf("after a restart: %s", got)
 	}
+	_, signature, _ := strings.Cut(state, ".")
 	for name, c := range map[string]struct{ secret, body string }{
 		"another secret": {"b", repeat(state)},
 		"another tool":   {"a", strings.Replace(repeat(state), "zdo", "brief", 1)},
-		"changed":        {"a", repeat("e30" + state[strings.Index(state, "."):])},
+		"changed":        {"a", repeat("e30." + signature)},
 		"unsigned":       {"a", repeat("s")},
 	} {
 		if got := post(t.Context(), withSecret(c.secret), c.body).Body.String(); !strings.Contains(got, `-32602,"message":"requestState is not from`) {
