@@ -33,7 +33,7 @@ func (a *activation) serveRelay(ctx context.Context, feed *relay.Feed) (withdraw
 		Settings: &settings, Home: a.Home, Profile: a.Profile, WebURL: config.ListenerURL(a.BindHost, a.Port),
 		Port: a.Port, HarnessPID: a.HarnessPID, StartedAt: time.UnixMilli(a.StartedAt),
 	}
-	options, set := edge.RelayOptions{Config: &settings, Port: a.Port, Seen: runs.Seen}, relay.Offline()
+	options, set := edge.RelayOptions{Config: &settings, Port: a.Port, Seen: runs.Auth.Seen}, relay.Offline()
 	var unsaved error
 	if settings.Closed == "" {
 		if options.Token, unsaved = files.Token(edge.NewToken()); options.Token == "" {

@@ -77,7 +77,7 @@ func activate(ctx context.Context, loaded *cordis.Activation) (err error) {
 	}
 	defer a.engine.Close()
 	clientsFile := cmp.Or(a.config.ClientsFile, filepath.Join(a.home, "mcp", "dsh-mcp-clients.json"))
-	if err := a.engine.ImportClients(ctx, clientsFile); err != nil {
+	if err := a.engine.Auth.ImportClients(ctx, clientsFile); err != nil {
 		a.Logger.Warn(fmt.Sprintf("%s was not imported, so its sessions have no owner: %v", clientsFile, err))
 	}
 	// Relay's route is claimed last: opening it can be slow, and the shim drops routes that come late.
@@ -130,7 +130,7 @@ func (a *activation) serveTools(ctx context.Context) (file *endpoint.File, err e
 	tools.Logger, management.Logger = a.Logger, a.Logger
 	options := edge.Options{
 		Config: &a.config, Port: a.Port, Token: a.mainToken(ctx), SelfcheckToken: a.selfcheckToken(),
-		ClientToken: a.engine.TokenHolder, Trusted: cordis.Trusted, Seen: a.engine.Seen,
+		ClientToken: a.engine.Auth.TokenHolder, Trusted: cordis.Trusted, Seen: a.engine.Auth.Seen,
 	}
 	err = a.route(ctx, a.config.Path, edge.Main(tools, options))
 	if err == nil {

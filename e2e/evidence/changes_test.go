@@ -78,20 +78,6 @@ func TestWhatTheUserDoesBetweenAndAfterRunsIsLeftOut(t *testing.T) {
 	rig.Lacks(t, changes.Get("diff").Str, "mine")
 }
 
-func TestWorkAfterTheRunIsIncludedAndSaidToBe(t *testing.T) {
-	t.Parallel()
-	h, dir := shared(t), repository(t)
-	gate := h.Gate(t)
-	run := runIn(t, h.MCP(t), dir, model.BackgroundSubagent(gate.Hold(), model.Bash("echo late >late.txt")))
-	gate.Await(t)
-	rig.Expect(t, changesOf(t, h.MCP(t), run), "running", true, "files", []any{})
-	gate.Release()
-	h.Page(t).AwaitTurn(t, sessionOf(run), 2)
-	changes := changesOf(t, h.MCP(t), run)
-	rig.Expect(t, changes, "source", "git", "files.#.path", words("late.txt"))
-	rig.Contains(t, changes.Get("note").Str, "outside its runs")
-}
-
 func TestALongDiffIsPaged(t *testing.T) {
 	t.Parallel()
 	h, dir := shared(t), repository(t)

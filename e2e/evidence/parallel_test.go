@@ -137,8 +137,8 @@ func TestWaitAny(t *testing.T) {
 	gates[1].Release()
 	rig.Expect(t, one.Wait(t), "results.#.text", words("one"), "results.0.digest.usage.inputTokens", 100, "stillRunning", []any{ids[0], ids[2]})
 	again := client.Call(t, "dsh_wait_any", rig.Object{"sessionIds": ids})
-	alone := client.Call(t, "dsh_wait_session", rig.Object{"sessionId": ids[1]})
-	rig.Expect(t, again, "results.#", 1, "results.0.@keys", alone.Get("@keys").Value(), "results.0.text", "one", "results.0.turnEndReason", "completed")
+	alone := client.Call(t, "dsh_wait_session", rig.Object{"sessionId": ids[1], "runId": again.Get("results.0.runId").Str})
+	rig.Expect(t, again, "results.#.status", words("completed"), "results.0.@keys", alone.Get("@keys").Value(), "results.0.text", "one", "results.0.turnEndReason", "completed")
 	rig.Expect(t, client.Call(t, "dsh_wait_any", rig.Object{"sessionIds": ids, "all": true, "timeoutMs": 1000}), "results.#", 1, "stillRunning.#", 2)
 
 	gates[0].Release()

@@ -104,7 +104,13 @@ func TestATokenSeesOnlyItsOwnSessions(t *testing.T) {
 	for _, id := range []string{sessionOf(other), unowned} {
 		for _, tool := range words(`dsh_read_session dsh_wait_session dsh_continue_session dsh_cancel_session dsh_archive_session
 			dsh_unarchive_session dsh_list_commands dsh_run_command dsh_list_requests dsh_get_changes dsh_fork_session dsh_wait_any`) {
-			arguments := rig.Object{"sessionId": id, "sessionIds": []string{sessionOf(own), id}, "prompt": "x", "line": "/permission read-only"}
+			arguments := rig.Object{"sessionId": id, "sessionIds": []string{sessionOf(own), id}}
+			if more, needed := map[string]rig.Object{
+				"dsh_continue_session": {"prompt": "x"}, "dsh_run_command": {"line": "/permission read-only"},
+			}[tool]; needed {
+				arguments = more
+				arguments["sessionId"] = id
+			}
 			rig.Contains(t, limited.Named("other").Refused(t, tool, arguments), "only its own sessions")
 		}
 		rig.Contains(t, limited.RPC(t, "resources/read", rig.Object{"uri": "dsh://session/" + id}).Body, "only its own sessions")

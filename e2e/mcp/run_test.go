@@ -45,12 +45,9 @@ func TestEachPromptGetsItsOwnAnswer(t *testing.T) {
 	page.Prompt(t, id, say("the page's"))
 	early := c.send(id, say("early"))
 	page.Prompt(t, id, say("the page's again"))
-	late := c.Go(t, "dsh_continue_session", object{"sessionId": id, "prompt": say("late")})
-	rig.Await(t, "five prompts in the inbox", func() bool {
-		return len(page.Call(t, "session.history", of(id)).Get("events.#.event.data.inserted|@flatten").Array()) >= 5
-	})
+	late := c.send(id, say("late"))
 	gate.Release()
-	rig.Expect(t, late.Wait(t), "status", "completed", "text", "late")
+	rig.Expect(t, c.wait(id, late), "status", "completed", "text", "late")
 	rig.Expect(t, c.wait(id, early), "status", "completed", "text", "early")
 }
 

@@ -26,12 +26,7 @@ func testCancelWithSubagent(t *testing.T, u user, cancel func(run rig.Result)) {
 	never.AwaitCount(t, 2)
 	cancel(run)
 	rig.Expect(t, u.ended(t, run), "status", "cancelled")
-	// The stopped subagent's report starts a second turn, which only a cancel ends.
-	page := u.h.Page(t)
-	rig.Await(t, "the report's turn to be stopped", func() bool { return len(page.History(t, sessionOf(run), "turn/end")) == 2 })
-	rig.Await(t, "the workspace to rest", func() bool {
-		return !page.Call(t, "session.list", nil).Get(`items.#(cwd=="` + u.dir + `")#|#(running==true)`).Exists()
-	})
+	rig.Expect(t, u.h.Page(t).Call(t, "session.list", nil), `items.#(cwd=="`+u.dir+`")#|#(running==true)`, nil)
 }
 
 func TestALeaseCoversWhatASubagentSetsOff(t *testing.T) {

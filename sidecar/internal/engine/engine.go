@@ -1,20 +1,27 @@
-// Package engine holds every rule about runs, sessions, decisions and access, once. It knows
-// nothing of MCP: the vocabularies only translate to and from it.
+// Package engine wires together the packages that hold the rules about runs, sessions, decisions
+// and access, and shuts them down. None of them knows of MCP: the vocabularies only translate.
 package engine
 
 import (
 	"context"
 	"path/filepath"
-	"runtime/debug"
-	"sync"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/admission"
+	"dsh-mcp/sidecar/internal/approval"
+	"dsh-mcp/sidecar/internal/auth"
+	"dsh-mcp/sidecar/internal/base/background"
+	"dsh-mcp/sidecar/internal/base/keylock"
+	"dsh-mcp/sidecar/internal/browse"
 	"dsh-mcp/sidecar/internal/config"
+	"dsh-mcp/sidecar/internal/evidence"
 	"dsh-mcp/sidecar/internal/git"
 	"dsh-mcp/sidecar/internal/harness/mirror"
+	"dsh-mcp/sidecar/internal/landing"
+	"dsh-mcp/sidecar/internal/reporting"
+	"dsh-mcp/sidecar/internal/runner"
 	"dsh-mcp/sidecar/internal/search"
 	"dsh-mcp/sidecar/internal/store"
 )
@@ -26,37 +33,34 @@ type Options struct {
 	// Dir holds the store, the index, snapshots and worktrees.
 	Dir    string
 	Logger hclog.Logger
+	// SharedStore means that other processes serve callers from the same Dir.
+	SharedStore bool
 	// Observer, if set, hears what happens to runs.
 	Observer Observer
 }
 
+// Observer hears what happens to runs, on the engine's goroutines. It must return quickly.
+type Observer interface {
+	approval.Observer
+	// RunChanged gets a run that has stalled, recovered or ended.
+	RunChanged(reporting.Report)
+}
+
 // Engine drives one Harness. It is safe for concurrent use.
 type Engine struct {
-	host      cordis.Host
-	config    *config.Config
-	logger    hclog.Logger
-	observer  Observer
-	store     *store.Store
-	sessions  *mirror.Registry
-	searcher  *search.Searcher
-	tracker   *git.Tracker
-	worktrees *git.Worktrees
+	Admission *admission.Admitter
+	Approvals *approval.Desk
+	Auth      *auth.Guard
+	Browse    *browse.Browser
+	Evidence  *evidence.Recorder
+	Landing   *landing.Lander
+	Reports   *reporting.Reporter
+	Runners   *runner.Pool
+	Store     *store.Store
 
-	slots   *slots
-	locks   keyedLocks
-	clients clientBook
-	// outdated asks for the session list to be loaded again.
-	outdated chan struct{}
-
-	// life ends at Close and bounds all work that outlasts a call. draining ends earlier, with
-	// the activation, and releases the waits.
-	life     context.Context //nolint:containedctx // The engine owns its goroutines.
-	end      context.CancelFunc
-	draining context.Context //nolint:containedctx // Likewise.
-
-	mu        sync.Mutex
-	workers   sync.WaitGroup
-	followers map[string]*follower
+	options Options
+	group   *background.Group
+	mirror  *mirror.Registry
 }
 
 // Open subscribes to the Harness and takes up the runs that an earlier process left unfinished.
@@ -66,125 +70,87 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{
-		host: options.Host, config: options.Config, logger: options.Logger, observer: options.Observer, store: runs,
-		tracker:   git.NewTracker(filepath.Join(options.Dir, "snapshots")),
-		worktrees: git.NewWorktrees(filepath.Join(options.Dir, "worktrees")),
-		slots:     newSlots(options.Config.MaxConcurrentTurns),
-		clients:   clientBook{known: map[string]store.Client{}, unsaved: map[string]bool{}, dirty: make(chan struct{}, 1)},
-		outdated:  make(chan struct{}, 1),
-		draining:  ctx,
-		followers: map[string]*follower{},
-	}
-	e.life, e.end = context.WithCancel(context.WithoutCancel(ctx))
 	if runs.Warning != "" {
-		e.logger.Warn(runs.Warning)
+		options.Logger.Warn(runs.Warning)
 	}
 	if runs.Refusal != nil {
-		e.logger.Warn(runs.Refusal.Error())
+		options.Logger.Warn(runs.Refusal.Error())
 	}
-	e.searcher = search.New(search.Options{
-		Path: filepath.Join(options.Dir, "index.db"), Indexed: e.config.SearchIndex, Source: e.searchSource, Logger: e.logger,
-	})
-	e.sessions = mirror.New(e.host, mirror.Hooks{
-		Asked:    func(request *mirror.Request) { e.spawn(func() { e.mind(request) }) },
-		Wrote:    e.searcher.Touch,
-		Outdated: func() { nudge(e.outdated) },
-	})
-	if err := e.sessions.Watch(e.life); err != nil {
+	e := &Engine{Store: runs, options: options, group: background.NewGroup(ctx, options.Logger)}
+	e.wire()
+	runCtx := e.group.Context()
+	if err := e.mirror.Watch(runCtx); err != nil {
 		e.Close()
 		return nil, err
 	}
-	e.loadClients(ctx)
-	e.recoverRuns(ctx)
+	e.Auth.LoadClients(ctx)
+	e.Runners.Recover(ctx)
 	if runs.Refusal != nil {
 		// A store that could not even be read has shown none of its runs yet.
-		e.spawn(func() {
-			if e.persist("opening the run store", func() error { return runs.Check(e.life) }) {
-				e.recoverRuns(e.life)
+		e.group.Go(func() {
+			if e.group.Retry("opening the run store", func() error { return runs.Check(runCtx) }) {
+				e.Runners.Recover(runCtx)
 			}
 		})
 	}
-	e.spawn(func() { e.searcher.Run(e.life) })
-	e.spawn(e.keepListCurrent)
-	e.spawn(e.keepStoreSmall)
-	e.spawn(e.flushClients)
+	e.group.Go(func() { e.Browse.Searcher.Run(runCtx) })
+	e.group.Go(e.Browse.KeepListCurrent)
+	e.group.Go(e.Auth.KeepClientsSaved)
+	e.group.Go(e.keepStoreSmall)
 	return e, nil
 }
 
-// Close stops following runs, which go on in the Harness, and closes the store.
-func (e *Engine) Close() {
-	e.mu.Lock()
-	e.end()
-	e.mu.Unlock()
-	e.workers.Wait()
-	e.warnIf(e.store.Close(), "closing the run store")
+func (e *Engine) wire() {
+	host, settings, dir, group := e.options.Host, e.options.Config, e.options.Dir, e.group
+	worktrees := git.NewWorktrees(filepath.Join(dir, "worktrees"))
+	slots, sessionLocks := admission.NewSlots(settings.MaxConcurrentTurns), &keylock.Locks[string]{}
+	outdated := make(chan struct{}, 1)
+
+	e.mirror = mirror.New(host, mirror.Hooks{
+		Asked:    func(request *mirror.Request) { group.Go(func() { e.Approvals.Attend(request) }) },
+		Wrote:    func(sessionID string) { e.Browse.Searcher.Touch(sessionID) },
+		Outdated: func() { background.Nudge(outdated) },
+	})
+	e.Auth = auth.New(auth.Options{Host: host, Config: settings, Store: e.Store, Mirror: e.mirror, Git: worktrees, Group: group})
+	e.Evidence = &evidence.Recorder{
+		Store: e.Store, Mirror: e.mirror, Auth: e.Auth, Tracker: git.NewTracker(filepath.Join(dir, "snapshots")),
+	}
+	e.Landing = &landing.Lander{Store: e.Store, Mirror: e.mirror, Git: worktrees, SessionLocks: sessionLocks}
+	e.Runners = &runner.Pool{
+		Host: host, Store: e.Store, Mirror: e.mirror, Auth: e.Auth, Evidence: e.Evidence, Group: group,
+		StallAfter: settings.Relay.RunStall, SharedStore: e.options.SharedStore, TakeSlot: slots.Take, Changed: e.publish,
+	}
+	e.Approvals = &approval.Desk{
+		Host: host, Config: settings, Mirror: e.mirror, Auth: e.Auth, Runners: e.Runners, Group: group, Observer: e.options.Observer,
+	}
+	e.Browse = &browse.Browser{
+		Host: host, Config: settings, Store: e.Store, Mirror: e.mirror, Auth: e.Auth, Approvals: e.Approvals, Runners: e.Runners,
+		Group: group, SessionLocks: sessionLocks, Outdated: outdated,
+	}
+	e.Browse.Searcher = search.New(search.Options{
+		Path: filepath.Join(dir, "index.db"), Indexed: settings.SearchIndex, Source: e.Browse.SearchSource, Logger: group.Logger,
+	})
+	e.Reports = &reporting.Reporter{
+		Host: host, Store: e.Store, Mirror: e.mirror, Auth: e.Auth, Approvals: e.Approvals, Evidence: e.Evidence,
+		Runners: e.Runners, Group: group,
+	}
+	e.Admission = &admission.Admitter{
+		Host: host, Config: settings, Store: e.Store, Mirror: e.mirror, Auth: e.Auth, Browse: e.Browse, Landing: e.Landing,
+		Runners: e.Runners, Slots: slots, Group: group, SessionLocks: sessionLocks,
+	}
 }
 
-// spawn runs work on a goroutine that Close waits for. After Close it does nothing.
-func (e *Engine) spawn(work func()) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.life.Err() != nil {
+func (e *Engine) publish(changed *runner.Runner) {
+	if e.options.Observer == nil {
 		return
 	}
-	e.workers.Go(func() {
-		defer func() {
-			if cause := recover(); cause != nil {
-				e.logger.Error("a background task failed", "panic", cause, "stack", string(debug.Stack()))
-			}
-		}()
-		work()
-	})
-}
-
-func (e *Engine) warnIf(err error, doing string) {
-	if err != nil {
-		e.logger.Warn(doing+" failed", "error", err)
+	if news, err := e.Reports.Of(e.group.Context(), changed); err == nil && news.SessionID != "" {
+		e.options.Observer.RunChanged(news)
 	}
 }
 
-// sleep reports false if the engine closes before d has passed.
-func (e *Engine) sleep(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-e.life.Done():
-		return false
-	}
-}
-
-// persist repeats try, ever more slowly, until it succeeds or the engine closes.
-func (e *Engine) persist(doing string, try func() error) bool {
-	const firstPause, longestPause = 50 * time.Millisecond, 2 * time.Second
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		err := try()
-		if err == nil {
-			return true
-		}
-		if pause == firstPause && e.life.Err() == nil {
-			e.logger.Info(doing+" failed and will be tried again", "error", err)
-		}
-		if !e.sleep(pause) {
-			return false
-		}
-	}
-}
-
-// nudge signals a channel with room for one, unless that is done already.
-func nudge(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}
-
-func nowMs() int64 { return time.Now().UnixMilli() }
-
-// alarm fires at an epoch time; zero means never.
-func alarm(atMs int64) <-chan time.Time {
-	if atMs == 0 {
-		return nil
-	}
-	return time.After(time.Until(time.UnixMilli(atMs)))
+// Close stops the runners, whose runs go on in the Harness, and closes the store.
+func (e *Engine) Close() {
+	e.group.Close()
+	e.group.WarnIf(e.Store.Close(), "closing the run store")
 }

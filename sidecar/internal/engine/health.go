@@ -5,7 +5,6 @@ import (
 	"sync"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/search"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -22,13 +21,13 @@ type Census struct {
 
 // Census counts turns and sessions. A part that cannot be counted is left out.
 func (e *Engine) Census(ctx context.Context) Census {
-	census := Census{ActiveTurns: e.slots.inUse()}
+	census := Census{ActiveTurns: e.Admission.Slots.InUse()}
 	var asking sync.WaitGroup
-	asking.Go(func() { census.Harness, _ = e.host.Describe(ctx) })
-	asking.Go(func() { census.Permissions, _ = e.host.PermissionPresets(ctx) })
-	owners, _ := e.store.Owners(ctx)
+	asking.Go(func() { census.Harness, _ = e.options.Host.Describe(ctx) })
+	asking.Go(func() { census.Permissions, _ = e.options.Host.PermissionPresets(ctx) })
+	owners, _ := e.Store.Owners(ctx)
 	census.Owned = owners.Count()
-	if rows, err := e.sessions.Rows(ctx); err == nil {
+	if rows, err := e.mirror.Rows(ctx); err == nil {
 		live := 0
 		for i := range rows {
 			if rows[i].Live {
@@ -53,16 +52,13 @@ type StoreHealth struct {
 
 // StoreHealth probes the run store.
 func (e *Engine) StoreHealth(ctx context.Context) StoreHealth {
-	health := StoreHealth{Path: e.store.Path, Warning: e.store.Warning}
-	err := e.store.Check(ctx)
+	health := StoreHealth{Path: e.Store.Path, Warning: e.Store.Warning}
+	err := e.Store.Check(ctx)
 	if err == nil {
-		health.Counts, err = e.store.Counts(ctx)
+		health.Counts, err = e.Store.Counts(ctx)
 	}
 	if health.OK = err == nil; err != nil {
 		health.Error = err.Error()
 	}
 	return health
 }
-
-// IndexState says how far the search index has come.
-func (e *Engine) IndexState() search.State { return e.searcher.State() }

@@ -79,3 +79,11 @@ func Of(err error) *Error {
 
 // Is reports whether err is a fault of the given kind.
 func Is(err error, code Code) bool { return err != nil && Of(err).Code == code }
+
+// UnlessRefused drops a refusal by the Harness, which another try would only repeat.
+func UnlessRefused(err error) error {
+	if cordis.CodeOf(err) != "" {
+		return nil
+	}
+	return err
+}

@@ -40,17 +40,17 @@ func (t *tools) doctor(ctx context.Context, call *toolkit.Call, _ struct{}) (*di
 		d.Problems = append(d.Problems, health.Error)
 	}
 
-	harness, err := t.Engine.Describe(ctx)
+	harness, err := t.Engine.Browse.Describe(ctx)
 	if d.probe("the Harness at "+t.WebURL, err) {
 		d.Host["version"], d.Host["cwd"] = harness.Version, harness.Cwd
-		if models, err := t.Engine.Models(ctx); d.probe("the model catalog", err) {
+		if models, err := t.Engine.Browse.Models(ctx); d.probe("the model catalog", err) {
 			d.Host["provider"], d.Host["model"] = models.Default.Provider, models.Default.Model
 		}
 		maps.Copy(d.Host, harness.Native)
 		if len(harness.Missing) > 0 {
 			d.Host["missingServices"] = harness.Missing
 		}
-		_, err = t.Engine.PermissionPresets(ctx)
+		_, err = t.Engine.Browse.PermissionPresets(ctx)
 		d.probe("the permission presets", err)
 	}
 	d.Host["url"] = t.WebURL + "/"
@@ -58,7 +58,7 @@ func (t *tools) doctor(ctx context.Context, call *toolkit.Call, _ struct{}) (*di
 	policy, err := t.listWorkspaces(ctx, call, struct{}{})
 	archived := []string{}
 	if d.probe("the workspace registry", err) {
-		archived, err = t.Engine.ArchivedSessions(ctx, call.Caller)
+		archived, err = t.Engine.Browse.ArchivedSessions(ctx, call.Caller)
 		d.probe("the archive", err)
 	}
 	d.WorkspacePolicy = object{"mode": policy.Mode, "roots": policy.Roots, "registered": policy.Workspaces, "archivedSessionIds": archived}

@@ -10,10 +10,11 @@ import (
 
 	"github.com/google/uuid"
 
-	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/approval"
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/reporting"
+	"dsh-mcp/sidecar/internal/run"
 	"dsh-mcp/sidecar/internal/server/toolkit"
-	"dsh-mcp/sidecar/internal/store"
 )
 
 const (
@@ -51,10 +52,12 @@ func NewFeed() *Feed {
 }
 
 // RunChanged adds a summary.
-func (f *Feed) RunChanged(report engine.Report) { f.add(report.Run, "run-summary", summarise(&report)) }
+func (f *Feed) RunChanged(report reporting.Report) {
+	f.add(report.Run, "run-summary", summarise(&report))
+}
 
 // RequestOpened adds a call for attention.
-func (f *Feed) RequestOpened(run store.Run, request engine.Pending) {
+func (f *Feed) RequestOpened(record *run.Record, request approval.Pending) {
 	details := object{"questions": request.Questions}
 	if request.IsApproval() {
 		details = object{
@@ -62,15 +65,15 @@ func (f *Feed) RequestOpened(run store.Run, request engine.Pending) {
 			"reason": request.Reason, "command": request.Command,
 		}
 	}
-	f.add(&run, "attention", attentionPayload("attention-required", &request, "details", details))
+	f.add(record, "attention", attentionPayload("attention-required", &request, "details", details))
 }
 
 // RequestClosed withdraws a call for attention.
-func (f *Feed) RequestClosed(run store.Run, request engine.Pending, outcome string) {
-	f.add(&run, "attention", attentionPayload("attention-resolved", &request, "outcome", nullable(outcome)))
+func (f *Feed) RequestClosed(record *run.Record, request approval.Pending, outcome string) {
+	f.add(record, "attention", attentionPayload("attention-resolved", &request, "outcome", nullable(outcome)))
 }
 
-func attentionPayload(kind string, request *engine.Pending, name string, value any) object {
+func attentionPayload(kind string, request *approval.Pending, name string, value any) object {
 	interaction := "question"
 	if request.IsApproval() {
 		interaction = "approval"
@@ -80,15 +83,15 @@ func attentionPayload(kind string, request *engine.Pending, name string, value a
 	}
 }
 
-func (f *Feed) add(run *store.Run, kind string, payload any) {
+func (f *Feed) add(record *run.Record, kind string, payload any) {
 	data, _ := json.Marshal(payload) // Strings and numbers always encode.
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.latest++
 	f.bytes += len(data)
 	f.kept = append(f.kept, notification{
-		RunID: run.ID, Kind: kind, Payload: data, EventID: uuid.NewString(), Cursor: f.latest,
-		OccurredAt: timestamp(time.Now().UnixMilli()), sessionID: run.SessionID,
+		RunID: record.ID, Kind: kind, Payload: data, EventID: uuid.NewString(), Cursor: f.latest,
+		OccurredAt: timestamp(time.Now().UnixMilli()), sessionID: record.SessionID,
 	})
 	for len(f.kept) > maxNotifications || f.bytes > maxFeedBytes {
 		f.bytes -= len(f.kept[0].Payload)
@@ -151,7 +154,7 @@ func (t *tools) readNotifications(_ context.Context, call *toolkit.Call, in stru
 	visible := map[string]bool{}
 	page.Notifications = slices.DeleteFunc(page.Notifications, func(n notification) bool {
 		if _, asked := visible[n.sessionID]; !asked {
-			visible[n.sessionID] = t.Engine.Sees(call.Caller, n.sessionID)
+			visible[n.sessionID] = t.Engine.Auth.Sees(call.Caller, n.sessionID)
 		}
 		return !visible[n.sessionID]
 	})

@@ -9,10 +9,11 @@ import (
 	"sync"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/admission"
 	"dsh-mcp/sidecar/internal/base/textcut"
-	"dsh-mcp/sidecar/internal/engine"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/server/toolkit"
+	"dsh-mcp/sidecar/internal/store"
 )
 
 type promptInput struct {
@@ -40,7 +41,7 @@ func (t *tools) contentOf(in promptInput) ([]cordis.Part, error) {
 			content = append(content, cordis.Part{Type: cordis.PartText, Text: part.Text})
 		}
 	}
-	if text, _ := engine.TextOf(content); textcut.Len(text) > t.Settings.MaxTaskCharacters {
+	if text, _ := admission.TextOf(content); textcut.Len(text) > t.Settings.MaxTaskCharacters {
 		return nil, fault.New(fault.LimitExceeded, "the prompt has %d characters, over the limit of %d (DSH_RELAY_MAX_TASK_CHARACTERS); "+
 			"put the material in a file and name the file", textcut.Len(text), t.Settings.MaxTaskCharacters)
 	}
@@ -53,12 +54,12 @@ var asJavaScript = strings.NewReplacer(`\\`, `\\`, `\u2028`, "\u2028", `\u2029`,
 // keyOf fingerprints a request by Relay's formula, so that a key from its state still replays.
 // That formula sees only the joined text and the number of images, so anything more than one
 // text adds a digest of the whole content.
-func keyOf(call *toolkit.Call, value string, fields object, content []cordis.Part) engine.Key {
+func keyOf(call *toolkit.Call, value string, fields object, content []cordis.Part) admission.Key {
 	if content != nil {
-		text, images := engine.TextOf(content)
+		text, images := admission.TextOf(content)
 		fields["summary"], fields["imageCount"] = text, images
 		if images > 0 || len(content) > 1 {
-			fields["content"] = engine.Hash(content)
+			fields["content"] = store.Hash(content)
 		}
 	}
 	var sorted bytes.Buffer
@@ -66,7 +67,7 @@ func keyOf(call *toolkit.Call, value string, fields object, content []cordis.Par
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(fields) // Strings and numbers always encode.
 	sum := sha256.Sum256([]byte(asJavaScript.Replace(strings.TrimSuffix(sorted.String(), "\n"))))
-	return engine.Key{Scope: call.Caller.Name, Value: value, Hash: hex.EncodeToString(sum[:])}
+	return admission.Key{Scope: call.Caller.Name, Value: value, Hash: hex.EncodeToString(sum[:])}
 }
 
 const (

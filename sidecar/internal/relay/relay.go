@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/base/isotime"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/engine"
@@ -37,14 +38,14 @@ type tools struct {
 // Open imports Relay's state files, once each, and returns the tool set.
 func Open(ctx context.Context, options Options) *toolkit.Set {
 	t := &tools{Options: options}
-	if err := importState(ctx, t.Engine, t.StateFiles); err != nil {
+	if err := t.importState(ctx); err != nil {
 		t.importWarning = err.Error()
 		t.Logger.Warn(t.importWarning)
 	}
 
 	set := Offline()
 	set.FormatError, set.Logger = wordFailure, t.Logger
-	b := binder{set, t.Settings.RPCTimeout}
+	b := binder{set, t.Settings.RPCTimeout, t}
 	bind(b, "doctor", t.doctor)
 	bind(b, "setup_plan", planSetup)
 	bind(b, "setup_doctor", judgeSetup)
@@ -62,7 +63,7 @@ func Open(ctx context.Context, options Options) *toolkit.Set {
 	bind(b, "cancel_run", t.cancelRun)
 	bind(b, "get_run", t.getRun)
 	bind(b, "status_run", t.getRun)
-	bind(binder{set, b.timeout + maxWaitMs*time.Millisecond}, "wait_run", t.waitRun)
+	bind(binder{set, b.timeout + maxWaitMs*time.Millisecond, t}, "wait_run", t.waitRun)
 	bind(b, "get_run_summary", t.getRunSummary)
 	bind(b, "open_run", t.openRun)
 	bind(b, "list_runs", t.listRuns)
@@ -77,6 +78,7 @@ func Open(ctx context.Context, options Options) *toolkit.Set {
 type binder struct {
 	set     *toolkit.Set
 	timeout time.Duration
+	policy  access.WorkspacePolicy
 }
 
 // bind gives a tool of the catalog its handler.
@@ -85,7 +87,7 @@ func bind[In, Out any](b binder, name string, handler func(context.Context, *too
 	*tool = toolkit.Define(*tool, func(ctx context.Context, call *toolkit.Call, in In) (Out, error) {
 		ctx, cancel := context.WithTimeout(ctx, b.timeout)
 		defer cancel()
-		call.Caller.KeptToWorkspaces = true
+		call.Caller.Policy = b.policy
 		return handler(ctx, call, in)
 	})
 }

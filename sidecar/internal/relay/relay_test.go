@@ -9,10 +9,9 @@ import (
 	"testing"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/engine"
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/run"
 	"dsh-mcp/sidecar/internal/server/toolkit"
-	"dsh-mcp/sidecar/internal/store"
 )
 
 func TestFingerprints(t *testing.T) {
@@ -37,7 +36,7 @@ func TestTheFeedReportsItsGaps(t *testing.T) {
 	feed := NewFeed()
 	add := func(count, size int) {
 		for range count {
-			feed.add(&store.Run{}, "log", strings.Repeat("x", size))
+			feed.add(&run.Record{}, "log", strings.Repeat("x", size))
 		}
 	}
 	add(2, 1)
@@ -88,13 +87,13 @@ func TestOldLeasesAndSteersFindTheirRuns(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var legacy engine.Legacy
+	var legacy legacyState
 	state.addTo(&legacy)
 	var got []string
 	for _, run := range legacy.Runs {
-		got = append(got, fmt.Sprintf("%s ended=%v leased=%v prompts=%d", run.SessionID, run.Outcome != nil, run.Lease.Open(), len(run.Prompts)))
+		got = append(got, fmt.Sprintf("%s ended=%v leased=%v steps=%d", run.SessionID, run.Outcome != nil, run.Lease.Open(), len(run.Steps)))
 	}
-	want := "s1 ended=true leased=false prompts=0; s2 ended=false leased=true prompts=2; s3 ended=false leased=true prompts=0"
+	want := "s1 ended=true leased=false steps=1; s2 ended=false leased=true steps=2; s3 ended=false leased=true steps=1"
 	if strings.Join(got, "; ") != want {
 		t.Errorf("got %q", got)
 	}
@@ -109,7 +108,7 @@ func FuzzState(f *testing.F) {
 		if err != nil {
 			return
 		}
-		var legacy engine.Legacy
+		var legacy legacyState
 		if state.addTo(&legacy); len(legacy.Runs) < len(state.Runs) || len(legacy.Operations) != len(state.Operations) {
 			t.Errorf("records were lost from %s", text)
 		}

@@ -1,8 +1,8 @@
 package relay
 
-import "dsh-mcp/sidecar/internal/engine"
+import "dsh-mcp/sidecar/internal/approval"
 
-func viewPending(pending []engine.Pending) object {
+func viewPending(pending []approval.Pending) object {
 	approvals, questions := []object{}, []object{}
 	for i := range pending {
 		p := &pending[i]

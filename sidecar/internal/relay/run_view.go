@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/approval"
+	"dsh-mcp/sidecar/internal/auth"
 	"dsh-mcp/sidecar/internal/base/textcut"
-	"dsh-mcp/sidecar/internal/engine"
-	"dsh-mcp/sidecar/internal/store"
+	"dsh-mcp/sidecar/internal/reporting"
+	"dsh-mcp/sidecar/internal/run"
 )
 
 const (
@@ -22,8 +24,8 @@ const (
 	textWasCut = "Relay kept only the end of assistantText; the session has all of it"
 )
 
-var statusOfVerdict = map[store.Verdict]string{
-	store.Completed: "succeeded", store.Incomplete: "incomplete", store.Cancelled: "cancelled", store.Failed: "failed",
+var statusOfVerdict = map[run.Verdict]string{
+	run.Completed: "succeeded", run.Incomplete: "incomplete", run.Cancelled: "cancelled", run.Failed: "failed",
 }
 
 // runView is Relay's Run, which is also the form in which Relay stored one.
@@ -41,21 +43,25 @@ type runView struct {
 	AttentionReason string  `json:"attentionReason,omitempty"`
 	Pending         any     `json:"pending,omitempty"`
 
+	Open []string        `json:"open,omitempty"`
+	Jobs []run.Job       `json:"jobs,omitempty"`
+	Goal *run.GoalResult `json:"goal,omitempty"`
+
 	ModelSelection      *cordis.ModelChoice `json:"modelSelection"`
 	PermissionPreset    *string             `json:"permissionPreset"`
 	AgentPreset         *string             `json:"agentPreset"`
 	ModelDefaultRestore string              `json:"modelDefaultRestore"`
 	Warnings            []string            `json:"warnings"`
 
-	Task            string          `json:"task"`
-	TaskPersisted   bool            `json:"taskPersisted"`
-	TaskImageCount  int             `json:"taskImageCount"`
-	CancelRequested bool            `json:"cancelRequested"`
-	StartedAt       string          `json:"startedAt"`
-	LastProgressAt  string          `json:"lastProgressAt"`
-	FinishedAt      *string         `json:"finishedAt"`
-	PromptAdmission store.Admission `json:"promptAdmission"`
-	PromptMessageID *string         `json:"promptMessageId"`
+	Task            string       `json:"task"`
+	TaskPersisted   bool         `json:"taskPersisted"`
+	TaskImageCount  int          `json:"taskImageCount"`
+	CancelRequested bool         `json:"cancelRequested"`
+	StartedAt       string       `json:"startedAt"`
+	LastProgressAt  string       `json:"lastProgressAt"`
+	FinishedAt      *string      `json:"finishedAt"`
+	PromptAdmission run.Delivery `json:"promptAdmission"`
+	PromptMessageID *string      `json:"promptMessageId"`
 
 	AssistantText          string  `json:"assistantText"`
 	AssistantTextBytes     int     `json:"assistantTextBytes"`
@@ -70,8 +76,8 @@ type attention struct {
 }
 
 // statusOf returns a run's status and, with needs_attention, the reason.
-func statusOf(report *engine.Report) (string, attention) {
-	open := slices.IndexFunc(report.Pending, func(p engine.Pending) bool { return !p.Continued })
+func statusOf(report *reporting.Report) (string, attention) {
+	open := slices.IndexFunc(report.Pending, func(p approval.Pending) bool { return !p.Continued })
 	switch {
 	case report.Outcome != nil && report.Run.Lease.Open():
 		return needsAttention, attention{"permission_restore_failed", report.Run.Lease.Error}
@@ -88,20 +94,20 @@ func statusOf(report *engine.Report) (string, attention) {
 	}
 }
 
-func (t *tools) viewRun(report *engine.Report) *runView {
-	run := report.Run
+func (t *tools) viewRun(report *reporting.Report) *runView {
+	record := report.Run
 	status, why := statusOf(report)
 	view := &runView{
-		RunID: run.ID, OperationID: run.OperationID, IdempotencyKey: cmp.Or(run.Key, run.OperationID), ServiceID: nullable(run.ServiceID),
-		SessionID: run.SessionID, SessionReused: run.SessionReused, ParentRunID: nullable(run.ParentID), Workspace: run.Cwd,
-		WebURL: t.WebURL + "/?sessionId=" + url.QueryEscape(run.SessionID), Status: status, AttentionReason: why.Reason,
-		ModelSelection: run.Model, PermissionPreset: nullable(run.PermissionPreset), AgentPreset: nullable(run.AgentPreset),
-		ModelDefaultRestore: "not-needed", Warnings: append([]string{}, run.Warnings...),
-		Task: cmp.Or(run.Task, taskNotKept), TaskPersisted: run.Task != "", TaskImageCount: run.ImageCount, CancelRequested: run.CancelRequested,
-		StartedAt: timestamp(run.StartedAt), LastProgressAt: timestamp(max(report.ProgressAt, run.StartedAt)),
-		PromptAdmission: run.Admission, PromptMessageID: nullable(report.MessageID), LastEventSeq: report.LastSeq,
+		RunID: record.ID, OperationID: record.OperationID, IdempotencyKey: cmp.Or(record.Key, record.OperationID), ServiceID: nullable(record.ServiceID),
+		SessionID: record.SessionID, SessionReused: record.SessionReused, ParentRunID: nullable(record.ParentID), Workspace: record.Cwd,
+		WebURL: t.WebURL + "/?sessionId=" + url.QueryEscape(record.SessionID), Status: status, AttentionReason: why.Reason,
+		ModelSelection: record.Model, PermissionPreset: nullable(record.PermissionPreset), AgentPreset: nullable(record.AgentPreset),
+		ModelDefaultRestore: "not-needed", Warnings: append([]string{}, record.Warnings...),
+		Task: cmp.Or(record.Task, taskNotKept), TaskPersisted: record.Task != "", TaskImageCount: record.ImageCount, CancelRequested: record.CancelRequested,
+		StartedAt: timestamp(record.StartedAt), LastProgressAt: timestamp(max(report.ProgressAt, record.StartedAt)),
+		PromptAdmission: record.Delivery(), PromptMessageID: nullable(report.MessageID), LastEventSeq: report.LastSeq,
 	}
-	if task, known := t.tasks.recall(run.ID); known {
+	if task, known := t.tasks.recall(record.ID); known {
 		view.Task, view.TaskPersisted = task, true
 	}
 	if len(report.Pending) > 0 {
@@ -110,26 +116,28 @@ func (t *tools) viewRun(report *engine.Report) *runView {
 	text := cmp.Or(strings.Join(report.Answers, "\n\n"), strings.Join(report.Thoughts, "\n\n"))
 	view.AssistantText = textcut.TailBytes(text, t.Settings.MaxAssistantTextBytes)
 	view.AssistantTextBytes = len(view.AssistantText)
-	view.AssistantTextTruncated = len(view.AssistantText) < len(text) || slices.Contains(run.Warnings, textWasCut)
+	view.AssistantTextTruncated = len(view.AssistantText) < len(text) || slices.Contains(record.Warnings, textWasCut)
 
-	if engine.MayLeaveSandbox(run.AgentPreset) && run.PermissionPreset != fullAccess {
-		view.warn("the tools of agent preset " + run.AgentPreset + " may write outside the sandbox, whatever permissionPreset says")
+	if auth.MayLeaveSandbox(record.AgentPreset) && record.PermissionPreset != fullAccess {
+		view.warn("the tools of agent preset " + record.AgentPreset + " may write outside the sandbox, whatever permissionPreset says")
 	}
-	if run.Lease.Open() && time.Since(time.UnixMilli(run.StartedAt)) > t.Settings.PermissionLease {
-		view.warn("the run has held permission " + run.Lease.Granted + " for longer than DSH_RELAY_PERMISSION_LEASE_MS")
+	if record.Lease.Open() && time.Since(time.UnixMilli(record.StartedAt)) > t.Settings.PermissionLease {
+		view.warn("the run has held permission " + record.Lease.Granted + " for longer than DSH_RELAY_PERMISSION_LEASE_MS")
 	}
+	view.Warnings = append(view.Warnings, record.Leftovers()...)
+	view.Jobs, view.Goal, view.Open = record.Jobs, record.GoalResult(), report.Open
 	if report.Outcome != nil {
 		view.end(report.Outcome, why)
 	}
 	return view
 }
 
-func (v *runView) end(outcome *store.Outcome, why attention) {
+func (v *runView) end(outcome *run.Outcome, why attention) {
 	v.FinishedAt = nullable(timestamp(outcome.FinishedAt))
 	switch cause := outcome.Error; {
 	case cause == nil:
 		v.Error = nullable(why.Detail)
-	case outcome.Verdict == store.Incomplete:
+	case outcome.Verdict == run.Incomplete:
 		v.warn(cause.Message)
 	case cause.Code == "":
 		v.Error = &cause.Message
@@ -175,22 +183,22 @@ type progress struct {
 
 var nextActionOfStatus = map[string]string{running: "wait", "incomplete": "reply", needsAttention: "open-session"}
 
-func summarise(report *engine.Report) *summary {
-	run := report.Run
+func summarise(report *reporting.Report) *summary {
+	record := report.Run
 	s := &summary{
-		RunID: run.ID, PermissionMode: run.PermissionPreset,
-		StartedAt: timestamp(run.StartedAt), UpdatedAt: timestamp(max(report.ProgressAt, run.StartedAt)),
+		RunID: record.ID, PermissionMode: record.PermissionPreset,
+		StartedAt: timestamp(record.StartedAt), UpdatedAt: timestamp(max(report.ProgressAt, record.StartedAt)),
 	}
 	s.Status, s.Attention = statusOf(report)
 	s.NextAction = cmp.Or(nextActionOfStatus[s.Status], "none")
-	if run.Model != nil {
-		s.Provider, s.Model, s.ReasoningEffort = run.Model.Provider, run.Model.Model, run.Model.ReasoningEffort
+	if record.Model != nil {
+		s.Provider, s.Model, s.ReasoningEffort = record.Model.Provider, record.Model.Model, record.Model.ReasoningEffort
 	}
 	until, digest := time.Now().UnixMilli(), report.SoFar
 	if outcome := report.Outcome; outcome != nil {
 		until, digest, s.FinishedAt = outcome.FinishedAt, outcome.Digest, timestamp(outcome.FinishedAt)
 	}
-	s.ElapsedMs = max(0, until-run.StartedAt)
+	s.ElapsedMs = max(0, until-record.StartedAt)
 	if digest != nil {
 		s.Usage = &digest.Usage
 		s.Progress = &progress{

@@ -6,8 +6,9 @@ import (
 	"strconv"
 	"time"
 
-	"dsh-mcp/sidecar/internal/engine"
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/reporting"
+	"dsh-mcp/sidecar/internal/runner"
 	"dsh-mcp/sidecar/internal/server/toolkit"
 	"dsh-mcp/sidecar/internal/store"
 )
@@ -19,7 +20,7 @@ type runInput struct {
 }
 
 func (t *tools) getRun(ctx context.Context, call *toolkit.Call, in runInput) (*runView, error) {
-	report, err := t.Engine.Run(ctx, call.Caller, in.RunID)
+	report, err := t.Engine.Reports.Run(ctx, call.Caller, in.RunID)
 	if err != nil {
 		return nil, err
 	}
@@ -27,11 +28,11 @@ func (t *tools) getRun(ctx context.Context, call *toolkit.Call, in runInput) (*r
 }
 
 func (t *tools) waitRun(ctx context.Context, call *toolkit.Call, in runInput) (*runView, error) {
-	wait := engine.Wait{Until: call.Arrived.Add(time.Duration(in.TimeoutMs) * time.Millisecond), AlwaysYield: true}
+	wait := reporting.Wait{Until: call.Arrived.Add(time.Duration(in.TimeoutMs) * time.Millisecond), AlwaysYield: true}
 	if call.WantsProgress() {
 		wait.Progress = call.Progress
 	}
-	report, err := t.Engine.WaitRun(ctx, call.Caller, in.RunID, wait)
+	report, err := t.Engine.Reports.WaitRun(ctx, call.Caller, in.RunID, wait)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +41,7 @@ func (t *tools) waitRun(ctx context.Context, call *toolkit.Call, in runInput) (*
 
 func (t *tools) cancelRun(ctx context.Context, call *toolkit.Call, in runInput) (*runView, error) {
 	key := keyOf(call, in.IdempotencyKey, object{"runId": in.RunID}, nil)
-	if err := t.Engine.CancelRun(ctx, call.Caller, in.RunID, key); err != nil {
+	if err := t.Engine.Admission.Cancel(ctx, call.Caller, in.RunID, key); err != nil {
 		return nil, err
 	}
 	return t.getRun(ctx, call, in)
@@ -55,7 +56,7 @@ func (t *tools) openRun(ctx context.Context, call *toolkit.Call, in runInput) (*
 }
 
 func (t *tools) getRunSummary(ctx context.Context, call *toolkit.Call, in runInput) (*summary, error) {
-	report, err := t.Engine.Run(ctx, call.Caller, in.RunID)
+	report, err := t.Engine.Reports.Run(ctx, call.Caller, in.RunID)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +78,7 @@ func (t *tools) listRuns(ctx context.Context, call *toolkit.Call, in listInput) 
 	if err != nil || cursor < 0 {
 		return nil, fault.New(codeInvalidCursor, "cursor must be a nextCursor that list_runs gave; leave it out to start again")
 	}
-	page, err := t.Engine.Runs(ctx, call.Caller, in.ServiceID, cursor, in.Limit)
+	page, err := t.Engine.Reports.Runs(ctx, call.Caller, in.ServiceID, cursor, in.Limit)
 	if err != nil {
 		return nil, err
 	}
@@ -119,12 +120,12 @@ func viewOperation(o *store.Operation) operationView {
 type operationInput struct{ OperationID string }
 
 func (t *tools) getOperation(ctx context.Context, call *toolkit.Call, in operationInput) (object, error) {
-	operation, err := t.Engine.Operation(ctx, call.Caller, in.OperationID, false)
+	operation, err := t.Engine.Admission.Operation(ctx, call.Caller, in.OperationID, false)
 	return object{"operation": viewOperation(&operation)}, err
 }
 
 func (t *tools) reconcileOperation(ctx context.Context, call *toolkit.Call, in operationInput) (object, error) {
-	operation, err := t.Engine.Operation(ctx, call.Caller, in.OperationID, true)
+	operation, err := t.Engine.Admission.Operation(ctx, call.Caller, in.OperationID, true)
 	if err != nil {
 		return nil, err
 	}
@@ -136,6 +137,9 @@ func (t *tools) reconcileOperation(ctx context.Context, call *toolkit.Call, in o
 }
 
 func (t *tools) reconcilePermissions(ctx context.Context, call *toolkit.Call, in struct{ SessionID string }) (object, error) {
-	restored, err := t.Engine.RestorePermission(ctx, call.Caller, in.SessionID)
-	return object{"sessionId": in.SessionID, "restored": restored}, err
+	if _, err := t.Engine.Auth.Authorize(ctx, call.Caller, in.SessionID); err != nil {
+		return nil, err
+	}
+	unsettled, err := t.Engine.Runners.SettleLeases(ctx, in.SessionID)
+	return object{"sessionId": in.SessionID, "restored": runner.CheckUnleased(unsettled) == nil}, err
 }

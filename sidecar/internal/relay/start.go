@@ -5,10 +5,10 @@ import (
 	"context"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/admission"
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/reporting"
 	"dsh-mcp/sidecar/internal/server/toolkit"
-	"dsh-mcp/sidecar/internal/store"
 )
 
 const (
@@ -60,40 +60,37 @@ func (t *tools) startRun(ctx context.Context, call *toolkit.Call, in startInput)
 		"provider": nullable(in.Provider), "model": nullable(in.Model), "reasoningEffort": nullable(in.ReasoningEffort),
 		"agentPreset": nullable(in.AgentPreset), "permissionPreset": in.PermissionPreset, "parentRunId": nullable(in.RunID),
 	}, content)
-	workspace, err := t.Engine.AllowedWorkspace(ctx, in.Workspace)
+	workspace, err := t.AllowedWorkspace(ctx, in.Workspace)
 	if err != nil {
 		// A repeat starts nothing, so it outlives its workspace.
-		if runID := t.Engine.RunUnder(ctx, key); runID != "" {
+		if runID := t.Engine.Admission.RunUnder(ctx, key); runID != "" {
 			return t.getRun(ctx, call, runInput{RunID: runID})
 		}
 		return nil, err
 	}
-	request := &engine.StartRequest{
+	request := &admission.Request{
 		Caller: call.Caller, Content: content, Deadline: call.Arrived.Add(t.Settings.RPCTimeout),
 		Workspace: &workspace, SessionID: in.SessionID, ReuseIdle: in.SessionMode == latestIdle, ParentID: in.RunID,
 		AgentPreset: in.AgentPreset, Sandboxed: in.review, PermissionPreset: in.PermissionPreset, Exclusive: true, Key: key,
 		Service: func(ctx context.Context, workspace cordis.Workspace) (string, error) {
-			service, err := t.Engine.Attach(ctx, workspace)
+			service, err := t.attach(ctx, workspace)
 			return service.ID, err
 		},
 	}
 	if in.Model != "" {
 		request.Model = &cordis.ModelChoice{Provider: in.Provider, Model: in.Model, ReasoningEffort: in.ReasoningEffort}
 	}
-	started, err := t.Engine.Start(ctx, request)
+	started, err := t.Engine.Admission.Start(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	text, _ := engine.TextOf(content)
+	text, _ := admission.TextOf(content)
 	t.tasks.remember(started.Run.ID, text)
 
 	// From here on the run exists, so no failure may hide its id.
-	report, err := t.Engine.Run(ctx, call.Caller, started.Run.ID)
-	if err == nil && report.Active() && started.Run.Admission == store.Rejected {
-		report, err = t.Engine.WaitRun(ctx, call.Caller, started.Run.ID, engine.Wait{Until: request.Deadline})
-	}
+	report, err := t.Engine.Reports.Run(ctx, call.Caller, started.Run.ID)
 	if err != nil {
-		report = engine.Report{SessionID: started.Run.SessionID, Run: &started.Run, ProgressAt: started.Run.StartedAt}
+		report = reporting.Report{SessionID: started.Run.SessionID, Run: started.Run, ProgressAt: started.Run.StartedAt}
 	}
 	view := t.viewRun(&report)
 	if in.OpenBrowser && !started.Replayed {
@@ -108,7 +105,7 @@ func (t *tools) startReview(ctx context.Context, call *toolkit.Call, in startInp
 }
 
 func (t *tools) replyRun(ctx context.Context, call *toolkit.Call, in startInput) (*runView, error) {
-	parent, err := t.Engine.Run(ctx, call.Caller, in.RunID)
+	parent, err := t.Engine.Reports.Run(ctx, call.Caller, in.RunID)
 	if err != nil {
 		return nil, err
 	}
@@ -141,15 +138,15 @@ func (t *tools) steerRun(ctx context.Context, call *toolkit.Call, in steerInput)
 	if err != nil {
 		return nil, err
 	}
-	target, err := t.Engine.Run(ctx, call.Caller, in.RunID)
+	target, err := t.Engine.Reports.Run(ctx, call.Caller, in.RunID)
 	// A run from /mcp has not been through the workspace policy.
 	if err == nil && target.Run.ServiceID == "" {
-		_, err = t.Engine.AllowedWorkspace(ctx, target.Run.Cwd)
+		_, err = t.AllowedWorkspace(ctx, target.Run.Cwd)
 	}
 	if err != nil {
 		return nil, err
 	}
-	steered, err := t.Engine.Steer(ctx, call.Caller, in.RunID, keyOf(call, in.IdempotencyKey, object{"runId": in.RunID}, content), content)
+	steered, err := t.Engine.Admission.Steer(ctx, call.Caller, in.RunID, keyOf(call, in.IdempotencyKey, object{"runId": in.RunID}, content), content)
 	if err != nil {
 		return nil, err
 	}

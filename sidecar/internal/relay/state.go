@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"dsh-mcp/sidecar/internal/auth/access"
-	"dsh-mcp/sidecar/internal/engine"
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/run"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -38,17 +38,18 @@ type stateFile struct {
 
 // importState takes in each file whose content is new, and only ever reads it. The error
 // names those that were skipped.
-func importState(ctx context.Context, e *engine.Engine, paths []string) error {
-	var legacy engine.Legacy
+func (t *tools) importState(ctx context.Context) error {
+	var legacy legacyState
 	var skipped []error
-	for _, path := range paths {
+	for _, path := range t.StateFiles {
 		data, err := os.ReadFile(path) //nolint:gosec // The user's own settings name the file.
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if err == nil {
 			source := fmt.Sprintf("Relay's state %x", sha256.Sum256(data))
-			if e.Imported(ctx, source) {
+			// If the store cannot say, importing again changes nothing.
+			if done, _ := t.Engine.Store.Done(ctx, source); done {
 				continue
 			}
 			var state *stateFile
@@ -62,7 +63,7 @@ func importState(ctx context.Context, e *engine.Engine, paths []string) error {
 		}
 	}
 	if len(legacy.Sources) > 0 {
-		if err := e.Import(ctx, &legacy); err != nil {
+		if err := t.takeIn(ctx, &legacy); err != nil {
 			skipped = append(skipped, fmt.Errorf("the next start will try again to import Relay's state: %w", err))
 		}
 	}
@@ -78,7 +79,7 @@ func parseState(data []byte) (*stateFile, error) {
 		return nil, fmt.Errorf("it has schemaVersion %d, and only 1 to %d are known", state.SchemaVersion, newestStateVersion)
 	}
 	for i := range state.Runs {
-		if run := &state.Runs[i].Snapshot; run.RunID == "" || run.SessionID == "" || epochMs(run.StartedAt) == 0 {
+		if record := &state.Runs[i].Snapshot; record.RunID == "" || record.SessionID == "" || epochMs(record.StartedAt) == 0 {
 			return nil, fmt.Errorf("it is damaged (run %d lacks an id, a session or a start time)", i+1)
 		}
 	}
@@ -89,7 +90,7 @@ func parseState(data []byte) (*stateFile, error) {
 	return state, nil
 }
 
-func (s *stateFile) addTo(legacy *engine.Legacy) {
+func (s *stateFile) addTo(legacy *legacyState) {
 	for i := range s.Services {
 		old := &s.Services[i]
 		service := store.Service{
@@ -102,77 +103,84 @@ func (s *stateFile) addTo(legacy *engine.Legacy) {
 		legacy.Services = append(legacy.Services, service)
 	}
 
-	runs := map[string]*store.Run{}
-	byOperation := map[string]*store.Run{}
+	runs := map[string]*run.Record{}
+	byOperation := map[string]*run.Record{}
 	for i := range s.Runs {
-		run := s.Runs[i].Snapshot.stored(s.Runs[i].PromptRPCID)
-		runs[run.ID], byOperation[run.OperationID] = run, run
-		legacy.Runs = append(legacy.Runs, run)
+		record := s.Runs[i].Snapshot.stored(s.Runs[i].PromptRPCID)
+		runs[record.ID], byOperation[record.OperationID] = record, record
+		legacy.Runs = append(legacy.Runs, record)
 	}
 	runIDs := map[string]string{}
 	for i := range s.Operations {
 		operation := s.Operations[i].stored()
 		runIDs[operation.ID] = operation.RunID
 		legacy.Operations = append(legacy.Operations, operation)
-		if run := runs[operation.RunID]; run != nil && run.Outcome == nil && len(run.Prompts) > 0 &&
+		if record := runs[operation.RunID]; record != nil && record.Outcome == nil && record.RequestID() != "" &&
 			operation.Kind == store.Steer && operation.State != store.Refused {
-			run.Prompts = append(run.Prompts, store.Sent{RequestID: operation.RequestID})
+			record.Steps = append(record.Steps, sentStep(run.StepSteer, operation.RequestID, run.Unknown))
 		}
 	}
 
 	for _, lease := range s.PermissionLeases {
-		run := cmp.Or(byOperation[lease.OwnerOperationID], runs[runIDs[lease.OwnerOperationID]])
+		record := cmp.Or(byOperation[lease.OwnerOperationID], runs[runIDs[lease.OwnerOperationID]])
 		// Relay also leased new sessions, and so widened a read-only one when its run ended.
 		widens := access.Width(lease.PreviousPermission) > access.Width(lease.GrantedPermission)
-		if lease.State == "released" || (run != nil && !run.SessionReused && widens) {
+		if lease.State == "released" || (record != nil && !record.SessionReused && widens) {
 			continue
 		}
-		if run == nil {
+		if record == nil {
 			// Relay stopped between the lease and the run. A run with no prompt just gives it back.
-			run = &store.Run{
+			record = &run.Record{
 				ID: cmp.Or(runIDs[lease.OwnerOperationID], lease.OwnerOperationID), OperationID: lease.OwnerOperationID,
-				SessionID: lease.SessionID, StartedAt: epochMs(lease.CreatedAt), Admission: store.Pending,
+				SessionID: lease.SessionID, StartedAt: epochMs(lease.CreatedAt), State: run.Preparing,
+				Steps: []run.Step{{Kind: run.StepTask, Delivery: run.Pending}},
 			}
-			legacy.Runs = append(legacy.Runs, run)
+			legacy.Runs = append(legacy.Runs, record)
 		}
-		run.Lease = &store.Lease{Previous: lease.PreviousPermission, Granted: lease.GrantedPermission}
+		record.Lease = &run.Lease{Previous: lease.PreviousPermission, Granted: lease.GrantedPermission}
 	}
 }
 
 // stored keeps the outcome of a run that Relay saw end. Any other is left to the Harness's log.
-func (v *runView) stored(requestID string) *store.Run {
-	run := &store.Run{
+func (v *runView) stored(requestID string) *run.Record {
+	record := &run.Record{
 		ID: v.RunID, SessionID: v.SessionID, OperationID: v.OperationID, Key: v.IdempotencyKey,
 		ParentID: valueOf(v.ParentRunID), ServiceID: valueOf(v.ServiceID), StartedAt: epochMs(v.StartedAt),
-		Cwd: v.Workspace, SessionReused: v.SessionReused, AgentPreset: valueOf(v.AgentPreset), PermissionPreset: valueOf(v.PermissionPreset),
-		Model: v.ModelSelection, ImageCount: v.TaskImageCount, Warnings: v.Warnings,
-		Admission: cmp.Or(v.PromptAdmission, store.Accepted), CancelRequested: v.CancelRequested,
+		Cwd: v.Workspace, SessionReused: v.SessionReused, ImageCount: v.TaskImageCount, Warnings: v.Warnings,
+		Settings: run.Settings{AgentPreset: valueOf(v.AgentPreset), PermissionPreset: valueOf(v.PermissionPreset), Model: v.ModelSelection},
+		State:    run.Queued, Prepared: true, CancelRequested: v.CancelRequested,
+		Steps: []run.Step{sentStep(run.StepTask, requestID, cmp.Or(v.PromptAdmission, run.Accepted))},
 	}
 	if v.TaskPersisted {
-		run.Task = v.Task
+		record.Task = v.Task
 	}
-	if requestID != "" {
-		run.Prompts = []store.Sent{{RequestID: requestID}}
+	if requestID == "" {
+		record.State = run.Preparing
 	}
 	for verdict, status := range statusOfVerdict {
 		if status != v.Status {
 			continue
 		}
-		run.Outcome = &store.Outcome{
+		record.State, record.Outcome = run.Done, &run.Outcome{
 			Verdict: verdict, MessageID: valueOf(v.PromptMessageID), LastSeq: v.LastEventSeq,
-			FinishedAt: cmp.Or(epochMs(valueOf(v.FinishedAt)), run.StartedAt),
+			FinishedAt: cmp.Or(epochMs(valueOf(v.FinishedAt)), record.StartedAt),
 		}
 		if v.AssistantText != "" {
-			run.Outcome.Answers = []string{v.AssistantText}
+			record.Outcome.Answers = []string{v.AssistantText}
 		}
 		if v.AssistantTextTruncated {
-			run.Warnings = append(run.Warnings, textWasCut)
+			record.Warnings = append(record.Warnings, textWasCut)
 		}
 		if v.Error != nil {
-			run.Outcome.Error = &fault.Error{Message: *v.Error}
+			record.Outcome.Error = &fault.Error{Message: *v.Error}
 		}
 	}
-	return run
+	return record
+}
+
+// sentStep is a prompt that was sent so long ago that the log has it, or never will.
+func sentStep(kind run.StepKind, requestID string, delivery run.Delivery) run.Step {
+	return run.Step{Kind: kind, RequestID: requestID, Delivery: delivery, ConfirmBy: 1}
 }
 
 func (v *operationView) stored() *store.Operation {

@@ -42,11 +42,11 @@ type serviceInput struct {
 }
 
 func (t *tools) startService(ctx context.Context, call *toolkit.Call, in serviceInput) (serviceView, error) {
-	workspace, err := t.Engine.AllowedWorkspace(ctx, in.Workspace)
+	workspace, err := t.AllowedWorkspace(ctx, in.Workspace)
 	if err != nil {
 		return serviceView{}, err
 	}
-	service, err := t.Engine.Attach(ctx, workspace)
+	service, err := t.attach(ctx, workspace)
 	if err == nil && in.OpenBrowser {
 		return t.openService(ctx, call, serviceInput{ServiceID: service.ID})
 	}
@@ -54,20 +54,20 @@ func (t *tools) startService(ctx context.Context, call *toolkit.Call, in service
 }
 
 func (t *tools) openService(ctx context.Context, _ *toolkit.Call, in serviceInput) (serviceView, error) {
-	if _, err := t.Engine.Service(ctx, in.ServiceID); err != nil {
+	if _, err := t.service(ctx, in.ServiceID); err != nil {
 		return serviceView{}, err
 	}
-	service, err := t.Engine.NoteBrowser(ctx, in.ServiceID, openBrowser(t.WebURL+"/"))
+	service, err := t.noteBrowser(ctx, in.ServiceID, openBrowser(t.WebURL+"/"))
 	return t.viewService(&service), err
 }
 
 func (t *tools) stopService(ctx context.Context, _ *toolkit.Call, in serviceInput) (serviceView, error) {
-	service, err := t.Engine.Detach(ctx, in.ServiceID)
+	service, err := t.detach(ctx, in.ServiceID)
 	return t.viewService(&service), err
 }
 
 func (t *tools) listServices(ctx context.Context, _ *toolkit.Call, _ struct{}) (object, error) {
-	services, err := t.Engine.Services(ctx)
+	services, err := t.Engine.Store.Services(ctx)
 	views := make([]serviceView, len(services))
 	for i := range services {
 		views[i] = t.viewService(&services[i])
@@ -86,7 +86,7 @@ func (t *tools) listWorkspaces(ctx context.Context, call *toolkit.Call, _ struct
 	if len(policy.Roots) > 0 {
 		policy.Mode = "configured-roots"
 	}
-	workspaces, err := t.Engine.Workspaces(ctx, call.Caller)
+	workspaces, err := t.Engine.Browse.Workspaces(ctx, call.Caller)
 	policy.Workspaces = append([]cordis.Workspace{}, workspaces...)
 	return policy, err
 }
@@ -103,11 +103,11 @@ type sessionView struct {
 }
 
 func (t *tools) listWorkspaceSessions(ctx context.Context, call *toolkit.Call, in serviceInput) (object, error) {
-	workspace, err := t.Engine.AllowedWorkspace(ctx, in.Workspace)
+	workspace, err := t.AllowedWorkspace(ctx, in.Workspace)
 	if err != nil {
 		return nil, err
 	}
-	listed, err := t.Engine.WorkspaceSessions(ctx, call.Caller, workspace)
+	listed, err := t.Engine.Browse.WorkspaceSessions(ctx, call.Caller, workspace)
 	sessions := make([]sessionView, len(listed))
 	for i := range listed {
 		s := &listed[i]
@@ -120,7 +120,7 @@ func (t *tools) listWorkspaceSessions(ctx context.Context, call *toolkit.Call, i
 }
 
 func (t *tools) listCapabilities(ctx context.Context, _ *toolkit.Call, _ struct{}) (object, error) {
-	models, err := t.Engine.Models(ctx)
-	presets, presetsErr := t.Engine.AgentPresets(ctx)
+	models, err := t.Engine.Browse.Models(ctx)
+	presets, presetsErr := t.Engine.Browse.AgentPresets(ctx)
 	return object{"models": models.Native, "presets": presets.Native, "permissionPresets": permissionPresets}, errors.Join(err, presetsErr)
 }

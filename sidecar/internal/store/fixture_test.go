@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"dsh-mcp/sidecar/internal/run"
 )
 
 var update = flag.Bool("update", false, "write the fixture of the newest format, unless it exists")
@@ -65,7 +67,7 @@ func TestEachFormatOpensWhole(t *testing.T) {
 }
 
 // checkMeaning covers what equal JSON does not: the look-up columns, the marks and the constants.
-func checkMeaning(t *testing.T, s *Store, runs []Run, operation Operation) {
+func checkMeaning(t *testing.T, s *Store, runs []run.Record, operation Operation) {
 	t.Helper()
 	unsettled, unsettledErr := s.Unsettled(t.Context())
 	snapshots, snapshotsErr := s.Snapshots(t.Context())
@@ -73,9 +75,10 @@ func checkMeaning(t *testing.T, s *Store, runs []Run, operation Operation) {
 	must(t, errors.Join(unsettledErr, snapshotsErr, importedErr, add(t, s, ended("new"))))
 	for what, holds := range map[string]bool{
 		"the active run is unsettled": len(unsettled) == 1 && unsettled[0].ID == "active" && unsettled[0].Lease.Open(),
+		"its prompt is in doubt":      runs[1].State == run.Queued && runs[1].RequestID() == "requestId" && runs[1].Delivery() == run.Unknown,
 		"the snapshot is in use":      len(snapshots) == 1 && snapshots[0].Tree == "tree",
 		"the import is done":          imported,
-		"the ended run completed":     runs[0].Admission == Accepted && runs[0].Outcome.Verdict == Completed,
+		"the ended run completed":     runs[0].Delivery() == run.Accepted && runs[0].State == run.Done && runs[0].Outcome.Verdict == run.Completed,
 		"its start was acknowledged":  operation.Kind == Start && operation.State == Acknowledged,
 	} {
 		if !holds {
@@ -106,9 +109,10 @@ func covers(got, want any) bool {
 }
 
 func writeFixture(t *testing.T, path string) {
-	done, active := filled[Run](), filled[Run]()
-	done.Admission, done.Outcome.Verdict = Accepted, Completed
-	active.ID, active.Admission, active.Outcome, active.Lease.Released = "active", Unknown, nil, false
+	done, active := filled[run.Record](), filled[run.Record]()
+	done.Steps[0].Delivery, done.State, done.Outcome.Verdict = run.Accepted, run.Done, run.Completed
+	active.ID, active.Steps[0].Delivery, active.Outcome, active.Lease.Released = "active", run.Unknown, nil, false
+	active.State = run.Queued
 	start, void := filled[Operation](), filled[Operation]()
 	start.Kind, start.State, start.Void = Start, Acknowledged, false
 	void.ID, void.Kind, void.State = "void", Steer, Refused
@@ -151,7 +155,9 @@ func fill(value reflect.Value, name string) {
 	case kind == reflect.Struct:
 		for i := range value.NumField() {
 			tagged, _, _ := strings.Cut(value.Type().Field(i).Tag.Get("json"), ",")
-			fill(value.Field(i), tagged)
+			if tagged != "-" {
+				fill(value.Field(i), tagged)
+			}
 		}
 	case kind == reflect.String:
 		value.SetString(name)

@@ -1,8 +1,15 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"time"
+
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/run"
 )
 
 // OperationKind is what an operation asks for.
@@ -19,7 +26,7 @@ const (
 // OperationState is how far an operation has come.
 type OperationState string
 
-// An operation is Submitted from just before the Harness is told. One whose fate was in doubt
+// An operation is Prepared until its runner takes it up, and Submitted from just before the Harness is told. One whose fate was in doubt
 // and that the log then showed is Reconciled.
 const (
 	Prepared     OperationState = "prepared"
@@ -56,8 +63,9 @@ func (o *Operation) Settled() bool {
 }
 
 const (
-	operationByID  = `SELECT doc FROM operations WHERE id = ?`
-	operationByKey = `SELECT doc FROM operations WHERE scope = ? AND key = ?`
+	operationByID   = `SELECT doc FROM operations WHERE id = ?`
+	operationsOfRun = `SELECT doc FROM operations WHERE run_id = ? ORDER BY rowid`
+	operationByKey  = `SELECT doc FROM operations WHERE scope = ? AND key = ?`
 )
 
 // Operation returns the operation with that id.
@@ -95,4 +103,79 @@ func (t *Tx) EditOperation(id string, edit func(*Operation)) error {
 	edit(&operation)
 	operation.UpdatedAt = time.Now().UnixMilli()
 	return t.PutOperation(&operation)
+}
+
+// ErrKeyTaken is the refusal of an operation whose key is not free.
+var ErrKeyTaken = fault.New(fault.InProgress, "another process has just taken this idempotency key; repeat the call")
+
+// AddOperation records a new operation under its key, which must be free.
+func (t *Tx) AddOperation(operation *Operation) (err error) {
+	if operation.Key != "" {
+		if _, taken, err := t.OperationByKey(operation.Scope, operation.Key); err != nil {
+			return err
+		} else if taken {
+			return ErrKeyTaken
+		}
+	}
+	operation.CreatedAt = time.Now().UnixMilli()
+	operation.UpdatedAt = operation.CreatedAt
+	if operation.Holder, err = t.Hold(); err != nil {
+		return err
+	}
+	return t.PutOperation(operation)
+}
+
+// OperationsOf returns a run's operations, oldest first.
+func (s *Store) OperationsOf(ctx context.Context, runID string) ([]Operation, error) {
+	return read[Operation](ctx, s, operationsOfRun, runID)
+}
+
+// MakeVoid marks an operation that the Harness never got.
+func (o *Operation) MakeVoid() {
+	o.State, o.Void, o.Error = Refused, true, "the Harness never got this request"
+}
+
+// Track brings an operation up to date with its step of the run.
+func (o *Operation) Track(record *run.Record) {
+	step := record.Step(o.RequestID)
+	if step != nil && step.MessageID != "" {
+		o.MessageID = step.MessageID
+	}
+	switch {
+	case o.State == Refused || o.Kind == Cancel:
+	case step == nil && !o.Settled() && record.Outcome != nil, step != nil && step.NeverDelivered:
+		o.MakeVoid()
+	case step == nil || o.Settled():
+	case step.Reconciled:
+		o.State, o.Error = Reconciled, ""
+	case step.Delivery == run.Accepted || step.Stored && record.SessionID != "":
+		o.State = Acknowledged
+	case step.Delivery == run.Rejected:
+		o.State, o.Error = Refused, cmp.Or(step.Error, record.NotRunning()).Message
+	case step.Delivery == run.Unknown:
+		o.State, o.Error = InDoubt, cmp.Or(step.Error, &fault.Error{Message: o.Error}).Message
+	case step.ConfirmBy != 0:
+		o.State = Submitted
+	}
+}
+
+// TrackOperations brings a run's operations up to date with it.
+func (t *Tx) TrackOperations(record *run.Record) error {
+	operations, err := records[Operation](t.ctx, t.tx, operationsOfRun, record.ID)
+	for i := 0; err == nil && i < len(operations); i++ {
+		operation := operations[i]
+		if operation.Track(record); operation != operations[i] {
+			operation.UpdatedAt = time.Now().UnixMilli()
+			err = t.PutOperation(&operation)
+		}
+	}
+	return err
+}
+
+// Hash returns an [Operation.Hash] for a request's JSON form.
+func Hash(request any) string {
+	sum := sha256.New()
+	// Requests are made of strings, numbers and JSON that has been parsed, which always encode.
+	_ = json.NewEncoder(sum).Encode(request)
+	return hex.EncodeToString(sum.Sum(nil))
 }

@@ -6,48 +6,59 @@ import (
 
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/git/gittype"
+	"dsh-mcp/sidecar/internal/run"
 )
 
 const runByID = `SELECT doc FROM runs WHERE id = ?`
 
-func foundRun(id string, runs []Run, err error) (Run, error) {
-	run, found, err := first(runs, err)
+func foundRun(id string, runs []run.Record, err error) (run.Record, error) {
+	record, found, err := first(runs, err)
 	if err == nil && !found {
 		err = fault.New(fault.NotFound, "there is no run %q; check the id (old runs are pruned)", id)
 	}
-	return run, err
+	return record, err
 }
 
 // Run returns a run, or fails with [fault.NotFound].
-func (s *Store) Run(ctx context.Context, id string) (Run, error) {
-	runs, err := read[Run](ctx, s, runByID, id)
+func (s *Store) Run(ctx context.Context, id string) (run.Record, error) {
+	runs, err := read[run.Record](ctx, s, runByID, id)
 	return foundRun(id, runs, err)
 }
 
 // Run is [Store.Run] inside a write.
-func (t *Tx) Run(id string) (Run, error) {
-	runs, err := records[Run](t.ctx, t.tx, runByID, id)
+func (t *Tx) Run(id string) (run.Record, error) {
+	runs, err := records[run.Record](t.ctx, t.tx, runByID, id)
 	return foundRun(id, runs, err)
 }
 
 // PutRun adds or replaces a run.
-func (t *Tx) PutRun(run *Run) error {
+func (t *Tx) PutRun(record *run.Record) error {
 	var finishedAt *int64
-	if run.Outcome != nil {
-		finishedAt = &run.Outcome.FinishedAt
+	if record.Outcome != nil {
+		finishedAt = &record.Outcome.FinishedAt
 	}
 	var repository string
-	if run.Before != nil {
-		repository = run.Before.Root
+	if record.StartSnapshot != nil {
+		repository = record.StartSnapshot.Root
 	}
-	return t.put(run, `
+	return t.put(record, `
 		INSERT INTO runs (id, session_id, service_id, repository, started_at, finished_at, unsettled, written_at, doc)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT (id) DO UPDATE SET session_id = excluded.session_id, service_id = excluded.service_id,
 			repository = excluded.repository, finished_at = excluded.finished_at, unsettled = excluded.unsettled,
 			written_at = excluded.written_at, doc = excluded.doc`,
-		run.ID, run.SessionID, run.ServiceID, repository, run.StartedAt, finishedAt,
-		run.Outcome == nil || run.Lease.Open(), time.Now().UnixMilli())
+		record.ID, record.SessionID, record.ServiceID, repository, record.StartedAt, finishedAt,
+		record.Outcome == nil || record.Lease.Open(), time.Now().UnixMilli())
+}
+
+// SetLease records how an ended run's lease stands.
+func (t *Tx) SetLease(id string, lease *run.Lease) error {
+	record, err := t.Run(id)
+	if err != nil {
+		return err
+	}
+	record.Lease = lease
+	return t.PutRun(&record)
 }
 
 // DeleteRun removes a run that never sent its prompt, and frees its key.
@@ -61,28 +72,28 @@ func (t *Tx) DeleteRun(id string) error {
 const unsettledOfSession = `SELECT doc FROM runs INDEXED BY runs_unsettled WHERE unsettled AND session_id = ? ORDER BY serial`
 
 // Unsettled returns every run that is active or has an open lease, oldest first.
-func (s *Store) Unsettled(ctx context.Context) ([]Run, error) {
-	return read[Run](ctx, s, `SELECT doc FROM runs INDEXED BY runs_unsettled WHERE unsettled ORDER BY serial`)
+func (s *Store) Unsettled(ctx context.Context) ([]run.Record, error) {
+	return read[run.Record](ctx, s, `SELECT doc FROM runs INDEXED BY runs_unsettled WHERE unsettled ORDER BY serial`)
 }
 
 // UnsettledIn is [Store.Unsettled] for one session.
-func (s *Store) UnsettledIn(ctx context.Context, sessionID string) ([]Run, error) {
-	return read[Run](ctx, s, unsettledOfSession, sessionID)
+func (s *Store) UnsettledIn(ctx context.Context, sessionID string) ([]run.Record, error) {
+	return read[run.Record](ctx, s, unsettledOfSession, sessionID)
 }
 
 // UnsettledIn is [Store.UnsettledIn] inside a write.
-func (t *Tx) UnsettledIn(sessionID string) ([]Run, error) {
-	return records[Run](t.ctx, t.tx, unsettledOfSession, sessionID)
+func (t *Tx) UnsettledIn(sessionID string) ([]run.Record, error) {
+	return records[run.Record](t.ctx, t.tx, unsettledOfSession, sessionID)
 }
 
 // RunsIn returns a session's newest runs, newest first; a negative limit returns all.
-func (s *Store) RunsIn(ctx context.Context, sessionID string, limit int) ([]Run, error) {
-	return read[Run](ctx, s, `SELECT doc FROM runs WHERE session_id = ? ORDER BY serial DESC LIMIT ?`, sessionID, limit)
+func (s *Store) RunsIn(ctx context.Context, sessionID string, limit int) ([]run.Record, error) {
+	return read[run.Record](ctx, s, `SELECT doc FROM runs WHERE session_id = ? ORDER BY serial DESC LIMIT ?`, sessionID, limit)
 }
 
 // ListedRun is a run with its place in the order of all runs.
 type ListedRun struct {
-	Run
+	run.Record
 	Serial int64 `json:"serial"`
 }
 

@@ -45,6 +45,20 @@ CREATE TABLE clients (id TEXT PRIMARY KEY, seen_at INTEGER NOT NULL, doc TEXT NO
 CREATE TABLE tokens (caller_id TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, doc TEXT NOT NULL);
 CREATE TABLE services (serial INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, doc TEXT NOT NULL);
 CREATE TABLE marks (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+`, `
+-- A run gets a state, and its prompts become steps. Whatever is unfinished is judged by the log.
+UPDATE runs SET doc = json_remove(json_set(doc,
+	'$.state', CASE WHEN doc -> '$.outcome' IS NOT NULL THEN 'done' WHEN doc -> '$.prompts' IS NULL THEN 'preparing' ELSE 'queued' END,
+	'$.prepared', json(iif(doc -> '$.prompts' IS NULL, 'false', 'true')),
+	'$.jobGraceMs', 60000,
+	'$.steps', json((SELECT json_group_array(json_object(
+		'kind', CASE WHEN key = 0 THEN 'task' WHEN value ->> '$.repair' THEN 'repair' ELSE 'steer' END,
+		'requestId', coalesce(value ->> '$.requestId', ''),
+		'delivery', iif(key = 0, doc ->> '$.admission', 'unknown'),
+		'confirmBy', max(1, coalesce(value ->> '$.doubtUntil', 0))) ORDER BY key)
+		FROM json_each(coalesce(doc -> '$.prompts', '[{}]'))))),
+	'$.prompts', '$.admission')
+WHERE json_valid(doc);
 `}
 
 type rowQuerier interface {

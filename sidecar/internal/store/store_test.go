@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/run"
 )
 
 func must(t *testing.T, err error) {
@@ -45,16 +46,18 @@ func execute(t *testing.T, s *Store, query string, args ...any) {
 }
 
 // add stores runs, each with an operation whose key is the run's id.
-func add(t *testing.T, s *Store, runs ...Run) error {
+func add(t *testing.T, s *Store, runs ...run.Record) error {
 	return s.Write(t.Context(), func(tx *Tx) (err error) {
-		for _, run := range runs {
-			err = errors.Join(err, tx.PutRun(&run), tx.PutOperation(&Operation{ID: run.ID, RunID: run.ID, Key: run.ID}))
+		for _, record := range runs {
+			err = errors.Join(err, tx.PutRun(&record), tx.PutOperation(&Operation{ID: record.ID, RunID: record.ID, Key: record.ID}))
 		}
 		return err
 	})
 }
 
-func ended(id string) Run { return Run{ID: id, SessionID: "s", Outcome: &Outcome{Verdict: Completed}} }
+func ended(id string) run.Record {
+	return run.Record{ID: id, SessionID: "s", Outcome: &run.Outcome{Verdict: run.Completed}}
+}
 
 // wantRuns compares the stored runs, and the keys that are taken, with ids.
 func wantRuns(t *testing.T, s *Store, ids ...string) {
@@ -89,7 +92,7 @@ func TestACrashKeepsCommitsAndAFailedWriteNothing(t *testing.T) {
 	s := open(t, newPath(t))
 	must(t, add(t, s, ended("kept")))
 	refusal := fault.New(fault.WrongState, "no")
-	if err := s.Write(t.Context(), func(tx *Tx) error { return errors.Join(tx.PutRun(&Run{ID: "undone"}), refusal) }); !errors.Is(err, refusal) {
+	if err := s.Write(t.Context(), func(tx *Tx) error { return errors.Join(tx.PutRun(&run.Record{ID: "undone"}), refusal) }); !errors.Is(err, refusal) {
 		t.Errorf("got %v, want the change's own error", err)
 	}
 	after := open(t, crashed(t, s))
@@ -136,7 +139,7 @@ func TestADamagedStoreIsSetAsideAsItWas(t *testing.T) {
 	for i := range 200 {
 		must(t, add(t, s, ended(fmt.Sprint("run-", i))))
 	}
-	must(t, add(t, s, Run{ID: "active", Cwd: "marker"}))
+	must(t, add(t, s, run.Record{ID: "active", Cwd: "marker"}))
 	must(t, s.Close())
 	sound := contentOf(t, s.Path)
 
@@ -218,7 +221,7 @@ func TestAStoreThatWouldNotOpenIsTriedAgain(t *testing.T) {
 
 func TestPruning(t *testing.T) {
 	leased := ended("leased")
-	leased.Lease = &Lease{Previous: "read-only", Granted: "workspace-write"}
+	leased.Lease = &run.Lease{Previous: "read-only", Granted: "workspace-write"}
 	for name, test := range map[string]struct {
 		before int64
 		keep   int
@@ -231,7 +234,7 @@ func TestPruning(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := open(t, newPath(t))
-			must(t, add(t, s, Run{ID: "active"}, leased, ended("old")))
+			must(t, add(t, s, run.Record{ID: "active"}, leased, ended("old")))
 			execute(t, s, `UPDATE runs SET written_at = 1; UPDATE operations SET written_at = 1`)
 			must(t, add(t, s, ended("recent"), ended("newest")))
 			must(t, s.Write(t.Context(), func(tx *Tx) error { return tx.Prune(test.before, test.keep) }))
@@ -243,7 +246,7 @@ func TestPruning(t *testing.T) {
 // A long run may be the oldest by its start and the newest by its end, and its caller has yet to read it.
 func TestPruningCountsEndedRunsByTheirEnd(t *testing.T) {
 	s := open(t, newPath(t))
-	must(t, add(t, s, Run{ID: "long"}, ended("short"), ended("shorter"), Run{ID: "active"}))
+	must(t, add(t, s, run.Record{ID: "long"}, ended("short"), ended("shorter"), run.Record{ID: "active"}))
 	execute(t, s, `UPDATE runs SET written_at = serial`)
 	must(t, add(t, s, ended("long")))
 	must(t, s.Write(t.Context(), func(tx *Tx) error { return tx.Prune(0, 2) }))

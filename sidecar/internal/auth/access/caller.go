@@ -1,7 +1,12 @@
 // Package access says who a caller is and how far it may go.
 package access
 
-import "time"
+import (
+	"context"
+	"time"
+
+	"dsh-mcp/cordis"
+)
 
 // How a caller's name became known.
 const (
@@ -21,8 +26,8 @@ type Caller struct {
 	Version   string
 	Source    string
 	UserAgent string
-	// KeptToWorkspaces holds the caller to Relay's workspace policy when it sets a session to work.
-	KeptToWorkspaces bool
+	// Policy, if set, says where the caller's route lets it set a session to work.
+	Policy WorkspacePolicy
 	// Limits is nil for the holder of the main token. A limited caller sees only its own sessions.
 	Limits *Limits
 
@@ -68,4 +73,10 @@ func Selfcheck() Caller {
 	caller := Named(SelfcheckID, "", SourceToken)
 	caller.Limits = &Limits{MaxPermission: ReadOnly, MaxTurns: 2, PromptsOnly: true}
 	return caller
+}
+
+// WorkspacePolicy is a route's own rule on folders.
+type WorkspacePolicy interface {
+	// AllowedWorkspace returns a directory's workspace, or why it is not allowed.
+	AllowedWorkspace(ctx context.Context, path string) (cordis.Workspace, error)
 }

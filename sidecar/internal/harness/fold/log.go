@@ -35,10 +35,12 @@ type Log struct {
 	// NextSeq is where reading goes on; earlier events are ignored.
 	NextSeq     int64
 	LastEventAt int64
-	Title       string
-	Permission  string
-	Messages    []Message
-	Turns       []*Turn
+	// ResumedAt is when the Harness last loaded the session from the disk.
+	ResumedAt  int64
+	Title      string
+	Permission string
+	Messages   []Message
+	Turns      []*Turn
 	Decisions
 	// Weight estimates the bytes that the log holds.
 	Weight int
@@ -116,6 +118,7 @@ func (l *Log) Apply(event *cordis.Event) {
 	case cordis.EventTurnEnd:
 		l.endTurn(event)
 	case cordis.EventResumed:
+		l.ResumedAt = event.Time
 		l.strandRest(&cordis.TurnEnd{Reason: cordis.EndInterrupted})
 	case cordis.EventUserMessage, cordis.EventAssistant:
 		l.addMessage(event)

@@ -46,6 +46,8 @@ type Turn struct {
 	Spans, Running []Span
 	// MayHaveDelegated means that it called a tool that is not known to work without subagents.
 	MayHaveDelegated bool
+	// StartedJob means that it ran a command in the background.
+	StartedJob bool
 }
 
 // Command is a shell command that a turn ran.
@@ -127,6 +129,7 @@ func (l *Log) openCall(event *cordis.Event) {
 	turn.ToolCalls++
 	turn.MayHaveDelegated = turn.MayHaveDelegated || !soloTools[call.Name]
 	turn.beginSpan(call, event.Time)
+	turn.StartedJob = turn.StartedJob || call.Input.Background
 	turn.Activity = "calling " + call.Name
 	if command, ok := call.ShellCommand(); ok {
 		turn.Activity = "running " + summary(command)

@@ -180,14 +180,6 @@ func (s *Session) readOnce(ctx context.Context) (read cordis.Log, done bool, err
 	return read, true, nil
 }
 
-// Store puts what the session has logged on disk. The Harness by itself does so only a moment later.
-func (s *Session) Store(ctx context.Context) error {
-	query := cordis.LogQuery{SessionID: s.ID, Durable: true}
-	s.View(func(state State) { query.FromSeq = state.NextSeq })
-	_, err := s.registry.host.Log(ctx, query)
-	return err
-}
-
 func (s *signal) fireIf(changed bool) {
 	if changed {
 		s.fire()

@@ -11,6 +11,7 @@ import (
 	"dsh-mcp/sidecar/internal/base/isotime"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/landing"
 	"dsh-mcp/sidecar/internal/search"
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
@@ -64,7 +65,7 @@ type token struct {
 }
 
 func (t *tools) createToken(ctx context.Context, _ *toolkit.Call, in token) (token, error) {
-	secret, err := t.engine.CreateToken(ctx, in.Name, in.MaxPermission, in.Roots)
+	secret, err := t.engine.Auth.CreateToken(ctx, in.Name, in.MaxPermission, in.Roots)
 	return token{Name: in.Name, Token: secret}, err
 }
 
@@ -73,7 +74,7 @@ type tokenList struct {
 }
 
 func (t *tools) listTokens(ctx context.Context, _ *toolkit.Call, _ none) (tokenList, error) {
-	stored, err := t.engine.Tokens(ctx)
+	stored, err := t.engine.Auth.Tokens(ctx)
 	list := tokenList{Tokens: make([]token, len(stored))}
 	for i, each := range stored {
 		list.Tokens[i] = token{
@@ -84,15 +85,15 @@ func (t *tools) listTokens(ctx context.Context, _ *toolkit.Call, _ none) (tokenL
 }
 
 func (t *tools) revokeToken(ctx context.Context, _ *toolkit.Call, in token) (token, error) {
-	return in, t.engine.RevokeToken(ctx, in.Name)
+	return in, t.engine.Auth.RevokeToken(ctx, in.Name)
 }
 
 type worktreeList struct {
-	Worktrees []engine.Worktree `json:"worktrees"`
+	Worktrees []landing.Worktree `json:"worktrees"`
 }
 
 func (t *tools) listWorktrees(ctx context.Context, _ *toolkit.Call, _ none) (worktreeList, error) {
-	worktrees, err := t.engine.Worktrees(ctx)
+	worktrees, err := t.engine.Landing.Worktrees(ctx)
 	return worktreeList{worktrees}, err
 }
 
@@ -101,13 +102,13 @@ type pruneInput struct {
 }
 
 type pruned struct {
-	Removed []string      `json:"removed"`
-	Kept    []engine.Kept `json:"kept"`
+	Removed []string       `json:"removed"`
+	Kept    []landing.Kept `json:"kept"`
 }
 
 func (t *tools) pruneWorktrees(ctx context.Context, _ *toolkit.Call, in pruneInput) (pruned, error) {
-	removed, kept, err := t.engine.PruneWorktrees(ctx, in.Force)
-	return pruned{Removed: append([]string{}, removed...), Kept: append([]engine.Kept{}, kept...)}, err
+	removed, kept, err := t.engine.Landing.PruneWorktrees(ctx, in.Force)
+	return pruned{Removed: append([]string{}, removed...), Kept: append([]landing.Kept{}, kept...)}, err
 }
 
 type changedInput struct {
@@ -121,7 +122,7 @@ type listVersion struct {
 
 func (t *tools) sessionsChanged(ctx context.Context, call *toolkit.Call, in changedInput) (listVersion, error) {
 	until := call.Arrived.Add(time.Duration(in.TimeoutMs) * time.Millisecond)
-	return listVersion{t.engine.AwaitListChange(ctx, in.Since, until)}, nil
+	return listVersion{t.engine.Browse.AwaitListChange(ctx, in.Since, until)}, nil
 }
 
 type health struct {
@@ -135,10 +136,10 @@ type health struct {
 }
 
 func (t *tools) health(ctx context.Context, _ *toolkit.Call, _ none) (health, error) {
-	harness, err := t.engine.Describe(ctx)
+	harness, err := t.engine.Browse.Describe(ctx)
 	return health{
 		Line: harness.Line, HarnessVersion: harness.Version, MissingServices: append([]string{}, harness.Missing...),
 		ConfigProblems: append([]config.Problem{}, *t.problems...),
-		Store:          t.engine.StoreHealth(ctx), Index: t.engine.IndexState(), Goroutines: runtime.NumGoroutine(),
+		Store:          t.engine.StoreHealth(ctx), Index: t.engine.Browse.Searcher.State(), Goroutines: runtime.NumGoroutine(),
 	}, err
 }

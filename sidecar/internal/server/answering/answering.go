@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/approval"
 	"dsh-mcp/sidecar/internal/engine"
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
@@ -35,7 +36,7 @@ func Tool(name string) toolkit.Tool {
 			"one command leave its sandbox. Needs the answerUserRequests setting; the first answer, here or on the Harness page, wins.",
 		Params: []toolkit.Param{
 			toolkit.String("requestId", "The request's requestId, from pending.").Required(),
-			toolkit.Enum("decision", "For an approval. deny also declines a question.", engine.Allow, engine.Deny).Strict(),
+			toolkit.Enum("decision", "For an approval. deny also declines a question.", approval.Allow, approval.Deny).Strict(),
 			toolkit.List("answers", "One for each question.", toolkit.Object("", "",
 				toolkit.String("id", "The question's id.").Required(),
 				toolkit.Strings("selected", "The chosen options' labels; empty with custom."),
@@ -48,7 +49,7 @@ func Tool(name string) toolkit.Tool {
 // Handler returns what carries out a call of [Tool].
 func Handler(runs *engine.Engine) func(context.Context, *toolkit.Call, Input) (Result, error) {
 	return func(ctx context.Context, call *toolkit.Call, in Input) (Result, error) {
-		answered, err := runs.Answer(ctx, call.Caller, in.RequestID, in.Decision, in.Answers)
+		answered, err := runs.Approvals.Answer(ctx, call.Caller, in.RequestID, in.Decision, in.Answers)
 		kind := "question"
 		if answered.IsApproval() {
 			kind = "approval"

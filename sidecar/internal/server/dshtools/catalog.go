@@ -20,7 +20,7 @@ func (t *tools) listPermissionPresets() toolkit.Tool {
 		Name: "dsh_list_permission_presets", Title: "List permission presets", Hints: toolkit.ReadOnly,
 		Description: "List the values that permissionPreset takes, and the default.",
 	}, func(ctx context.Context, _ *toolkit.Call, _ none) (presetsResult, error) {
-		catalog, err := t.Engine.PermissionPresets(ctx)
+		catalog, err := t.Engine.Browse.PermissionPresets(ctx)
 		return presetsResult{DefaultPreset: catalog.Default, Count: len(catalog.Presets), Presets: orEmpty(catalog.Presets)}, err
 	})
 }
@@ -47,7 +47,7 @@ func (t *tools) listTools() toolkit.Tool {
 			toolkit.Integer("limit", "Most tools; 0 is all.").Range(0, 5000).Default(0),
 		},
 	}, func(ctx context.Context, _ *toolkit.Call, in toolsInput) (toolsResult, error) {
-		all, err := t.Engine.Tools(ctx)
+		all, err := t.Engine.Browse.Tools(ctx)
 		result := toolsResult{Total: len(all), Query: in.Query, Tools: orEmpty(all)}
 		if in.Query != "" {
 			result.Tools = slices.DeleteFunc(result.Tools, func(tool cordis.Tool) bool {
@@ -85,11 +85,11 @@ func (t *tools) listModels() toolkit.Tool {
 		Name: "dsh_list_models", Title: "List models and agent presets", Hints: toolkit.ReadOnly,
 		Description: "List the values that model, reasoningEffort and agentPreset take, and the default model.",
 	}, func(ctx context.Context, call *toolkit.Call, _ none) (modelsResult, error) {
-		catalog, err := t.Engine.Models(ctx)
+		catalog, err := t.Engine.Browse.Models(ctx)
 		if err != nil {
 			return modelsResult{}, err
 		}
-		presets, err := t.Engine.AgentPresets(ctx)
+		presets, err := t.Engine.Browse.AgentPresets(ctx)
 		if err != nil {
 			call.Note("The agent presets could not be listed: %v.", err)
 		}
@@ -115,7 +115,7 @@ func (t *tools) listWorkspaces() toolkit.Tool {
 		Name: "dsh_list_workspaces", Title: "List workspaces", Hints: toolkit.ReadOnly,
 		Description: "List the directories in the Harness's sidebar. A session whose cwd is one of them is filed under it.",
 	}, func(ctx context.Context, call *toolkit.Call, _ none) (workspacesResult, error) {
-		workspaces, err := t.Engine.Workspaces(ctx, call.Caller)
+		workspaces, err := t.Engine.Browse.Workspaces(ctx, call.Caller)
 		return workspacesResult{Count: len(workspaces), Workspaces: orEmpty(workspaces)}, err
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/evidence"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/git"
 	"dsh-mcp/sidecar/internal/server/toolkit"
@@ -36,7 +36,7 @@ type pagedChanges struct {
 }
 
 type keptChanges struct {
-	engine.Changes
+	evidence.Changes
 	reader changesReader
 	sum    uint32
 }
@@ -83,7 +83,7 @@ func (t *tools) changes(ctx context.Context, call *toolkit.Call, in changesInput
 	reader := changesReader{call.Caller.ID, in.SessionID, call.Caller.Limits != nil}
 	found := paged.latest.Load()
 	if in.Cursor == "" || found == nil || found.reader != reader || found.sum != at.sum {
-		fresh, err := t.Engine.Changes(ctx, call.Caller, in.SessionID)
+		fresh, err := t.Engine.Evidence.Changes(ctx, call.Caller, in.SessionID)
 		if err != nil {
 			return changesResult{}, err
 		}
@@ -120,8 +120,8 @@ func pageOfChanges(files []git.File, diff string) ([]git.File, string) {
 }
 
 // noteLimits says what the result may lack or wrongly hold.
-func noteLimits(call *toolkit.Call, found *engine.Changes) {
-	if found.Source != engine.FromGit {
+func noteLimits(call *toolkit.Call, found *evidence.Changes) {
+	if found.Source != evidence.FromGit {
 		call.Note("This is from the file tools' events, not git, because %s. What shell commands changed is missing.", found.Why)
 	}
 	if found.Running {

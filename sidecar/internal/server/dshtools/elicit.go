@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/approval"
+	"dsh-mcp/sidecar/internal/reporting"
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
@@ -28,7 +29,7 @@ const (
 
 // askPerson puts a request to the client's user, the first time that the caller meets it. It
 // returns nil where there is nothing to ask, or no way to.
-func askPerson(call *toolkit.Call, report *engine.Report) *toolkit.AskError {
+func askPerson(call *toolkit.Call, report *reporting.Report) *toolkit.AskError {
 	if !call.CanAsk || !report.NeedsInput {
 		return nil
 	}
@@ -55,7 +56,7 @@ func askPerson(call *toolkit.Call, report *engine.Report) *toolkit.AskError {
 
 func fieldOf(question int) string { return "answer" + strconv.Itoa(question+1) }
 
-func formFor(sessionID string, pending *engine.Pending) toolkit.Form {
+func formFor(sessionID string, pending *approval.Pending) toolkit.Form {
 	if pending.IsApproval() {
 		use := pending.ToolName
 		if pending.Sandbox != "" {
@@ -63,7 +64,7 @@ func formFor(sessionID string, pending *engine.Pending) toolkit.Form {
 		}
 		return toolkit.Form{
 			Message: fmt.Sprintf("DeepSeek Harness (%s) asks to use %s: %s\n\n%s", sessionID, use, pending.Reason, pending.Command),
-			Fields:  []toolkit.Param{toolkit.Enum(decisionField, "Allow this once?", engine.Deny, engine.Allow).Required()},
+			Fields:  []toolkit.Param{toolkit.Enum(decisionField, "Allow this once?", approval.Deny, approval.Allow).Required()},
 		}
 	}
 	form := toolkit.Form{Message: fmt.Sprintf("DeepSeek Harness (%s) asks:", sessionID)}
@@ -92,7 +93,7 @@ func (t *tools) takeAnswers(ctx context.Context, call *toolkit.Call) (state aske
 	_ = json.Unmarshal([]byte(call.State), &state)
 	fields := call.Answers[formKey].Fields
 	decision, _ := fields[decisionField].(string)
-	explicit := decision == engine.Allow || decision == engine.Deny
+	explicit := decision == approval.Allow || decision == approval.Deny
 	var replies []cordis.Reply
 	if len(state.Questions) > 0 {
 		decision, explicit = "", true
@@ -104,7 +105,7 @@ func (t *tools) takeAnswers(ctx context.Context, call *toolkit.Call) (state aske
 	}
 	if !explicit {
 		call.Note("The form came back without an answer, so the request is still open.")
-	} else if _, err := t.Engine.Answer(ctx, call.Caller, state.RequestID, decision, replies); err != nil {
+	} else if _, err := t.Engine.Approvals.Answer(ctx, call.Caller, state.RequestID, decision, replies); err != nil {
 		call.Note("The form's answer was not used: %v.", err)
 	}
 	return state, true

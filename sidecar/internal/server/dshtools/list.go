@@ -5,7 +5,7 @@ import (
 
 	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/base/isotime"
-	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/browse"
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
@@ -70,9 +70,9 @@ type listResult struct {
 	rowsShape
 }
 
-func rowsOf(listing *engine.Listing, caller access.Caller, full, includeArchived bool) rowsShape {
+func rowsOf(listing *browse.Listing, caller access.Caller, full, includeArchived bool) rowsShape {
 	rows := rowsShape{Count: len(listing.Sessions)}
-	rows.Sessions = mapped(listing.Sessions, func(session *engine.Listed) rowShape {
+	rows.Sessions = mapped(listing.Sessions, func(session *browse.Listed) rowShape {
 		row := rowShape{
 			SessionID: session.ID, Title: session.Title, Running: session.Running,
 			UpdatedAt: isotime.FromMs(session.UpdatedAt), ownership: ownershipOf(session.Owner, caller),
@@ -109,8 +109,8 @@ func (t *tools) listSessions() toolkit.Tool {
 			toolkit.Enum("view", "full adds cwd, live and blank.", "index", "full").Default("index"),
 		),
 	}, func(ctx context.Context, call *toolkit.Call, in listInput) (listResult, error) {
-		listing, err := t.Engine.List(ctx, call.Caller, engine.ListRequest{
-			Filter: engine.Filter(in.filterInput), Query: in.Query, Running: in.Running, Offset: in.Cursor, Limit: in.Limit,
+		listing, err := t.Engine.Browse.List(ctx, call.Caller, browse.ListRequest{
+			Filter: browse.Filter(in.filterInput), Query: in.Query, Running: in.Running, Offset: in.Cursor, Limit: in.Limit,
 		})
 		result := listResult{
 			Total: listing.Total, IncludeArchived: in.IncludeArchived, View: in.View, Query: in.Query, Running: in.Running,
@@ -126,6 +126,6 @@ func (t *tools) listSessions() toolkit.Tool {
 
 func (t *tools) sessionsResource(ctx context.Context, call *toolkit.Call, _ string) (any, error) {
 	const newest = 50
-	listing, err := t.Engine.List(ctx, call.Caller, engine.ListRequest{Limit: newest})
+	listing, err := t.Engine.Browse.List(ctx, call.Caller, browse.ListRequest{Limit: newest})
 	return rowsOf(&listing, call.Caller, true, false), err
 }

@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/approval"
 	"dsh-mcp/sidecar/internal/base/textcut"
-	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/browse"
 	"dsh-mcp/sidecar/internal/harness/fold"
 	"dsh-mcp/sidecar/internal/server/answering"
 	"dsh-mcp/sidecar/internal/server/toolkit"
@@ -47,7 +48,7 @@ type questionShape struct {
 	requestShape
 }
 
-func pendingOf(sessionID string, all []engine.Pending, reasonChars int) *pendingShape {
+func pendingOf(sessionID string, all []approval.Pending, reasonChars int) *pendingShape {
 	shape := &pendingShape{Count: len(all)}
 	for i := range all {
 		pending := &all[i]
@@ -72,7 +73,7 @@ func pendingOf(sessionID string, all []engine.Pending, reasonChars int) *pending
 }
 
 // howToAnswer says who can answer the requests, and how.
-func howToAnswer(all []engine.Pending) string {
+func howToAnswer(all []approval.Pending) string {
 	var sentences []string
 	for i := range all {
 		pending := &all[i]
@@ -141,12 +142,12 @@ func (t *tools) listRequests() toolkit.Tool {
 }
 
 func (t *tools) requests(ctx context.Context, call *toolkit.Call, in listRequestsInput) (listRequestsResult, error) {
-	found, err := t.Engine.Requests(ctx, call.Caller, engine.RequestsQuery{
-		Filter: engine.Filter(in.filterInput), SessionID: in.SessionID, Settled: in.IncludeSettled, Scan: in.Scan, Limit: in.Limit,
+	found, err := t.Engine.Browse.Requests(ctx, call.Caller, browse.RequestsQuery{
+		Filter: browse.Filter(in.filterInput), SessionID: in.SessionID, Settled: in.IncludeSettled, Scan: in.Scan, Limit: in.Limit,
 	})
 	result := listRequestsResult{Count: len(found.Sessions), Scanned: found.Scanned, IncludeSettled: in.IncludeSettled}
-	var open []engine.Pending
-	result.Sessions = mapped(found.Sessions, func(session *engine.SessionRequests) sessionRequests {
+	var open []approval.Pending
+	result.Sessions = mapped(found.Sessions, func(session *browse.SessionRequests) sessionRequests {
 		open = append(open, session.Pending...)
 		row := sessionRequests{SessionID: session.ID, Pending: pendingOf(session.ID, session.Pending, in.ReasonChars)}
 		if in.SessionID == "" {

@@ -6,8 +6,10 @@ import (
 	"strings"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/admission"
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/reporting"
+	"dsh-mcp/sidecar/internal/run"
 	"dsh-mcp/sidecar/internal/server/toolkit"
 	"dsh-mcp/sidecar/internal/store"
 )
@@ -25,7 +27,8 @@ type task struct {
 	ReasoningEffort  string          `json:"reasoningEffort,omitempty"`
 	Images           []cordis.Part   `json:"images,omitempty"`
 	OutputSchema     json.RawMessage `json:"outputSchema,omitempty"`
-	store.Budget
+	KeepJobs         bool            `json:"keepJobs,omitempty"`
+	run.Budget
 }
 
 type promptInput struct {
@@ -51,6 +54,7 @@ func promptParams(first ...toolkit.Param) []toolkit.Param {
 			toolkit.String("name", ""),
 		)),
 		toolkit.Document("outputSchema", "A JSON Schema. The answer is checked against it, repaired once if need be, and returned as output."),
+		toolkit.Boolean("keepJobs", "Leave background jobs, such as a dev server, running when the rest has ended.").Strict(),
 		toolkit.Integer("maxTurnMs", "Stop the run, subagents included, after this long.").Range(1, longestMs).Strict(),
 		toolkit.Integer("maxTokens", "Stop the run once it and its subagents have used more tokens, cached input included.").Range(1, mostTokens).Strict(),
 	)
@@ -79,7 +83,7 @@ func (t *tools) continueSession() toolkit.Tool {
 		Params: promptParams(
 			sessionIDParam(),
 			toolkit.Text("prompt", "The next instruction.").Required(),
-			toolkit.Enum("mode", "queue waits for the running turn to end; steer joins it.", "queue", "steer").Default("queue"),
+			toolkit.Enum("mode", "queue waits for the running work to end; steer joins it.", "queue", "steer").Default("queue"),
 		),
 	}, t.prompt)
 }
@@ -89,7 +93,7 @@ func (t *tools) prompt(ctx context.Context, call *toolkit.Call, in promptInput) 
 	asked, repeated := t.takeAnswers(ctx, call)
 	runID, isNew := asked.RunID, false
 	if !repeated {
-		started, err := t.Engine.Start(ctx, startRequest(call, &in, wait))
+		started, err := t.Engine.Admission.Start(ctx, startRequest(call, &in, wait))
 		if err != nil {
 			return turnResult{}, err
 		}
@@ -97,19 +101,18 @@ func (t *tools) prompt(ctx context.Context, call *toolkit.Call, in promptInput) 
 			call.Note("This idempotencyKey had started the run already; nothing new was sent.")
 		}
 		runID, isNew = started.Run.ID, !started.Replayed
-		// A refused prompt is waited for in any case: its run is about to fail with the reason.
-		if !in.Wait && started.Run.Admission != store.Rejected {
-			wait = engine.Wait{}
+		if !in.Wait {
+			wait = reporting.Wait{}
 		}
 	}
-	report, err := t.Engine.WaitRun(ctx, call.Caller, runID, wait)
+	report, err := t.Engine.Reports.WaitRun(ctx, call.Caller, runID, wait)
 	if err != nil {
 		return turnResult{}, err
 	}
-	if report.Run.Admission == store.Rejected && report.Outcome != nil && report.Outcome.Error != nil {
-		return turnResult{}, report.Outcome.Error
+	if refusal := report.Run.Refusal(); refusal != nil {
+		return turnResult{}, refusal
 	}
-	if report.Active() && report.Run.Admission == store.Unknown {
+	if report.Active() && report.Run.Delivery() == run.Unknown && !report.Run.Steps[0].Stored {
 		doubt := fault.New(fault.InProgress, "the Harness has not confirmed the prompt, which may yet run; repeat the call with the same "+
 			"idempotencyKey, or call dsh_wait_session with sessionId %s and runId %s", report.SessionID, runID)
 		doubt.SessionID, doubt.RunID = report.SessionID, runID
@@ -129,16 +132,17 @@ func (t *tools) prompt(ctx context.Context, call *toolkit.Call, in promptInput) 
 	return result, nil
 }
 
-func startRequest(call *toolkit.Call, in *promptInput, wait engine.Wait) *engine.StartRequest {
-	request := &engine.StartRequest{
+func startRequest(call *toolkit.Call, in *promptInput, wait reporting.Wait) *admission.Request {
+	request := &admission.Request{
 		Caller: call.Caller, Deadline: wait.Until, RequestIDPrefix: "mcp-", TakesSlot: true,
-		Key:       engine.Key{Scope: call.Caller.ID, Value: in.IdempotencyKey},
+		Key:       admission.Key{Scope: call.Caller.ID, Value: in.IdempotencyKey},
 		Content:   []cordis.Part{{Type: cordis.PartText, Text: in.Prompt}},
 		SessionID: in.SessionID, Steer: in.Mode == "steer", Cwd: in.Cwd, Worktree: in.Worktree,
 		AgentPreset: in.AgentPreset, PermissionPreset: in.PermissionPreset, Budget: in.Budget, OutputSchema: in.OutputSchema,
+		KeepJobs: in.KeepJobs,
 	}
 	if in.IdempotencyKey != "" {
-		request.Key.Hash = engine.Hash(in.task)
+		request.Key.Hash = store.Hash(in.task)
 	}
 	for _, image := range in.Images {
 		image.Type = cordis.PartImage

@@ -9,7 +9,7 @@ import (
 
 	"dsh-mcp/sidecar/internal/base/isotime"
 	"dsh-mcp/sidecar/internal/base/textcut"
-	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/browse"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/harness/fold"
 	"dsh-mcp/sidecar/internal/server/toolkit"
@@ -101,7 +101,7 @@ func (t *tools) sessionResource(ctx context.Context, call *toolkit.Call, session
 }
 
 func (t *tools) read(ctx context.Context, call *toolkit.Call, in readInput) (readResult, error) {
-	transcript, err := t.Engine.Transcript(ctx, call.Caller, in.SessionID)
+	transcript, err := t.Engine.Browse.Transcript(ctx, call.Caller, in.SessionID)
 	if err != nil {
 		return readResult{}, err
 	}
@@ -117,7 +117,7 @@ func (t *tools) read(ctx context.Context, call *toolkit.Call, in readInput) (rea
 	return result, nil
 }
 
-func describe(call *toolkit.Call, transcript *engine.Transcript, in *readInput) readResult {
+func describe(call *toolkit.Call, transcript *browse.Transcript, in *readInput) readResult {
 	header := transcript.Header
 	result := readResult{
 		SessionID: header.ID, Cwd: header.Cwd, AgentPreset: header.AgentPreset, ownership: ownershipOf(transcript.Owner, call.Caller),

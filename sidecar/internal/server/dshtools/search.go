@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"dsh-mcp/sidecar/internal/base/isotime"
-	"dsh-mcp/sidecar/internal/engine"
+	"dsh-mcp/sidecar/internal/browse"
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
@@ -59,8 +59,8 @@ func (t *tools) searchSessions() toolkit.Tool {
 			toolkit.Integer("snippetChars", "Length of each snippet.").Range(40, 2000).Default(200),
 		}, filterParams()...),
 	}, func(ctx context.Context, call *toolkit.Call, in searchInput) (searchResult, error) {
-		found, err := t.Engine.Search(ctx, call.Caller, &engine.SearchRequest{
-			Filter: engine.Filter(in.filterInput), Query: in.Query, Titles: in.Scope != "messages", Messages: in.Scope != "title",
+		found, err := t.Engine.Browse.Search(ctx, call.Caller, &browse.SearchRequest{
+			Filter: browse.Filter(in.filterInput), Query: in.Query, Titles: in.Scope != "messages", Messages: in.Scope != "title",
 			SessionIDs: in.SessionIDs, Scan: in.Scan, Limit: in.Limit, PerSession: in.PerSession, SnippetChars: in.SnippetChars,
 		})
 		return searchResult{
@@ -71,11 +71,11 @@ func (t *tools) searchSessions() toolkit.Tool {
 	})
 }
 
-func matchOf(match *engine.Match) matchShape {
+func matchOf(match *browse.Match) matchShape {
 	shape := matchShape{
 		SessionID: match.ID, Title: match.Title, UpdatedAt: isotime.FromMs(match.UpdatedAt), Where: match.Where, Snippet: match.Snippet,
 	}
-	if match.Where == engine.WhereMessage {
+	if match.Where == browse.WhereMessage {
 		shape.Role, shape.Seq = match.Role, &match.Seq
 	} else {
 		shape.Owner = ownerOf(match.Owner)
@@ -83,7 +83,7 @@ func matchOf(match *engine.Match) matchShape {
 	return shape
 }
 
-func searchNote(found *engine.Found) string {
+func searchNote(found *browse.Found) string {
 	note := fmt.Sprintf("Searched %d of %d sessions.", found.Scanned, found.Candidates)
 	switch {
 	case found.More:

@@ -17,12 +17,12 @@ type cancelResult struct {
 
 func (t *tools) cancelSession() toolkit.Tool {
 	return toolkit.Define(toolkit.Tool{
-		Name: "dsh_cancel_session", Title: "Cancel a session's turn", Hints: toolkit.Destructive, TextOnly: true, Uncounted: true,
-		Description: "Stop the running turn and its subagents. Prompts that MCP clients queued behind it are withdrawn. " +
+		Name: "dsh_cancel_session", Title: "Cancel a session's work", Hints: toolkit.Destructive, TextOnly: true, Uncounted: true,
+		Description: "Stop a session's turn, subagents, background jobs and goal. Prompts that MCP clients queued are withdrawn. " +
 			"The session can be continued.",
 		Params: []toolkit.Param{sessionIDParam()},
 	}, func(ctx context.Context, call *toolkit.Call, in sessionInput) (cancelResult, error) {
-		return cancelResult{SessionID: in.SessionID, Status: "cancel-requested"}, t.Engine.CancelSession(ctx, call.Caller, in.SessionID)
+		return cancelResult{SessionID: in.SessionID, Status: "cancel-requested"}, t.Engine.Browse.Cancel(ctx, call.Caller, in.SessionID)
 	})
 }
 
@@ -47,7 +47,7 @@ func (t *tools) archiveSession() toolkit.Tool {
 		},
 	}, func(ctx context.Context, call *toolkit.Call, in archiveInput) (archiveResult, error) {
 		return archiveResult{SessionID: in.SessionID, Archived: true, StoppedActivity: &in.StopActivity},
-			t.Engine.Archive(ctx, call.Caller, in.SessionID, in.StopActivity)
+			t.Engine.Browse.Archive(ctx, call.Caller, in.SessionID, in.StopActivity)
 	})
 }
 
@@ -57,7 +57,7 @@ func (t *tools) unarchiveSession() toolkit.Tool {
 		Description: "Bring an archived session back.",
 		Params:      []toolkit.Param{sessionIDParam()},
 	}, func(ctx context.Context, call *toolkit.Call, in sessionInput) (archiveResult, error) {
-		return archiveResult{SessionID: in.SessionID}, t.Engine.Unarchive(ctx, call.Caller, in.SessionID)
+		return archiveResult{SessionID: in.SessionID}, t.Engine.Browse.Unarchive(ctx, call.Caller, in.SessionID)
 	})
 }
 
@@ -75,7 +75,7 @@ func (t *tools) forkSession() toolkit.Tool {
 			"Both work in the same directory. Prompt the new sessionId with dsh_continue_session.",
 		Params: []toolkit.Param{sessionIDParam()},
 	}, func(ctx context.Context, call *toolkit.Call, in sessionInput) (forkResult, error) {
-		fork, err := t.Engine.Fork(ctx, call.Caller, in.SessionID)
+		fork, err := t.Engine.Browse.Fork(ctx, call.Caller, in.SessionID)
 		return forkResult{SessionID: fork.SessionID, ForkedFrom: in.SessionID, Cwd: fork.Cwd, Owner: ownerOf(&fork)}, err
 	})
 }
@@ -92,7 +92,7 @@ func (t *tools) listCommands() toolkit.Tool {
 		Description: "List the slash commands that dsh_run_command can run in a session.",
 		Params:      []toolkit.Param{sessionIDParam()},
 	}, func(ctx context.Context, call *toolkit.Call, in sessionInput) (commandsResult, error) {
-		commands, err := t.Engine.Commands(ctx, call.Caller, in.SessionID)
+		commands, err := t.Engine.Browse.Commands(ctx, call.Caller, in.SessionID)
 		return commandsResult{SessionID: in.SessionID, Count: len(commands), Commands: orEmpty(commands)}, err
 	})
 }
@@ -131,7 +131,7 @@ func (t *tools) runCommand() toolkit.Tool {
 			return commandResult{}, fault.New(fault.Invalid, `%q is no slash command; pass line, such as "/compact", or command, `+
 				"with a lower-case name from dsh_list_commands", line)
 		}
-		result, err := t.Engine.RunCommand(ctx, call.Caller, in.SessionID, line)
+		result, err := t.Engine.Browse.RunCommand(ctx, call.Caller, in.SessionID, line)
 		return commandResult{SessionID: in.SessionID, Command: line, CommandResult: result}, err
 	})
 }

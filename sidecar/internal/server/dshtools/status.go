@@ -25,7 +25,7 @@ type clientShape struct {
 }
 
 func (t *tools) clientOf(caller access.Caller) (shape clientShape, seen int) {
-	client, seen := t.Engine.Client(caller)
+	client, seen := t.Engine.Auth.Client(caller)
 	return clientShape{
 		ID: client.ID, Name: client.Name, Version: client.Version, Source: client.Source, Requests: client.Requests,
 		FirstSeenAt: isotime.FromMs(client.FirstSeenAt), LastSeenAt: isotime.FromMs(client.LastSeenAt), Limits: caller.Limits,
@@ -118,7 +118,7 @@ func (t *tools) whoami() toolkit.Tool {
 		Description: "Show who the server takes you to be, and the sessions that you own, newest first.",
 		Params:      []toolkit.Param{toolkit.Integer("limit", "Most sessions to list.").Range(0, 200).Default(20)},
 	}, func(ctx context.Context, call *toolkit.Call, in whoamiInput) (whoamiResult, error) {
-		owned, err := t.Engine.Owned(ctx, call.Caller)
+		owned, err := t.Engine.Auth.Owned(ctx, call.Caller)
 		result := whoamiResult{OwnedSessionCount: len(owned), Note: "The header x-dsh-mcp-client: NAME@VERSION sets this name."}
 		if call.Caller.Limits != nil {
 			result.Note = "Your token fixes this name, and reaches only these sessions."

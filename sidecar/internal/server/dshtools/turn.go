@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"dsh-mcp/sidecar/internal/base/textcut"
-	"dsh-mcp/sidecar/internal/engine"
 	"dsh-mcp/sidecar/internal/harness/fold"
-	"dsh-mcp/sidecar/internal/store"
+	"dsh-mcp/sidecar/internal/reporting"
+	"dsh-mcp/sidecar/internal/run"
 )
 
 const (
@@ -35,6 +35,9 @@ type turnResult struct {
 	Stalled       bool            `json:"stalled,omitempty"`
 	Note          string          `json:"note,omitempty"`
 	Pending       *pendingShape   `json:"pending,omitempty"`
+	Open          []string        `json:"open,omitempty"`
+	Jobs          []run.Job       `json:"jobs,omitempty"`
+	Goal          *run.GoalResult `json:"goal,omitempty"`
 	Worktree      *worktreeShape  `json:"worktree,omitempty"`
 	Output        json.RawMessage `json:"output,omitempty"`
 	Truncated     bool            `json:"truncated,omitempty"`
@@ -64,12 +67,15 @@ func (r turnResult) started() turnResult {
 	}
 }
 
-func turnResultOf(report *engine.Report, maxChars *int) turnResult {
+func turnResultOf(report *reporting.Report, maxChars *int) turnResult {
 	result := turnResult{SessionID: report.SessionID, Running: report.Active(), Stalled: report.Stalled}
-	if run := report.Run; run != nil {
-		result.RunID, result.RequestID, result.StoppedBy = run.ID, run.RequestID(), run.StoppedBy
-		if run.Worktree != nil {
-			result.Worktree = &worktreeShape{Path: run.Worktree.Path, Branch: run.Worktree.Branch}
+	if record := report.Run; record != nil {
+		result.RunID, result.RequestID, result.Open, result.Goal = record.ID, record.RequestID(), report.Open, record.GoalResult()
+		if record.Worktree != nil {
+			result.Worktree = &worktreeShape{Path: record.Worktree.Path, Branch: record.Worktree.Branch}
+		}
+		if record.Outcome != nil {
+			result.StoppedBy, result.Jobs, result.Note = record.StoppedBy, record.Jobs, strings.Join(record.Leftovers(), " ")
 		}
 	}
 	if report.Outcome != nil {
@@ -95,15 +101,15 @@ func turnResultOf(report *engine.Report, maxChars *int) turnResult {
 	return result
 }
 
-func (r *turnResult) setOutcome(outcome *store.Outcome) {
+func (r *turnResult) setOutcome(outcome *run.Outcome) {
 	r.Digest, r.Output, r.Parked = outcome.Digest, outcome.Output, outcome.Parked
 	if outcome.End != nil {
 		r.TurnEndReason = outcome.End.Reason
 	}
 	switch outcome.Verdict {
-	case store.Completed:
+	case run.Completed:
 		r.Status = statusCompleted
-	case store.Cancelled:
+	case run.Cancelled:
 		r.Status = statusCancelled
 	default:
 		r.Status = statusError
@@ -113,18 +119,18 @@ func (r *turnResult) setOutcome(outcome *store.Outcome) {
 	}
 	switch {
 	case outcome.Parked:
-		r.note("This prompt was parked behind a turn that ended as %s. It never ran and has been withdrawn; "+
-			"send it again if it is still wanted.", r.TurnEndReason)
+		r.note("This prompt was parked behind work that was cancelled or failed. It never ran and has been withdrawn; " +
+			"send it again if it is still wanted.")
 	case r.StoppedBy != "":
 		r.note("The run reached its %s and was stopped.", r.StoppedBy)
 	case outcome.Error != nil:
-		r.note("The turn failed: %s.", r.Error)
+		r.note("The run failed: %s.", r.Error)
 	case outcome.Turn == 0:
 		r.note("The prompt was withdrawn before a turn took it.")
 	}
 }
 
-func (r *turnResult) setIdle(report *engine.Report) {
+func (r *turnResult) setIdle(report *reporting.Report) {
 	r.Status = statusIdle
 	switch {
 	case report.Unknown:

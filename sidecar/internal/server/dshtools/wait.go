@@ -7,8 +7,8 @@ import (
 
 	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/client/setup"
-	"dsh-mcp/sidecar/internal/engine"
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/reporting"
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
@@ -31,7 +31,7 @@ func maxCharsParam() toolkit.Param {
 	return toolkit.Integer("maxChars", "Keep only this much of the end of text; 0 keeps all. Default: about 24 KB.").Range(0, 10_000_000)
 }
 
-func (t *tools) waitFor(call *toolkit.Call, options waitOptions) engine.Wait {
+func (t *tools) waitFor(call *toolkit.Call, options waitOptions) reporting.Wait {
 	limit := time.Duration(options.TimeoutMs) * time.Millisecond
 	if limit == 0 {
 		limit = t.Config.TurnTimeout
@@ -40,7 +40,7 @@ func (t *tools) waitFor(call *toolkit.Call, options waitOptions) engine.Wait {
 			limit = shortWait
 		}
 	}
-	wait := engine.Wait{Until: call.Arrived.Add(limit)}
+	wait := reporting.Wait{Until: call.Arrived.Add(limit)}
 	if call.WantsProgress() {
 		wait.Progress = call.Progress
 	}
@@ -62,7 +62,7 @@ type waitResult struct {
 	Messages      []messageShape `json:"messages,omitzero"`
 }
 
-func waitResultOf(call *toolkit.Call, report *engine.Report, maxChars *int) waitResult {
+func waitResultOf(call *toolkit.Call, report *reporting.Report, maxChars *int) waitResult {
 	result := waitResult{turnResult: turnResultOf(report, maxChars), WaitedMs: time.Since(call.Arrived).Milliseconds()}
 	result.ownership = ownershipOf(report.Owner, call.Caller)
 	if report.Unknown {
@@ -99,7 +99,7 @@ func (t *tools) wait(ctx context.Context, call *toolkit.Call, in waitInput) (wai
 	}
 	result := waitResultOf(call, &report, in.MaxChars)
 	if in.Limit > 0 && !report.Unknown {
-		transcript, err := t.Engine.Transcript(ctx, call.Caller, in.SessionID)
+		transcript, err := t.Engine.Browse.Transcript(ctx, call.Caller, in.SessionID)
 		if err != nil {
 			return waitResult{}, err
 		}
@@ -109,12 +109,12 @@ func (t *tools) wait(ctx context.Context, call *toolkit.Call, in waitInput) (wai
 	return result, nil
 }
 
-func (t *tools) report(ctx context.Context, call *toolkit.Call, in waitInput) (engine.Report, error) {
+func (t *tools) report(ctx context.Context, call *toolkit.Call, in waitInput) (reporting.Report, error) {
 	wait := t.waitFor(call, in.waitOptions)
 	if in.RunID == "" {
-		return t.Engine.WaitSession(ctx, call.Caller, in.SessionID, wait)
+		return t.Engine.Reports.WaitSession(ctx, call.Caller, in.SessionID, wait)
 	}
-	report, err := t.Engine.Run(ctx, call.Caller, in.RunID)
+	report, err := t.Engine.Reports.Run(ctx, call.Caller, in.RunID)
 	switch {
 	case err != nil:
 		return report, err
@@ -124,7 +124,7 @@ func (t *tools) report(ctx context.Context, call *toolkit.Call, in waitInput) (e
 	case !report.Active():
 		return report, nil
 	}
-	return t.Engine.WaitRun(ctx, call.Caller, in.RunID, wait)
+	return t.Engine.Reports.WaitRun(ctx, call.Caller, in.RunID, wait)
 }
 
 type waitAnyInput struct {
@@ -142,7 +142,7 @@ func (t *tools) waitAny() toolkit.Tool {
 	return toolkit.Define(toolkit.Tool{
 		Name: "dsh_wait_any", Title: "Wait for several sessions", Hints: toolkit.ReadOnly, Uncounted: true,
 		Description: "Wait until one of several sessions, or all, has ended; any that needs input ends the wait too. results has " +
-			"those, each as from dsh_wait_session (one that had ended before is idle, with its last turn), and stillRunning the " +
+			"those, each session's newest run as from dsh_wait_session, and stillRunning the " +
 			"ids of the rest. Wait again with stillRunning and any that needed input.",
 		Params: []toolkit.Param{
 			toolkit.Strings("sessionIds", "The sessions' ids.").Required().Range(1, mostSessionsAwaited),
@@ -157,9 +157,9 @@ func (t *tools) waitAny() toolkit.Tool {
 				ids = append(ids, id)
 			}
 		}
-		reports, err := t.Engine.WaitAny(ctx, call.Caller, ids, in.All, t.waitFor(call, in.waitOptions))
+		reports, err := t.Engine.Reports.WaitAny(ctx, call.Caller, ids, in.All, t.waitFor(call, in.waitOptions))
 		result := waitAnyResult{StillRunning: []string{}, Results: []waitResult{}}
-		var done []*engine.Report
+		var done []*reporting.Report
 		for i := range reports {
 			if report := &reports[i]; report.Active() && !report.NeedsInput {
 				result.StillRunning = append(result.StillRunning, report.SessionID)

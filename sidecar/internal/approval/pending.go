@@ -1,0 +1,174 @@
+// Package approval looks after the approvals and questions that agents raise: who may answer them,
+// and what happens when nobody does.
+package approval
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/auth"
+	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/base/background"
+	"dsh-mcp/sidecar/internal/config"
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/harness/mirror"
+	"dsh-mcp/sidecar/internal/run"
+	"dsh-mcp/sidecar/internal/runner"
+)
+
+// Desk has the open requests. It is safe for concurrent use.
+type Desk struct {
+	Host    cordis.Host
+	Config  *config.Config
+	Mirror  *mirror.Registry
+	Auth    *auth.Guard
+	Runners *runner.Pool
+	Group   *background.Group
+	// Observer, if set, hears of the requests that hold runs up.
+	Observer Observer
+}
+
+// Observer hears of requests. It must return quickly.
+type Observer interface {
+	// RequestOpened gets a request and the run that it holds up.
+	RequestOpened(*run.Record, Pending)
+	// RequestClosed follows RequestOpened. The outcome is empty if we lost track of the request.
+	RequestClosed(record *run.Record, request Pending, outcome string)
+}
+
+// intentApproval marks a question whose yes grants a permission.
+const intentApproval = "approval"
+
+// Pending is an open approval or, if it has Questions, an open question.
+type Pending struct {
+	cordis.Request
+	// ID is what callers answer it by: the approval's id, or the id of the call that asks.
+	ID string
+	// SessionID may be a subagent's.
+	SessionID string
+	Seq       int64
+	// Command is the command line that awaits approval or, for another tool, its arguments.
+	Command string
+	// Sandbox is the mode that the approval would grant, where the call says.
+	Sandbox string
+	// Continued means that the turn went on without the answer.
+	Continued bool
+	// Answerable means that this caller can answer; otherwise Why says why not.
+	Answerable bool
+	Why        string
+	// News means that no earlier wait of this caller has met the request.
+	News bool
+
+	request *mirror.Request
+}
+
+// IsApproval tells an approval from a question.
+func (p *Pending) IsApproval() bool { return len(p.Questions) == 0 }
+
+// describe joins a request with its session's log. session may be nil, or another session.
+func (d *Desk) describe(ctx context.Context, request *mirror.Request, session *mirror.Session) Pending {
+	pending := Pending{Request: request.Request, SessionID: request.SessionID, request: request}
+	if session == nil || session.ID != request.SessionID {
+		// A request can be answered without its log, only with less to show.
+		if session, _ = d.Mirror.Open(ctx, request.SessionID); session != nil {
+			defer session.Close()
+		}
+	}
+	if session != nil {
+		session.View(func(state mirror.State) {
+			if call := state.CallAsking(&request.Request); call != nil {
+				pending.CallID, pending.Seq, pending.Sandbox = call.ID, call.Seq, call.Input.Sandbox
+				command, _ := call.ShellCommand()
+				pending.Command = cmp.Or(command, string(call.Arguments))
+			}
+			if asked, found := state.Asked(request.ApprovalID); found {
+				pending.Seq = asked.Seq
+			}
+		})
+	}
+	pending.ID = cmp.Or(pending.ApprovalID, pending.CallID, pending.Key)
+	return pending
+}
+
+// PendingIn returns what a session and its subagents have open, as one caller sees it.
+func (d *Desk) PendingIn(ctx context.Context, caller access.Caller, session *mirror.Session) ([]Pending, error) {
+	var all []Pending
+	for _, request := range d.Mirror.Requests(session.ID) {
+		pending := d.describe(ctx, request, session)
+		if err := d.mayAnswer(ctx, caller, &pending); fault.Is(err, fault.Forbidden) {
+			pending.Why = err.Error()
+		} else if err != nil {
+			return nil, err
+		}
+		pending.Answerable = pending.Why == ""
+		all = append(all, pending)
+	}
+	session.View(func(state mirror.State) {
+		for _, question := range state.Continued {
+			all = append(all, Pending{
+				Request: cordis.Request{CallID: question.CallID, Questions: question.Questions},
+				ID:      question.CallID, SessionID: session.ID, Seq: question.Seq, Continued: true,
+				Why: "the turn has gone on; only the Harness page can still answer",
+			})
+		}
+	})
+	return all, nil
+}
+
+// answeringOn reports, as an error, why no caller can answer a session's requests.
+func (d *Desk) answeringOn(ctx context.Context, sessionID string) error {
+	if !d.Config.AnswerUserRequests {
+		return errAnsweringOff
+	}
+	owner, err := d.Auth.OwnerOf(ctx, sessionID)
+	if err == nil && owner == nil && d.Config.AnswerOwnedSessionsOnly {
+		err = fault.New(fault.Forbidden, "no MCP client owns this session and answerOwnedSessionsOnly is on; "+
+			"a person must answer on the Harness page")
+	}
+	return err
+}
+
+var errAnsweringOff = fault.New(fault.Forbidden, "answering over MCP is off; a person must answer on the Harness page, "+
+	"or turn it on with `dsh-mcp config set answerUserRequests true`")
+
+// mayAnswer refuses a caller that could not say yes to a request.
+func (d *Desk) mayAnswer(ctx context.Context, caller access.Caller, pending *Pending) error {
+	if err := d.mayRefuse(ctx, caller, pending); err != nil {
+		return err
+	}
+	grants := pending.IsApproval() || slices.ContainsFunc(pending.Questions, func(question cordis.Question) bool {
+		return question.Intent != nil && question.Intent.Kind == intentApproval
+	})
+	limit, err := d.Auth.CeilingOf(ctx, caller)
+	if err == nil && grants && !limit.CoversSandbox(pending.Sandbox) {
+		err = limit.Refusal("granting " + cmp.Or(pending.Sandbox, "this request"))
+	}
+	if err == nil {
+		// An answer sets the session to work again, as a prompt would.
+		err = d.Auth.MayDriveSession(ctx, caller, pending.SessionID)
+	}
+	return err
+}
+
+func (d *Desk) mayRefuse(ctx context.Context, caller access.Caller, pending *Pending) error {
+	if err := auth.MayCommand(caller, "answer requests"); err != nil {
+		return err
+	}
+	if _, err := d.Auth.Authorize(ctx, caller, pending.SessionID); err != nil {
+		return err
+	}
+	return d.answeringOn(ctx, pending.SessionID)
+}
+
+// Yields reports whether a caller's wait should end for these requests, and marks those that are news to it.
+func Yields(caller access.Caller, pending []Pending, always bool) (yield bool) {
+	for i := range pending {
+		if open := &pending[i]; open.request != nil {
+			open.News = open.request.Tell(caller.ID)
+			yield = yield || open.News || open.Answerable || always
+		}
+	}
+	return yield
+}

@@ -1,0 +1,180 @@
+// Package reporting says how a run or a session stands, and waits until that changes.
+package reporting
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/approval"
+	"dsh-mcp/sidecar/internal/auth"
+	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/base/background"
+	"dsh-mcp/sidecar/internal/evidence"
+	"dsh-mcp/sidecar/internal/harness/fold"
+	"dsh-mcp/sidecar/internal/harness/mirror"
+	"dsh-mcp/sidecar/internal/run"
+	"dsh-mcp/sidecar/internal/runner"
+	"dsh-mcp/sidecar/internal/store"
+)
+
+// Reporter makes reports. It is safe for concurrent use.
+type Reporter struct {
+	Host      cordis.Host
+	Store     *store.Store
+	Mirror    *mirror.Registry
+	Auth      *auth.Guard
+	Approvals *approval.Desk
+	Evidence  *evidence.Recorder
+	Runners   *runner.Pool
+	Group     *background.Group
+}
+
+// Report is how a run, or a turn that belongs to no run, stands.
+type Report struct {
+	SessionID string
+	Owner     *store.Owner
+	// Run is nil for a turn that we did not start, and for a session that has had none.
+	Run *run.Record
+	// Outcome is nil while the work is under way; a session without turns is Idle and has none.
+	Outcome *run.Outcome
+	// Idle means that nothing was under way when the caller came: Outcome is the last turn's.
+	Idle bool
+	// Written is what the assistant has written so far.
+	fold.Written
+	MessageID string
+	LastSeq   int64
+	// ProgressAt is the last sign of life.
+	ProgressAt int64
+
+	Stalled bool
+	// Activity says in a few words what the agent is doing.
+	Activity string
+	// Open names the subagents, jobs and goal that were open when a wait ran out.
+	Open []string
+	// SoFar is the digest of work that is under way, less its subagents' and its files.
+	SoFar   *fold.Digest
+	Pending []approval.Pending
+	// NeedsInput means that a wait ended early because of Pending.
+	NeedsInput bool
+	// Parked counts, for an idle session, the prompts that wait for another to wake it.
+	Parked int
+	// Withdrawn is, for an idle session, a run that was parked behind the last turn and never ran.
+	Withdrawn *run.Record
+	// Unknown means that there is no such session.
+	Unknown bool
+}
+
+// Active reports whether the work is under way.
+func (r *Report) Active() bool { return r.Outcome == nil && !r.Idle }
+
+func (r *Report) end(outcome *run.Outcome) {
+	r.Outcome, r.Written = outcome, outcome.Written
+	r.MessageID, r.LastSeq, r.ProgressAt = outcome.MessageID, outcome.LastSeq, outcome.FinishedAt
+}
+
+func (r *Reporter) addProgress(report *Report, state run.State, obs *run.Observation) {
+	now := time.Now().UnixMilli()
+	report.Written, report.LastSeq, report.ProgressAt = fold.WrittenIn(obs.Turns), obs.LastSeq, obs.HeardAt
+	stallsAt := r.Runners.StallsAt(report.SessionID, state, obs.HeardAt)
+	report.Stalled = stallsAt != 0 && stallsAt <= now
+	report.Activity = activityOf(state, obs, len(r.Mirror.Requests(report.SessionID)) > 0)
+	if len(obs.Turns) > 0 {
+		report.SoFar = new(fold.DigestOf(obs.Turns, nil, now))
+	}
+}
+
+func activityOf(state run.State, obs *run.Observation, asking bool) string {
+	switch {
+	case asking:
+		return "waiting for an approval or an answer"
+	case state == run.Stopping:
+		return "stopping"
+	case state == run.Preparing || state == run.Sending && len(obs.Turns) == 0:
+		return "starting"
+	case len(obs.Turns) == 0:
+		return "queued behind other work"
+	case obs.TurnOpen() && obs.Turns[len(obs.Turns)-1].Activity != "":
+		return obs.Turns[len(obs.Turns)-1].Activity
+	case obs.TurnOpen():
+		return "the model is thinking or writing"
+	case state == run.Working:
+		return "between turns"
+	default:
+		return "finishing"
+	}
+}
+
+// reportRun reports on a run as it stands. session may be nil if the run has ended.
+func (r *Reporter) reportRun(session *mirror.Session, record *run.Record) Report {
+	report := Report{SessionID: record.SessionID, Run: record, ProgressAt: record.StartedAt}
+	if record.Outcome != nil {
+		report.end(record.Outcome)
+	} else if session != nil {
+		obs := runner.Observe(session, record.Steps)
+		report.MessageID = obs.Prompts[record.RequestID()].MessageID
+		r.addProgress(&report, record.State, obs)
+	}
+	return report
+}
+
+// addOpenWork says what an unfinished run is waiting for. A Harness that does not answer costs only that.
+func (r *Reporter) addOpenWork(ctx context.Context, session *mirror.Session, report *Report) {
+	obs := runner.Observe(session, report.Run.Steps)
+	if !obs.MayOutlastTurns() {
+		return
+	}
+	work, err := r.Host.Work(ctx, session.ID)
+	if err != nil {
+		return
+	}
+	obs.Work = &work
+	if report.Open = run.OpenWork(report.Run, obs); len(report.Open) > 0 && !obs.TurnOpen() && len(report.Pending) == 0 {
+		report.Activity = "waiting for " + strings.Join(report.Open, ", ")
+	}
+}
+
+// Run reports on a run without waiting.
+func (r *Reporter) Run(ctx context.Context, caller access.Caller, runID string) (Report, error) {
+	return r.WaitRun(ctx, caller, runID, Wait{})
+}
+
+// Of reports on a runner's run for the sidecar's own use, as no caller.
+func (r *Reporter) Of(ctx context.Context, of *runner.Runner) (Report, error) {
+	return r.waitOnRun(ctx, access.Caller{}, of, nil, Wait{})
+}
+
+// RunPage is a stretch of the list of runs.
+type RunPage struct {
+	Reports []Report
+	// Next is where the following page starts, or 0 at the end.
+	Next int64
+}
+
+// Runs lists the runs that the caller may see, oldest first, from after a cursor. A limit of
+// zero lists all; a service id selects that service's.
+func (r *Reporter) Runs(ctx context.Context, caller access.Caller, serviceID string, cursor int64, limit int) (RunPage, error) {
+	const batch = 200
+	var page RunPage
+	owners, err := r.Store.Owners(ctx)
+	for more := true; more && err == nil; {
+		var runs []store.ListedRun
+		runs, err = r.Store.RunsAfter(ctx, cursor, serviceID, batch)
+		more = len(runs) == batch
+		for i := 0; i < len(runs) && err == nil; i++ {
+			record, owner := &runs[i].Record, owners.Of(runs[i].SessionID)
+			if r.Auth.CheckOwner(caller, record.SessionID, owner, false) == nil {
+				if limit > 0 && len(page.Reports) == limit {
+					page.Next = cursor
+					return page, nil
+				}
+				var report Report
+				report, err = r.waitOnRun(ctx, caller, r.Runners.Of(record), owner, Wait{})
+				page.Reports = append(page.Reports, report)
+			}
+			cursor = runs[i].Serial
+		}
+	}
+	return page, err
+}

@@ -1,0 +1,65 @@
+package run
+
+import "dsh-mcp/sidecar/internal/harness/fold"
+
+// The limits that [Record.StoppedBy] names.
+const (
+	LimitTime   = "maxTurnMs"
+	LimitTokens = "maxTokens"
+)
+
+// Budget bounds all of a run's work. Zero is no bound.
+type Budget struct {
+	MaxTurnMs int64 `json:"maxTurnMs,omitempty"`
+	MaxTokens int64 `json:"maxTokens,omitempty"`
+	// Deadline is when the time of a steer's own budget runs out.
+	Deadline int64 `json:"deadline,omitempty"`
+}
+
+func (b *Budget) tighten(steer Budget, now int64) {
+	b.MaxTokens = lowest(b.MaxTokens, steer.MaxTokens)
+	if steer.MaxTurnMs > 0 {
+		b.Deadline = lowest(b.Deadline, now+steer.MaxTurnMs)
+	}
+}
+
+// lowest returns the lower of two bounds, of which zero means none.
+func lowest(a, b int64) int64 {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}
+
+// timeIsUp counts from the run's first turn, so that waiting for the session costs nothing.
+func (m *machine) timeIsUp() bool {
+	deadline := m.Budget.Deadline
+	if m.Budget.MaxTurnMs > 0 {
+		// A task that joined a turn is charged from when it came.
+		deadline = lowest(deadline, max(m.obs.Turns[0].StartedAt, m.StartedAt)+m.Budget.MaxTurnMs)
+	}
+	return deadline != 0 && m.due(deadline)
+}
+
+func (m *machine) tokensAreSpent() bool {
+	if m.Budget.MaxTokens == 0 {
+		return false
+	}
+	spent := fold.DigestOf(m.obs.Turns, m.obs.Subagents, m.now)
+	return spent.Tokens() > m.Budget.MaxTokens
+}
+
+// enforceBudget reports whether the run has passed a limit, and then names it in StoppedBy.
+func (m *machine) enforceBudget() bool {
+	switch {
+	case len(m.obs.Turns) == 0:
+		return false
+	case m.timeIsUp():
+		m.StoppedBy = LimitTime
+	case m.tokensAreSpent():
+		m.StoppedBy = LimitTokens
+	default:
+		return false
+	}
+	return true
+}

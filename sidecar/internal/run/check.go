@@ -1,0 +1,76 @@
+package run
+
+import "dsh-mcp/sidecar/internal/fault"
+
+// checks are held against work that has completed, in this order. The first that does not pass decides.
+var checks = []func(*Record, *Review) finding{checkGoal, checkSchema}
+
+// finding is what a check has found. Its zero value is a pass.
+type finding struct {
+	// failure ends the run, unless the agent is given another try.
+	failure *fault.Error
+	// retries is how many more tries it may have. Each is a step of this kind, with this prompt.
+	retries int
+	step    StepKind
+	prompt  string
+}
+
+// check reviews work that has ended, and then ends the run or sends the agent back to work.
+func (m *machine) check() {
+	m.State = Checking
+	review, last := m.Memory.Review, lastOf(m.obs.Turns).Number
+	if review == nil || review.Turn != last {
+		m.start(Effect{Kind: ReviewWork, Turn: last})
+		return
+	}
+	outcome := m.outcomeOfWork()
+	outcome.Digest, outcome.EndSnapshot = review.Digest, review.EndSnapshot
+	if outcome.Verdict == Completed {
+		m.clearLateStop()
+		outcome.Output = review.Output
+		if !m.runChecks(review, outcome) {
+			return
+		}
+	}
+	m.end(outcome)
+}
+
+func (m *machine) outcomeOfWork() *Outcome {
+	outcome := OutcomeOfTurns(m.obs.Turns, m.StopAsked())
+	switch stopped := outcome.Verdict != Completed || m.Stop.Cut; {
+	case m.Stop.Cause != nil && (outcome.Verdict == Completed || outcome.Verdict == Cancelled):
+		outcome.Verdict, outcome.Error, m.StoppedBy = Failed, m.Stop.Cause, ""
+	case stopped && (m.StoppedBy != "" || m.CancelRequested && outcome.Verdict == Completed):
+		outcome.Verdict, outcome.Error = Cancelled, nil
+	}
+	if m.Stop.SentAt != 0 && m.obs.Foreign == nil {
+		outcome.FinishedAt = max(outcome.FinishedAt, m.Stop.SentAt)
+	}
+	return outcome
+}
+
+// clearLateStop forgets a limit where the work had ended by itself before the stop came, as it does
+// when its last reply is the one that passes the limit. Otherwise chance would decide the verdict.
+func (m *machine) clearLateStop() { m.StoppedBy = "" }
+
+// runChecks reports whether the run is over, and then has given outcome its verdict.
+func (m *machine) runChecks(review *Review, outcome *Outcome) (over bool) {
+	for _, check := range checks {
+		switch found := check(&m.Record, review); {
+		case found.failure == nil:
+			continue
+		case found.retries <= 0 || m.followUpFailed():
+			outcome.Verdict, outcome.Error = Failed, found.failure
+		case m.CancelRequested || m.enforceBudget():
+			outcome.Verdict = Cancelled
+		case m.obs.Foreign != nil:
+			outcome.Verdict, outcome.Error = Failed, takenOver("a check that had failed ("+found.failure.Message+")")
+		default:
+			m.followUp(found.step, found.prompt)
+			return false
+		}
+		outcome.FinishedAt = m.now
+		break
+	}
+	return true
+}

@@ -1,0 +1,104 @@
+package run
+
+import (
+	"cmp"
+	"encoding/json"
+
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/git/gittype"
+	"dsh-mcp/sidecar/internal/harness/fold"
+)
+
+// EffectKind is a thing that the runner can do. A run has at most one of each kind under way.
+type EffectKind string
+
+// The effects. Each ends with a [Finished].
+const (
+	// Prepare makes the worktree and the session, and takes the start snapshot.
+	Prepare EffectKind = "prepare"
+	// Send applies the run's settings if the step is the task, and hands the step to the Harness.
+	Send EffectKind = "send"
+	// Withdraw takes messages out of the inbox.
+	Withdraw EffectKind = "withdraw"
+	// StopTree stops the session's turn, subagents, jobs, terminals and goal.
+	StopTree EffectKind = "stop"
+	// KillJobs and DetachJobs keep jobs from starting a turn, by ending them or by letting them be.
+	KillJobs   EffectKind = "kill"
+	DetachJobs EffectKind = "detach"
+	// ReviewWork puts the log on disk, and gathers what the checks and the outcome need.
+	ReviewWork EffectKind = "review"
+	// Release gives the session its settings back.
+	Release EffectKind = "release"
+)
+
+// Effect is something to do.
+type Effect struct {
+	Kind EffectKind
+	// IDs name the step to send, the messages to withdraw, or the jobs.
+	IDs []string
+	// Turn is the number of the run's last turn.
+	Turn int
+}
+
+// NeedsDurableRecord reports whether doing the effect twice, or unknown to the next process, would do harm.
+func (e Effect) NeedsDurableRecord() bool { return e.Kind == Send }
+
+// Input is something that happened to a run. A change in its session and a timer need none.
+type Input interface{ apply(*machine) }
+
+// Cancel asks for the run to stop.
+type Cancel struct {
+	// WholeSession means that the work ahead of a waiting run is being cancelled too.
+	WholeSession bool
+}
+
+// Steer adds a prompt to the run. Its budget and schema, if any, then hold for the run.
+type Steer struct {
+	RequestID    string
+	Budget       Budget
+	OutputSchema json.RawMessage
+}
+
+// Fail stops a run that the sidecar cannot carry on.
+type Fail struct{ Cause *fault.Error }
+
+// SessionLost ends a run whose session can be neither read nor stopped.
+type SessionLost struct{ Cause *fault.Error }
+
+// Finished is the end of an effect.
+type Finished struct {
+	Effect
+	// Err is a definite refusal. Doubt is set instead if the effect may or may not have been done.
+	Err, Doubt *fault.Error
+	// NotBegun means that Err came before the Harness was asked.
+	NotBegun bool
+
+	Preparation *Preparation
+	Review      *Review
+	// Lease is how the lease stands after a [Release].
+	Lease *Lease
+}
+
+// Preparation is what [Prepare] made and found.
+type Preparation struct {
+	SessionID, Cwd, ServiceID string
+	Worktree                  *gittype.Worktree
+	Settings                  Settings
+	StartSnapshot             *gittype.Snapshot
+	NoSnapshot                string
+}
+
+// Review is what [ReviewWork] found.
+type Review struct {
+	// Turn is the number of the last turn that it covers.
+	Turn        int
+	Digest      *fold.Digest
+	EndSnapshot *gittype.Snapshot
+	// Output is the answer that fits the schema. If there is none, OutputProblem says why, and
+	// Repair is the prompt that asks for one.
+	Output                json.RawMessage
+	OutputProblem, Repair string
+}
+
+// Failure returns what went wrong, if anything.
+func (f *Finished) Failure() *fault.Error { return cmp.Or(f.Err, f.Doubt) }

@@ -1,0 +1,149 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/answerschema"
+	"dsh-mcp/sidecar/internal/base/background"
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/run"
+)
+
+// start carries an effect out on a goroutine of its own. notStored is why the record could not be saved.
+func (r *Runner) start(ctx context.Context, record *run.Record, obs *run.Observation, effect run.Effect, notStored error) {
+	group := r.pool.Group
+	// An effect that has failed is asked for again at once.
+	var pause time.Duration
+	if failures := r.effectFailures.all; failures > 0 {
+		pause = background.Backoff(failures)
+	}
+	group.Go(func() {
+		if pause > 0 && !group.Sleep(pause) {
+			return
+		}
+		result := run.Finished{Effect: effect}
+		err := notStored
+		if result.NotBegun = err != nil && effect.NeedsDurableRecord(); !result.NotBegun {
+			if cause := group.Guard(func() { err = r.perform(ctx, record, obs, &result) }); cause != nil {
+				err = internalError(cause)
+				r.Submit(run.Fail{Cause: fault.Of(err)})
+			}
+		}
+		if result.NotBegun || isDefinite(err) {
+			result.Err = fault.Of(err)
+		} else {
+			result.Doubt = fault.Of(err)
+		}
+		r.Submit(result)
+	})
+}
+
+// isDefinite tells a refusal from a call whose fate is unknown.
+func isDefinite(err error) bool {
+	if _, ours := errors.AsType[*fault.Error](err); ours {
+		return true
+	}
+	code := cordis.CodeOf(err)
+	return code != "" && code != cordis.CodeNotStored
+}
+
+func (r *Runner) perform(ctx context.Context, record *run.Record, obs *run.Observation, result *run.Finished) (err error) {
+	host, id := r.pool.Host, record.SessionID
+	switch result.Kind {
+	case run.Prepare:
+		result.Preparation, err = r.prepare(ctx, record)
+	case run.Send:
+		err = r.send(ctx, record, result)
+	case run.Withdraw:
+		for i := 0; err == nil && i < len(result.IDs); i++ {
+			err = host.Withdraw(ctx, id, result.IDs[i])
+		}
+	case run.StopTree:
+		err = host.Stop(ctx, cordis.Stop{SessionID: id, LastTurn: result.Turn})
+	case run.KillJobs:
+		err = host.KillJobs(ctx, id, result.IDs)
+	case run.DetachJobs:
+		err = host.DetachJobs(ctx, id, result.IDs)
+	case run.ReviewWork:
+		result.Review, err = r.review(ctx, record, obs, result.Turn)
+	case run.Release:
+		result.Lease, err = r.pool.release(ctx, record)
+	}
+	return err
+}
+
+func (r *Runner) send(ctx context.Context, record *run.Record, result *run.Finished) error {
+	step := record.Step(result.IDs[0])
+	content, err := r.contentOf(step)
+	if err == nil && step.Kind == run.StepTask {
+		err = r.pool.applySettings(ctx, record)
+	}
+	if result.NotBegun = err != nil; result.NotBegun {
+		return err
+	}
+	return r.pool.Host.Prompt(ctx, cordis.Prompt{SessionID: record.SessionID, RequestID: step.RequestID, Steer: step.Joins, Content: content})
+}
+
+func (r *Runner) contentOf(step *run.Step) ([]cordis.Part, error) {
+	if step.Text != "" {
+		return []cordis.Part{{Type: cordis.PartText, Text: step.Text}}, nil
+	}
+	if held, ok := r.contents.LoadAndDelete(step.RequestID); ok {
+		return held.([]cordis.Part), nil //nolint:errcheck,forcetypeassert // Nothing else is put there.
+	}
+	content, found, err := r.pool.Store.Prompt(step.RequestID)
+	if err == nil && !found {
+		return nil, run.NeverDelivered()
+	}
+	return content, err
+}
+
+// forgetDelivered erases the callers' prompts that will not be sent again.
+func (r *Runner) forgetDelivered(before, after *run.Record) {
+	for i := range after.Steps {
+		step := &after.Steps[i]
+		// At the end all are erased, in case a process died between a step's delivery and this.
+		isNews := i >= len(before.Steps) || !before.Steps[i].Settled() || after.Outcome != nil
+		if isNews && step.Settled() && (step.Stored || step.Kind == run.StepSteer) {
+			r.contents.Delete(step.RequestID)
+			r.pool.Group.WarnIf(r.pool.Store.ErasePrompt(step.RequestID), "erasing a prompt")
+		}
+	}
+}
+
+func (r *Runner) review(ctx context.Context, record *run.Record, obs *run.Observation, turn int) (review *run.Review, err error) {
+	p := r.pool
+	// A crash must not take back an answer that was given, or bring back a withdrawn prompt.
+	if obs.Live {
+		_, err = p.Host.Log(ctx, cordis.LogQuery{SessionID: record.SessionID, FromSeq: obs.LastSeq + 1, Durable: true})
+		if fault.UnlessRefused(err) != nil {
+			return nil, err
+		}
+	}
+	review = &run.Review{Turn: turn}
+	if review.Digest, review.EndSnapshot, err = p.Evidence.Collect(ctx, record, obs.Turns, obs.Until(nowMs())); err != nil {
+		return nil, err
+	}
+	if record.OutputSchema != nil {
+		reviewAnswer(record, obs, review)
+	}
+	return review, nil
+}
+
+func reviewAnswer(record *run.Record, obs *run.Observation, review *run.Review) {
+	schema, err := answerschema.Compile(record.OutputSchema)
+	if err != nil {
+		review.OutputProblem = err.Error()
+		return
+	}
+	answer := ""
+	if answers := obs.Turns[len(obs.Turns)-1].Answers; len(answers) > 0 {
+		answer = answers[len(answers)-1]
+	}
+	if review.Output, err = schema.Extract(answer); err != nil {
+		review.OutputProblem, review.Repair = err.Error(), schema.Repair(err)
+	}
+}

@@ -1,0 +1,106 @@
+package runner
+
+import (
+	"context"
+
+	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/run"
+	"dsh-mcp/sidecar/internal/store"
+)
+
+// customPreset is what the Harness reports for settings that match no preset. It cannot be set.
+const customPreset = "custom"
+
+// applySettings gives a session a run's model and permission. Sending a prompt puts them on disk.
+func (p *Pool) applySettings(ctx context.Context, record *run.Record) error {
+	if record.Model != nil {
+		if err := p.Host.SelectModel(ctx, record.SessionID, *record.Model); err != nil {
+			return err
+		}
+	}
+	if record.PermissionPreset == "" {
+		return nil
+	}
+	return p.SetPermission(ctx, record.SessionID, record.PermissionPreset, false)
+}
+
+// SetPermission sets a session's preset, and makes sure that it took.
+func (p *Pool) SetPermission(ctx context.Context, sessionID, preset string, durable bool) error {
+	current, err := p.Host.SetPermission(ctx, sessionID, preset, durable)
+	if err == nil && current != preset {
+		err = fault.New(fault.NoPermission, "session %q reads back permission preset %q after %q was set; "+
+			"check the Harness's permission presets", sessionID, current, preset)
+	}
+	return err
+}
+
+// release ends a run's lease, and undoes what was done for a task that the Harness never took.
+func (p *Pool) release(ctx context.Context, record *run.Record) (*run.Lease, error) {
+	if record.Delivery() != run.Accepted && record.Adopted {
+		p.Group.WarnIf(p.Store.Disown(ctx, record.SessionID), "undoing an adoption")
+	}
+	if record.Delivery() != run.Accepted && record.PreviousPermission != "" {
+		p.Group.WarnIf(p.putBack(ctx, record.SessionID, record.PermissionPreset, record.PreviousPermission), "undoing a permission")
+	}
+	return p.restore(ctx, record)
+}
+
+func (p *Pool) putBack(ctx context.Context, sessionID, granted, previous string) error {
+	current, err := p.Host.Permission(ctx, sessionID)
+	// A preset that somebody else chose meanwhile is theirs to keep.
+	if err != nil || current != granted {
+		return err
+	}
+	return p.SetPermission(ctx, sessionID, previous, true)
+}
+
+// restore returns the lease as it stands after a try at putting the session's preset back.
+// An error means that the Harness could not be asked.
+func (p *Pool) restore(ctx context.Context, record *run.Record) (*run.Lease, error) {
+	if !record.Lease.Open() {
+		return record.Lease, nil
+	}
+	lease := *record.Lease
+	switch err := p.putBack(ctx, record.SessionID, lease.Granted, lease.Previous); {
+	case err == nil || cordis.CodeOf(err) == cordis.CodeSessionNotFound:
+		lease.Released, lease.Error = true, ""
+	case cordis.CodeOf(err) != "" || fault.Is(err, fault.NoPermission):
+		lease.Error = err.Error()
+	default:
+		return nil, err
+	}
+	return &lease, nil
+}
+
+// SettleLeases tries again at the leases that ended runs left open, and returns what is still unsettled.
+func (p *Pool) SettleLeases(ctx context.Context, sessionID string) ([]run.Record, error) {
+	records, err := p.Store.UnsettledIn(ctx, sessionID)
+	var unsettled []run.Record
+	for i := 0; err == nil && i < len(records); i++ {
+		record := &records[i]
+		if record.Outcome == nil {
+			// The store may be behind.
+			record = p.Of(record).Record()
+		} else if record.Lease, err = p.restore(ctx, record); err == nil {
+			err = p.Store.Write(ctx, func(t *store.Tx) error { return t.SetLease(record.ID, record.Lease) })
+		}
+		if record.Outcome == nil || record.Lease.Open() {
+			unsettled = append(unsettled, *record)
+		}
+	}
+	return unsettled, err
+}
+
+// CheckUnleased refuses a session that has a permission which is only another run's.
+func CheckUnleased(unsettled []run.Record) error {
+	for i := range unsettled {
+		if other := &unsettled[i]; other.Lease.Open() {
+			refusal := fault.New(fault.LeaseConflict, "run %s has changed the permission of session %q until it ends; wait for it",
+				other.ID, other.SessionID)
+			refusal.SessionID, refusal.RunID = other.SessionID, other.ID
+			return refusal
+		}
+	}
+	return nil
+}
