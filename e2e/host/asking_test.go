@@ -24,7 +24,7 @@ func testSubagentsAsk(t *testing.T, l lab) {
 	second.Release()
 	c.ended(t, c.id)
 	rig.Expect(t, c.ended(t, child), `#(Type=="approval/decided")#.Approval.outcome`, []string{"allowed-once", "rejected"})
-	requests := l.model.(*model.Server).Requests(child)
+	requests := l.model.Requests(child)
 	rig.Contains(t, requests[0].Context, "You may ask for")
 	rig.Lacks(t, requests[2].Context, "You may ask for")
 }

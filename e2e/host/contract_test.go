@@ -17,14 +17,17 @@ import (
 	"dsh-mcp/internal/model"
 )
 
-// gates are those of a scripted model.
-type gates interface{ Gate(name string) *model.Gate }
+// scripted is a model, behind a server or not.
+type scripted interface {
+	Gate(name string) *model.Gate
+	Requests(sessionID string) []model.Request
+}
 
 // subject is one adapter in front of one Harness.
 type subject struct {
 	remote
 	line  string
-	model gates
+	model scripted
 	// cold is a session that finished one turn, saying "stored", and is no longer in memory.
 	cold string
 }

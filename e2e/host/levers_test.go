@@ -35,11 +35,8 @@ func TestLevers(t *testing.T) {
 	})
 	shim.inParallel(t, "work", workContract)
 	shim.inParallel(t, "shim", map[string]func(*testing.T, lab){
-		"terminals": testStopEndsTerminals,
-		"commands":  testCommandEnds, "files": testFilesWritten, "other presets": testOutcomesInOtherPresets, "whole results": testWholeResults,
-		"subagents ask": testSubagentsAsk, "execute": testExecute, "execute cancelled": testExecuteCancelled, "cache": testCache,
-		"offer": testOfferTool, "offer to code": testOfferToolToCode,
-		"withhold": testWithholdCode, "withhold run_code": testWithholdFromCodePreset, "unconfined": testUnconfined,
+		"terminals": testStopEndsTerminals, "other presets": testOutcomesInOtherPresets, "execute cancelled": testExecuteCancelled,
+		"cache": testCache, "offer to code": testOfferToolToCode, "withhold run_code": testWithholdFromCodePreset,
 	})
 	t.Run("custom presets", func(t *testing.T) { testCustomPresets(t, h, shim, web) })
 	t.Run("a crash and a reload", func(t *testing.T) { testSidecarGoes(t, h, shim) })

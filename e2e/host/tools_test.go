@@ -40,7 +40,7 @@ func (c chat) offerGuess(t *testing.T) {
 
 // offered reports whether a session's model had a tool in its newest request.
 func (l lab) offered(sessionID, tool string) bool {
-	requests := l.model.(*model.Server).Requests(sessionID)
+	requests := l.model.Requests(sessionID)
 	return slices.Contains(requests[len(requests)-1].Tools, tool)
 }
 
@@ -85,7 +85,7 @@ func testWithholdCode(t *testing.T, l lab) {
 	c.awaitWork(t, "the subagents", isOver)
 	for _, id := range []string{c.id, child, grandchild} {
 		if l.offered(id, "workflow") || l.offered(id, "ralph") || !l.offered(id, "bash") {
-			t.Errorf("%s was offered %v", id, l.model.(*model.Server).Requests(id))
+			t.Errorf("%s was offered %v", id, l.model.Requests(id))
 		}
 	}
 	c.say(t, workflow)

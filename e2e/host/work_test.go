@@ -18,7 +18,7 @@ import (
 // lab is one adapter in front of a Harness that several tests share.
 type lab struct {
 	remote
-	model gates
+	model scripted
 	web   bool
 }
 
@@ -105,6 +105,8 @@ func (c chat) awaitIdleWithJobs(t *testing.T, count int) []cordis.Job {
 var workContract = map[string]func(*testing.T, lab){
 	"a job": testJobWakes, "subagents": testSubagentsReport, "a goal": testGoalRounds,
 	"stop": testStop, "a later turn": testStopSparesLaterTurn, "kill": testKillJobs,
+	"commands": testCommandEnds, "files": testFilesWritten, "whole results": testWholeResults, "subagents ask": testSubagentsAsk,
+	"execute": testExecute, "offer": testOfferTool, "withhold": testWithholdCode, "unconfined": testUnconfined,
 }
 
 func testJobWakes(t *testing.T, l lab) {

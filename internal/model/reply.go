@@ -9,7 +9,11 @@ import (
 )
 
 // Model plays scripts. Its zero value is ready, and it is safe for concurrent use.
-type Model struct{ gates sync.Map }
+type Model struct {
+	gates    sync.Map
+	mu       sync.Mutex
+	requests []Request
+}
 
 // Writer takes a reply while it is being written.
 type Writer interface {

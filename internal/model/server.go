@@ -6,7 +6,6 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tidwall/gjson"
 )
@@ -20,20 +19,7 @@ type Server struct {
 	// Harness whose own messages we cannot tell from prompts.
 	OnlyScripts bool
 
-	http     *httptest.Server
-	mu       sync.Mutex
-	requests []Request
-}
-
-// Request is one request of an agent's turn. Those for titles and summaries are not recorded.
-type Request struct {
-	SessionID string
-	Model     string
-	Effort    string   // "off" when thinking is disabled
-	Prompt    string   // the newest prompt, script and all
-	Images    []string // that prompt's images, as data URLs
-	Tools     []string
-	Context   string // what the Harness last said of the agent's circumstances
+	http *httptest.Server
 }
 
 // Start starts a server.
@@ -48,15 +34,6 @@ func Start() *Server {
 func (s *Server) Close() {
 	s.http.CloseClientConnections()
 	s.http.Close()
-}
-
-// Requests returns a session's requests so far, or every session's if sessionID is empty.
-func (s *Server) Requests(sessionID string) []Request {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(s.requests), func(r Request) bool {
-		return sessionID != "" && r.SessionID != sessionID
-	})
 }
 
 // finisher is a [Writer] for one of the two APIs.
@@ -111,7 +88,5 @@ func (s *Server) record(sessionID string, body gjson.Result, messages Conversati
 	for _, name := range body.Get("tools.#.function.name").Array() {
 		request.Tools = append(request.Tools, name.Str)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.requests = append(s.requests, request)
+	s.Record(request)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -21,6 +22,8 @@ type turn struct {
 	round bool
 	// unanswered means that the model has been asked, and has not begun to answer.
 	unanswered bool
+	// concluded means that a tool has ended it.
+	concluded bool
 	// endLost keeps its end out of the log.
 	endLost bool
 }
@@ -122,7 +125,8 @@ func (s *session) play(input []message) cordis.TurnEnd {
 		}
 		if reply.Tool != "" {
 			s.runTool(cordis.ToolCall{ID: s.h.newID("call"), Name: reply.Tool, Arguments: json.RawMessage(reply.Arguments)})
-		} else if len(s.steers) == 0 {
+		}
+		if (reply.Tool == "" || t.concluded) && len(s.steers) == 0 {
 			return end
 		}
 		if t.ctx.Err() == nil {
@@ -156,6 +160,10 @@ func (s *session) read(input []message) {
 func (s *session) askModel() (reply model.Reply) {
 	t, choice := s.turn, *cmp.Or(s.choice, &defaultModel)
 	t.Requests = append(t.Requests, Request{Model: choice, Permission: s.permission, At: now()})
+	s.h.Model.Record(model.Request{
+		SessionID: s.header.ID, Model: choice.Model, Effort: choice.ReasoningEffort,
+		Tools: slices.Sorted(maps.Keys(s.tools())), Context: s.inherited().askingNote,
+	})
 	s.append(entry{choice: &choice})
 	s.flush()
 	var conversation model.Conversation

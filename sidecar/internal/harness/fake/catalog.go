@@ -144,7 +144,7 @@ func (c *Conn) RunCommand(ctx context.Context, sessionID, line string) (cordis.C
 
 func (c *Conn) Tools(ctx context.Context) ([]cordis.Tool, error) {
 	return get(ctx, c, "Tools", "", func() (list []cordis.Tool, _ error) {
-		for _, name := range slices.Sorted(maps.Keys(tools())) {
+		for _, name := range slices.Sorted(maps.Keys(stockTools())) {
 			list = append(list, cordis.Tool{Name: name, Description: "The " + name + " tool"})
 		}
 		return list, nil

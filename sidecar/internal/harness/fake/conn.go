@@ -13,17 +13,24 @@ import (
 // Conn is one sidecar's connection to the Harness. It outlasts a crash: calls fail until the restart,
 // and its watchers then get a reset.
 type Conn struct {
-	h      *Harness
-	closed atomic.Bool
+	h    *Harness
+	open context.Context
+	cut  context.CancelFunc
 }
 
 var _ cordis.Host = (*Conn)(nil)
 
 // Connect returns a new connection.
-func (h *Harness) Connect() *Conn { return &Conn{h: h} }
+func (h *Harness) Connect() *Conn {
+	c := &Conn{h: h}
+	c.open, c.cut = context.WithCancel(context.Background())
+	return c
+}
 
 // Close cuts the connection, as a sidecar's death does: no further call arrives, and no reply or notice.
-func (c *Conn) Close() { c.closed.Store(true) }
+func (c *Conn) Close() { c.cut() }
+
+func (c *Conn) isClosed() bool { return c.open.Err() != nil }
 
 // Call is a call of a [cordis.Host] method.
 type Call struct {
@@ -88,7 +95,7 @@ func (h *Harness) faultFor(call Call) *Fault {
 // do carries a call to the Harness, where work runs with the lock, and its outcome back.
 func (c *Conn) do(ctx context.Context, method, sessionID string, work func() error) error {
 	lost := func() error { return errors.Join(cordis.ErrUnreachable, ctx.Err()) }
-	if c.closed.Load() {
+	if c.isClosed() {
 		return lost()
 	}
 	fault := c.h.faultFor(Call{Method: method, SessionID: sessionID})
@@ -97,7 +104,7 @@ func (c *Conn) do(ctx context.Context, method, sessionID string, work func() err
 		c.h.mu.Lock()
 		defer c.h.mu.Unlock()
 		switch {
-		case fault.Lose || ctx.Err() != nil || c.closed.Load() || c.h.process.Err() != nil:
+		case fault.Lose || ctx.Err() != nil || c.isClosed() || c.h.process.Err() != nil:
 			return lost()
 		case fault.Refuse != nil:
 			return fault.Refuse
@@ -107,7 +114,7 @@ func (c *Conn) do(ctx context.Context, method, sessionID string, work func() err
 	if fault.Then != nil {
 		fault.Then()
 	}
-	if pause(ctx, fault.DelayReply); fault.LoseReply || ctx.Err() != nil || c.closed.Load() {
+	if pause(ctx, fault.DelayReply); fault.LoseReply || ctx.Err() != nil || c.isClosed() {
 		return lost()
 	}
 	return err
@@ -157,7 +164,7 @@ func (h *Harness) notify(notices ...cordis.Notice) {
 	if h.dropping > 0 || h.process.Err() != nil {
 		return
 	}
-	h.watchers = slices.DeleteFunc(h.watchers, func(w *watcher) bool { return w.ctx.Err() != nil || w.conn.closed.Load() })
+	h.watchers = slices.DeleteFunc(h.watchers, func(w *watcher) bool { return w.ctx.Err() != nil || w.conn.isClosed() })
 	for _, w := range h.watchers {
 		w.deliver(slices.Clone(notices))
 	}

@@ -8,7 +8,8 @@
 //	prompt := model.Script(model.Job("sleep 4"), gate.Hold(), model.NextTurn(), model.Write("a.txt", "done"))
 //
 // Prompts carry scripts, as [model] describes. The agent has the tools bash, read, write, edit,
-// ask_user_question, exit_plan_mode, subagent, job_output, job_kill, create_goal and update_goal.
+// ask_user_question, exit_plan_mode, subagent, job_output, job_kill, create_goal and update_goal,
+// and a workflow that does nothing.
 // Files are really written, and commands really run.
 //
 // To go wrong, use [Harness.Intercept] and [Harness.Once] for calls, [Harness.DropNotices] for the
@@ -65,6 +66,7 @@ type Harness struct {
 	dropping   int
 	hooks      []*hook
 	turns      []*Turn
+	executions []*Execution
 	lastID     int
 }
 

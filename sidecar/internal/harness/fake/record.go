@@ -50,6 +50,24 @@ func (h *Harness) Turns(sessionID string) []Turn {
 	return turns
 }
 
+// Execution is a command that a sidecar had run. EndedAt is zero while it runs.
+type Execution struct {
+	cordis.Execution
+	Permission         string
+	StartedAt, EndedAt int64
+}
+
+// Executions returns those of all sessions, oldest first.
+func (h *Harness) Executions() []Execution {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var all []Execution
+	for _, execution := range h.executions {
+		all = append(all, *execution)
+	}
+	return all
+}
+
 // RunningJobs returns the jobs of all sessions that have not ended.
 func (h *Harness) RunningJobs() []cordis.Job {
 	h.mu.Lock()

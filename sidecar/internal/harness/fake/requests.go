@@ -45,29 +45,17 @@ func (s *session) ask(asked cordis.Request) *request {
 	return r
 }
 
-// approve asks whether a call may leave the sandbox. A subagent is as a rule refused with nobody asked.
+// approve asks whether a call may leave the sandbox. A subagent is refused with nobody asked, unless
+// a sidecar lets it ask.
 func (s *session) approve(tool string, args arguments) bool {
 	id, reason := s.h.newID("approval"), "escalate sandbox to "+args.Sandbox+": "+args.Justification
 	s.emit(cordis.Event{Type: cordis.EventApprovalAsked, Approval: &cordis.Approval{ID: id, ToolName: tool, CallID: args.callID, Reason: reason}})
 	outcome := rejected
-	root := s
-	for root.header.Subagent {
-		root = s.h.byID[root.header.ParentID]
-	}
-	if s == root || root.subagentsAsk {
+	if !s.header.Subagent || s.inherited().askingNote != "" {
 		outcome = s.ask(cordis.Request{Key: id, ApprovalID: id, ToolName: tool, CallID: args.callID, Reason: reason}).outcome
 	}
 	s.emit(cordis.Event{Type: cordis.EventApprovalDecided, Approval: &cordis.Approval{ID: id, Outcome: outcome}})
 	return outcome == allowed && s.turn.ctx.Err() == nil
-}
-
-func (c *Conn) LetSubagentsAsk(ctx context.Context, sessionID, note string) error {
-	return c.do(ctx, "LetSubagentsAsk", sessionID, func() error {
-		if s := c.h.byID[sessionID]; s != nil {
-			s.subagentsAsk = note != ""
-		}
-		return nil
-	})
 }
 
 func (s *session) askQuestions(args arguments) cordis.ToolResult {

@@ -33,11 +33,11 @@ type session struct {
 	wakeAgain bool
 	// jobWakes counts the turns that jobs have started since the last prompt.
 	jobWakes int
-	// subagentsAsk means that the session's subagents may raise approvals.
-	subagentsAsk bool
-	goal         *goal
+	goal     *goal
 	// delegation is set for a subagent until it has reported.
 	delegation *delegation
+	levers     levers
+	offers     map[string]offer
 }
 
 // entry is a logged event, untrimmed. One without a Type stands for those that no Host carries.
@@ -47,9 +47,10 @@ type entry struct {
 	inserted []message
 	// chat is what the model sees of it, if it has a Role.
 	chat model.Message
-	// choice and goal are as the event left them.
-	choice *cordis.ModelChoice
-	goal   *goal
+	// sandbox, choice and goal are as the event left them.
+	sandbox string
+	choice  *cordis.ModelChoice
+	goal    *goal
 }
 
 // message is something for the agent to read. Only a person's or a client's has a RequestID.
@@ -81,9 +82,15 @@ func (h *Harness) add(header cordis.Header, seed []entry) *session {
 
 // load returns a cold session, whose state is all that its log can tell.
 func (h *Harness) load(header cordis.Header, log []entry) *session {
-	s := &session{h: h, header: header, log: slices.Clone(log), flushed: len(log), process: h.process, permission: defaultPermission, known: map[string]bool{}}
-	for _, e := range log {
+	s := &session{
+		h: h, process: h.process, header: header, log: slices.Clone(log), flushed: len(log),
+		permission: defaultPermission, known: map[string]bool{}, offers: map[string]offer{},
+	}
+	for i, e := range log {
 		switch {
+		case e.Result != nil:
+			stored := *e.Result
+			stored.Command, stored.Wrote, s.log[i].Result = nil, nil, &stored
 		case e.Splice != nil && e.Seq >= header.SeedLength:
 			list := s.inbox(e.Splice.NextStep)
 			*list = slices.Replace(*list, e.Splice.Start, e.Splice.Start+e.Splice.Removed, e.inserted...)
@@ -142,7 +149,7 @@ func (s *session) append(e entry) {
 	e.Seq, e.Time = int64(len(s.log)), now()
 	s.log = append(s.log, e)
 	if e.Type != "" && e.Type != cordis.EventResumed {
-		s.notify(cordis.Notice{Kind: cordis.NoticeEvent, Event: new(trimmed(e.Event, false))})
+		s.notify(cordis.Notice{Kind: cordis.NoticeEvent, Event: new(trimmed(e.Event, cordis.LogQuery{}))})
 	}
 }
 
@@ -151,7 +158,7 @@ func (s *session) flush() { s.flushed = len(s.log) }
 func (s *session) setPermission(preset string) {
 	s.permission = preset
 	s.emit(cordis.Event{Type: cordis.EventPermission, Value: preset})
-	s.append(entry{})
+	s.append(entry{sandbox: preset})
 }
 
 func (s *session) inbox(nextStep bool) *[]message {
@@ -196,8 +203,8 @@ func (s *session) hasInput() bool { return len(s.queued)+len(s.steers) > 0 }
 const resultEnd = 2000
 
 // trimmed cuts an event down as the shim does.
-func trimmed(event cordis.Event, fileContents bool) cordis.Event {
-	if call := event.Call; call != nil && !fileContents && (call.Name == "write" || call.Name == "edit") {
+func trimmed(event cordis.Event, query cordis.LogQuery) cordis.Event {
+	if call := event.Call; call != nil && !query.FileContents && (call.Name == "write" || call.Name == "edit") {
 		var kept struct {
 			Path string `json:"file_path"`
 		}
@@ -206,10 +213,13 @@ func trimmed(event cordis.Event, fileContents bool) cordis.Event {
 	}
 	if event.Result != nil {
 		result := *event.Result
-		if !fileContents {
-			result.Diffs = nil
+		if !query.FileContents {
+			result.Diffs, result.Wrote = nil, slices.Clone(result.Wrote)
+			for i := range result.Wrote {
+				result.Wrote[i].Before = nil
+			}
 		}
-		if text := []rune(result.Text); len(text) > 2*resultEnd+100 && !strings.HasPrefix(result.Text, `{"answers":`) {
+		if text := []rune(result.Text); len(text) > 2*resultEnd+100 && !query.WholeResults && !strings.HasPrefix(result.Text, `{"answers":`) {
 			result.Text = string(text[:resultEnd]) + "\n[…]\n" + string(text[len(text)-resultEnd:])
 		}
 		event.Result = &result

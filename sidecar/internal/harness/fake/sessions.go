@@ -43,6 +43,9 @@ func (c *Conn) Revisions(ctx context.Context) (map[string]string, error) {
 	})
 }
 
+// pageBytes is how much text ends a page of a log.
+const pageBytes = 512 << 10
+
 func (c *Conn) Log(ctx context.Context, query cordis.LogQuery) (cordis.Log, error) {
 	return get(ctx, c, "Log", query.SessionID, func() (cordis.Log, error) {
 		s, err := c.h.find(query.SessionID)
@@ -53,9 +56,14 @@ func (c *Conn) Log(ctx context.Context, query cordis.LogQuery) (cordis.Log, erro
 			s.flush()
 		}
 		log := cordis.Log{Header: s.header, NextSeq: int64(len(s.log)), Live: s.live, Running: s.running}
+		size := 0
 		for _, e := range s.log[min(max(query.FromSeq, 0), log.NextSeq):] {
-			if e.Type != "" {
-				log.Events = append(log.Events, trimmed(e.Event, query.FileContents))
+			if query.OnePage && size >= pageBytes {
+				log.NextSeq, log.More = e.Seq, true
+				break
+			}
+			if size += len(e.chat.Text); e.Type != "" {
+				log.Events = append(log.Events, trimmed(e.Event, query))
 			}
 		}
 		return log, nil
@@ -64,13 +72,13 @@ func (c *Conn) Log(ctx context.Context, query cordis.LogQuery) (cordis.Log, erro
 
 func (c *Conn) Create(ctx context.Context, asked cordis.NewSession) (cordis.Header, error) {
 	return get(ctx, c, "Create", "", func() (cordis.Header, error) {
-		header := cordis.Header{Cwd: cmp.Or(asked.Cwd, c.h.Cwd), AgentPreset: cmp.Or(asked.AgentPreset, agentPresets[0])}
-		if !slices.Contains(agentPresets, header.AgentPreset) {
-			return header, refusal(cordis.CodeAgentPresetNotFound, "agent preset %q not found", header.AgentPreset)
+		preset, err := presetOrDefault(asked.AgentPreset)
+		header := cordis.Header{Cwd: cmp.Or(asked.Cwd, c.h.Cwd), AgentPreset: preset}
+		if err != nil {
+			return header, err
 		}
 		filed := &workspace{}
 		if asked.WorkspaceID != "" {
-			var err error
 			if filed, err = c.h.workspace(asked.WorkspaceID); err != nil {
 				return header, err
 			}

@@ -14,6 +14,9 @@ import (
 	"sync"
 	"time"
 
+	"dsh-mcp/cordis"
+
+	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/interp"
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -22,13 +25,16 @@ import (
 var writers = []string{"chmod", "cp", "ln", "mkdir", "mv", "rm", "tee", "touch"}
 
 // sandbox says where a tool may write.
-type sandbox struct{ mode, root string }
+type sandbox struct{ mode, root, cache string }
 
-func (s *session) sandbox() sandbox { return sandbox{s.permission, s.header.Cwd} }
+func (s *session) sandbox() sandbox { return sandbox{s.permission, s.header.Cwd, s.inherited().cache} }
 
 func (b sandbox) allows(path string) bool {
-	relative, err := filepath.Rel(b.root, path)
-	return path == os.DevNull || b.mode == fullAccess || b.mode == workspaceWrite && err == nil && filepath.IsLocal(relative)
+	under := func(dir string) bool {
+		relative, err := filepath.Rel(dir, path)
+		return err == nil && filepath.IsLocal(relative)
+	}
+	return path == os.DevNull || b.mode == fullAccess || b.mode == workspaceWrite && (under(b.root) || under(b.cache))
 }
 
 func (b sandbox) denial() string { return "[sandbox: file access denied under " + b.mode + " mode]" }
@@ -37,11 +43,22 @@ func (b sandbox) denial() string { return "[sandbox: file access denied under " 
 type outcome struct {
 	output   string
 	exitCode int
+	timedOut bool
+}
+
+func (o outcome) end() cordis.CommandEnd {
+	if o.timedOut {
+		return cordis.CommandEnd{Signal: "SIGTERM", TimedOut: true}
+	}
+	return cordis.CommandEnd{ExitCode: &o.exitCode}
 }
 
 // String is what the bash tool tells the model.
 func (o outcome) String() string {
 	text := cmp.Or(o.output, "(no output)")
+	if o.timedOut {
+		return text + "\n[timed out]"
+	}
 	if o.exitCode != 0 {
 		text = fmt.Sprintf("%s\n[exit code: %d]", strings.TrimSuffix(text, "\n"), o.exitCode)
 	}
@@ -53,18 +70,26 @@ func (b sandbox) run(ctx context.Context, line string) outcome {
 	var out output
 	err := b.interpret(ctx, line, &out)
 	status, exited := errors.AsType[interp.ExitStatus](err)
-	if err != nil && !exited {
-		return outcome{out.text.String() + err.Error() + "\n", 2}
+	if err != nil && !exited && ctx.Err() == nil {
+		return outcome{output: out.text.String() + err.Error() + "\n", exitCode: 2}
 	}
-	return outcome{out.text.String(), int(status)}
+	return outcome{output: out.text.String(), exitCode: int(status), timedOut: errors.Is(ctx.Err(), context.DeadlineExceeded)}
+}
+
+func (b sandbox) runWithin(ctx context.Context, limit time.Duration, line string) outcome {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return b.run(ctx, line)
 }
 
 func (b sandbox) interpret(ctx context.Context, line string, out io.Writer) error {
 	program, err := syntax.NewParser().Parse(strings.NewReader(line), "")
 	if err != nil {
-		return err
+		return fmt.Errorf("syntax error: %w", err)
 	}
-	shell, err := interp.New(interp.Dir(b.root), interp.StdIO(nil, out, out), interp.OpenHandler(b.open), interp.ExecHandlers(b.exec))
+	environment := expand.ListEnviron(append(os.Environ(), "DSH_MCP_CACHE="+b.cache)...)
+	shell, err := interp.New(interp.Dir(b.root), interp.Env(environment),
+		interp.StdIO(nil, out, out), interp.OpenHandler(b.open), interp.ExecHandlers(b.exec))
 	if err != nil {
 		return err
 	}

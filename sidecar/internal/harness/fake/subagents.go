@@ -20,6 +20,7 @@ func (s *session) delegate(args arguments) cordis.ToolResult {
 	background := args.Background == nil || *args.Background
 	child := s.h.add(cordis.Header{Cwd: s.header.Cwd, AgentPreset: s.header.AgentPreset, ParentID: s.header.ID, Subagent: true}, nil)
 	child.permission, child.choice = s.permission, s.choice
+	child.append(entry{sandbox: s.permission})
 	d := &delegation{parent: s, done: make(chan struct{}), reports: background}
 	child.delegation = d
 	child.send(s.h.newMessage(sourceUser, args.Prompt), false)

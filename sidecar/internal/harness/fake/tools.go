@@ -1,11 +1,13 @@
 package fake
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/internal/model"
@@ -14,9 +16,11 @@ import (
 // arguments are those of every tool.
 type arguments struct {
 	callID string
+	raw    json.RawMessage
 
 	Command       string `json:"command"`
 	Background    *bool  `json:"run_in_background"`
+	TimeoutMs     int64  `json:"timeoutMs"`
 	Sandbox       string `json:"sandbox_permissions"`
 	Justification string `json:"justification"`
 
@@ -37,8 +41,14 @@ type arguments struct {
 	Action    string `json:"action"`
 }
 
-func tools() map[string]func(*session, arguments) cordis.ToolResult {
-	return map[string]func(*session, arguments) cordis.ToolResult{
+type tool func(*session, arguments) cordis.ToolResult
+
+// workflowTool stands for the tools that run model-written code.
+const workflowTool = "workflow"
+
+func stockTools() map[string]tool {
+	return map[string]tool{
+		workflowTool:        func(*session, arguments) cordis.ToolResult { return success("done") },
 		"bash":              (*session).bash,
 		"read":              (*session).readFile,
 		"write":             (*session).writeFile,
@@ -58,13 +68,13 @@ func (s *session) runTool(call cordis.ToolCall) {
 	t.Tools = append(t.Tools, ToolCall{ToolCall: call, Permission: s.permission, At: now()})
 	s.emit(cordis.Event{Type: cordis.EventToolCall, Turn: t.Number, Call: &call})
 	s.flush()
-	args := arguments{callID: call.ID}
+	args := arguments{callID: call.ID, raw: call.Arguments}
 	var result cordis.ToolResult
-	if tool := tools()[call.Name]; tool == nil {
-		result = failure("UNKNOWN_TOOL", "unknown tool %q", call.Name)
+	if run := s.tools()[call.Name]; run == nil {
+		result = failure("UNKNOWN_TOOL", "%s is not available in this run", call.Name)
 	} else if err := json.Unmarshal(call.Arguments, &args); err != nil {
 		result = failure("INVALID_ARGS", "invalid arguments: %v", err)
-	} else if result = tool(s, args); t.ctx.Err() != nil {
+	} else if result = run(s, args); t.ctx.Err() != nil {
 		result = failure("ABORTED", "tool call aborted")
 	}
 	result.CallID = call.ID
@@ -91,11 +101,13 @@ func (s *session) bash(args arguments) cordis.ToolResult {
 		box.mode = args.Sandbox
 	}
 	if args.Background != nil && *args.Background {
-		return success("started background job %s", s.startJob(box, args.Command).ID)
+		id := s.startJob(box, args.Command).ID
+		return cordis.ToolResult{Text: "started background job " + id, Command: &cordis.CommandEnd{JobID: id}}
 	}
 	var ran outcome
-	s.h.unlocked(func() { ran = box.run(ctx, args.Command) })
-	return success("%s", ran)
+	limit := cmp.Or(time.Duration(args.TimeoutMs)*time.Millisecond, 24*time.Hour)
+	s.h.unlocked(func() { ran = box.runWithin(ctx, limit, args.Command) })
+	return cordis.ToolResult{Text: ran.String(), Command: new(ran.end())}
 }
 
 func (s *session) readFile(args arguments) cordis.ToolResult {
@@ -148,9 +160,13 @@ func (s *session) changeFile(name string, change func(path, before string, exist
 	if err != nil {
 		return failure("FS_IO_ERROR", "%v", err)
 	}
+	written := cordis.WrittenFile{Created: !existed}
+	written.Path, _ = filepath.EvalSymlinks(path) // It has just been written.
 	if s.known[path] = true; existed {
+		written.Before = new(strings.ReplaceAll(string(before), "\r\n", "\n"))
 		result.Diffs = []cordis.Hunk{{Path: name, OldText: strings.TrimSuffix(string(before), "\n"), NewText: strings.TrimSuffix(after, "\n")}}
 	}
+	result.Wrote = []cordis.WrittenFile{written}
 	return result
 }
 
