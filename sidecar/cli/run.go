@@ -16,7 +16,7 @@ import (
 )
 
 type runFlags struct {
-	cwd, session, key       string
+	cwd, session, key, base string
 	model, effort           string
 	agentPreset, permission string
 	images                  []string
@@ -63,21 +63,22 @@ func (a *app) runCommand() *cobra.Command {
 	flags.StringVar(&r.agentPreset, "agent-preset", "", "the agent preset's `name`")
 	flags.StringVarP(&r.permission, "permission", "p", "", "the permission `preset`, such as read-only or workspace-write")
 	flags.StringArrayVar(&r.images, "image", nil, "attach this image `file`; may be repeated")
-	flags.BoolVar(&r.worktree, "worktree", false, "work in a new git worktree and branch")
+	flags.BoolVar(&r.worktree, "worktree", false, "work in a new git worktree, a copy of this checkout")
+	flags.StringVar(&r.base, "base", "", "work in a new git worktree of this `commit`, branch or tag")
 	flags.StringVar(&r.outputSchema, "output-schema", "", "print an answer that fits this JSON Schema: a `file`, or the JSON itself")
 	flags.Var(&durationValue{&r.maxTurn, "ms"}, "max-turn-ms", "stop the turn after this long: milliseconds, or such as 20m")
 	flags.UintVar(&r.maxTokens, "max-tokens", 0, "stop the turn after this `number` of tokens")
 	flags.StringVar(&r.key, "key", "", "an idempotency `key`: the same command again gives the same run")
 	flags.BoolVarP(&r.detach, "detach", "d", false, "print the session's id and do not wait")
 	timeoutFlag(cmd, &r.timeout)
-	for _, newSessionOnly := range []string{"cwd", "agent-preset", "worktree"} {
+	for _, newSessionOnly := range []string{"cwd", "agent-preset", "worktree", "base"} {
 		cmd.MarkFlagsMutuallyExclusive("session", newSessionOnly)
 	}
 	_ = cmd.RegisterFlagCompletionFunc("session", a.completeSession)
 	_ = cmd.MarkFlagDirname("cwd")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		// An unset shell variable, or a spent allowance, must not turn into the default or into no limit.
-		for _, name := range []string{"session", "cwd", "permission"} {
+		for _, name := range []string{"session", "cwd", "permission", "base"} {
 			if flag := flags.Lookup(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
 				return usageErrorf("--%s is empty", name)
 			}
@@ -111,7 +112,7 @@ func (r *runFlags) call(task string) (link.Call, error) {
 			args["mode"] = "steer"
 		}
 	} else {
-		args["agentPreset"], args["worktree"] = r.agentPreset, r.worktree
+		args["agentPreset"], args["worktree"], args["base"] = r.agentPreset, r.worktree, r.base
 		if args["cwd"], err = filepath.Abs(endpoint.ExpandTilde(r.cwd)); err != nil {
 			return request, err
 		}
@@ -151,6 +152,12 @@ func (f *follower) start(ctx context.Context, request link.Call, detach bool) er
 	}
 	if tree := started.value.Worktree; tree != nil {
 		f.notef("%s", paint(f.stderr, faint, "worktree "+plainLine(tree.Path)+" on branch "+plainLine(tree.Branch)))
+		if len(tree.LeftBehind) > 0 {
+			f.noteRemark("left behind: " + plainLine(strings.Join(tree.LeftBehind, ", ")) + " (.worktreeinclude names the ignored files to copy)")
+		}
+		if len(tree.AsStored) > 0 {
+			f.noteRemark("as git stores them, since no filter is run: " + plainLine(strings.Join(tree.AsStored, ", ")))
+		}
 	}
 	switch {
 	case !detach:

@@ -30,9 +30,12 @@ type turn struct {
 	Output           json.RawMessage
 	Error, Note      string
 	TurnEndReason    string
-	Worktree         *struct{ Path, Branch string }
-	Digest           *digest
-	Pending          pending
+	Worktree         *struct {
+		Path, Branch         string
+		LeftBehind, AsStored []string
+	}
+	Digest  *digest
+	Pending pending
 }
 
 type digest struct {

@@ -40,7 +40,9 @@ type Request struct {
 	Workspace *cordis.Workspace
 	// ReuseIdle continues Workspace's newest idle session, if it has one.
 	ReuseIdle bool
-	Worktree  bool
+	// Worktree gives a new session a worktree: of the commit Base or, without one, of the files as they are.
+	Worktree bool
+	Base     string
 
 	AgentPreset string
 	// Sandboxed admits only the agent preset whose tools all obey the permission preset.

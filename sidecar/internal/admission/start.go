@@ -220,7 +220,7 @@ func (a *Admitter) reserve(ctx context.Context, p *plan, record *run.Record) err
 // place makes the worktree, the workspace, the service and the session that a plan calls for.
 func (a *Admitter) place(ctx context.Context, p *plan, made *run.Preparation, ready func()) (err error) {
 	if p.Worktree {
-		if made.Worktree, err = a.Landing.AddWorktree(ctx, made.Cwd); err != nil {
+		if made.Worktree, err = a.Landing.AddWorktree(ctx, made.Cwd, p.Base); err != nil {
 			return err
 		}
 		made.Cwd = made.Worktree.Cwd

@@ -19,15 +19,6 @@ type WorktreeState struct {
 	Missing  bool `json:"missing"`
 }
 
-// Add makes one worktree of the user's files as they are.
-func (w *Worktrees) Add(ctx context.Context, cwd string) (gittype.Worktree, error) {
-	made, err := w.Make(ctx, cwd, "", 1)
-	if err != nil {
-		return gittype.Worktree{}, err
-	}
-	return made[0], nil
-}
-
 // List returns the worktrees, ordered by path.
 func (w *Worktrees) List(ctx context.Context) ([]WorktreeState, error) {
 	all, err := w.All()

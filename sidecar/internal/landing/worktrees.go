@@ -24,14 +24,18 @@ type Lander struct {
 }
 
 // AddWorktree makes a worktree of the repository that holds dir.
-func (l *Lander) AddWorktree(ctx context.Context, dir string) (*gittype.Worktree, error) {
-	worktree, err := l.Git.Add(ctx, dir)
-	return &worktree, err
+func (l *Lander) AddWorktree(ctx context.Context, dir, base string) (*gittype.Worktree, error) {
+	made, err := l.Git.Make(ctx, dir, base, 1)
+	if err != nil {
+		return nil, err
+	}
+	return &made[0], nil
 }
 
 // RemoveUnused removes a worktree whose run could not be started.
 func (l *Lander) RemoveUnused(ctx context.Context, worktree *gittype.Worktree) error {
-	return l.Git.Remove(ctx, worktree.Path, false)
+	_, err := l.Git.Discard(context.WithoutCancel(ctx), worktree.Path, false)
+	return err
 }
 
 // Worktree is a worktree that a run was given.

@@ -49,9 +49,15 @@ func TestEachFormatOpensWhole(t *testing.T) {
 			"runs": runs, "operations": []Operation{operation, void}, "owners": owners.OwnedBy("id"),
 			"clients": clients, "tokens": []Token{token}, "services": services,
 		}
+		landings, err := s.Landings(ctx, []string{"id"})
+		must(t, err)
+		got["landings"] = slices.Collect(maps.Values(landings))
 		for table, records := range got {
 			stored, err := read[any](ctx, s, `SELECT doc FROM `+table+` ORDER BY rowid`)
 			must(t, err)
+			if table == "landings" && format == 1 {
+				continue
+			}
 			if again := asJSON(t, records); len(stored) == 0 || !covers(again, stored) {
 				t.Errorf("format %d, %s:\nstored %v\n  read %v", format, table, stored, again)
 			}
@@ -123,7 +129,8 @@ func writeFixture(t *testing.T, path string) {
 		_, tokenErr := tx.AddToken("callerId", "hash", filled[Token]())
 		_, markErr := tx.FirstTime("an import")
 		return errors.Join(ownerErr, tokenErr, markErr, tx.PutRun(done), tx.PutRun(active), tx.PutOperation(start), tx.PutOperation(void),
-			tx.PutClients([]Client{*filled[Client]()}, 1), tx.PutService(filled[Service]()))
+			tx.PutClients([]Client{*filled[Client]()}, 1), tx.PutService(filled[Service]()),
+			tx.PutLanding(Landing{RunID: "id", Applied: true, At: 1, Partial: true, Permissions: map[string]os.FileMode{"path": 0o600}}))
 	}))
 	must(t, s.Close())
 	must(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, contentOf(t, s.Path), 0o644)))

@@ -59,6 +59,9 @@ UPDATE runs SET doc = json_remove(json_set(doc,
 		FROM json_each(coalesce(doc -> '$.prompts', '[{}]'))))),
 	'$.prompts', '$.admission')
 WHERE json_valid(doc);
+
+CREATE TABLE landings (run_id TEXT PRIMARY KEY, doc TEXT NOT NULL);
+CREATE TRIGGER landings_follow_runs AFTER DELETE ON runs BEGIN DELETE FROM landings WHERE run_id = old.id; END;
 `}
 
 type rowQuerier interface {

@@ -21,6 +21,7 @@ type task struct {
 	Mode             string          `json:"mode,omitempty"`
 	Cwd              string          `json:"cwd,omitempty"`
 	Worktree         bool            `json:"worktree,omitempty"`
+	Base             string          `json:"base,omitempty"`
 	AgentPreset      string          `json:"agentPreset,omitempty"`
 	PermissionPreset string          `json:"permissionPreset,omitempty"`
 	Model            string          `json:"model,omitempty"`
@@ -69,7 +70,8 @@ func (t *tools) runPrompt() toolkit.Tool {
 		Params: promptParams(
 			toolkit.Text("prompt", "The task, with all the context it needs.").Required(),
 			toolkit.String("cwd", "Absolute path of the directory to work in. Default: the server's."),
-			toolkit.Boolean("worktree", "Work in a new git worktree and branch made from cwd's HEAD.").Strict(),
+			toolkit.Boolean("worktree", "Work in a new git worktree, a copy of cwd's checkout with its uncommitted work.").Strict(),
+			toolkit.String("base", "Start the worktree from this branch, tag or commit instead.").Strict(),
 			toolkit.String("agentPreset", "An agent preset, from dsh_list_models."),
 		),
 	}, t.prompt)
@@ -137,7 +139,7 @@ func startRequest(call *toolkit.Call, in *promptInput, wait reporting.Wait) *adm
 		Caller: call.Caller, Deadline: wait.Until, RequestIDPrefix: "mcp-", TakesSlot: true,
 		Key:       admission.Key{Scope: call.Caller.ID, Value: in.IdempotencyKey},
 		Content:   []cordis.Part{{Type: cordis.PartText, Text: in.Prompt}},
-		SessionID: in.SessionID, Steer: in.Mode == "steer", Cwd: in.Cwd, Worktree: in.Worktree,
+		SessionID: in.SessionID, Steer: in.Mode == "steer", Cwd: in.Cwd, Worktree: in.Worktree || in.Base != "", Base: in.Base,
 		AgentPreset: in.AgentPreset, PermissionPreset: in.PermissionPreset, Budget: in.Budget, OutputSchema: in.OutputSchema,
 		KeepJobs: in.KeepJobs,
 	}

@@ -50,8 +50,10 @@ type turnResult struct {
 }
 
 type worktreeShape struct {
-	Path   string `json:"path"`
-	Branch string `json:"branch"`
+	Path       string   `json:"path"`
+	Branch     string   `json:"branch"`
+	LeftBehind []string `json:"leftBehind,omitempty"`
+	AsStored   []string `json:"asStored,omitempty"`
 }
 
 func (r *turnResult) note(format string, args ...any) {
@@ -71,8 +73,8 @@ func turnResultOf(report *reporting.Report, maxChars *int) turnResult {
 	result := turnResult{SessionID: report.SessionID, Running: report.Active(), Stalled: report.Stalled}
 	if record := report.Run; record != nil {
 		result.RunID, result.RequestID, result.Open, result.Goal = record.ID, record.RequestID(), report.Open, record.GoalResult()
-		if record.Worktree != nil {
-			result.Worktree = &worktreeShape{Path: record.Worktree.Path, Branch: record.Worktree.Branch}
+		if tree := record.Worktree; tree != nil {
+			result.Worktree = &worktreeShape{Path: tree.Path, Branch: tree.Branch, LeftBehind: tree.LeftBehind, AsStored: tree.AsStored}
 		}
 		if record.Outcome != nil {
 			result.StoppedBy, result.Jobs, result.Note = record.StoppedBy, record.Jobs, strings.Join(record.Leftovers(), " ")
