@@ -1,6 +1,7 @@
 // The host calls of cordis/host.go. What differs between the Harness's lines is in their adapters.
 import { execute } from './execute.js'
 import { harnessVersion } from './facts.js'
+import { signInUrl } from './page.js'
 import { presetFacts, toolsOf } from './presets.js'
 import { unarchivePrivately } from './private.js'
 import { Refusal, tolerating } from './refusal.js'
@@ -23,6 +24,7 @@ export const hostCalls = {
   ...workCalls,
   execute,
   presetFacts,
+  signInUrl,
   setCache: (harness, cache) => harness.caches.set(cache),
   withhold: (harness, withheld) => harness.withheld.set(withheld),
   letSubagentsAsk: (harness, asking) => harness.asking.set(asking),
@@ -44,14 +46,20 @@ export const hostCalls = {
   answer: (harness, answer) => harness.feed.requests.answer(answer),
 
   async sessions(harness, _, signal) {
-    return (await harness.line.list(signal)).map((row) => ({
-      ...headerOf({ header: { ...row, id: row.sessionId, parentSession: row.parentSessionId } }),
-      title: row.projections?.values?.title,
-      updatedAt: row.updatedAt,
-      running: row.running,
-      blank: row.blank,
-      live: harness.liveAgent(row.sessionId) !== undefined,
-    }))
+    return (await harness.line.list(signal)).map((row) => {
+      const { title, agentPreset, workingDirectory } = row.projections?.values ?? {}
+      const agent = harness.liveAgent(row.sessionId)
+      return {
+        ...headerOf({ header: { ...row, id: row.sessionId, parentSession: row.parentSessionId } }),
+        cwd: workingDirectory ?? row.cwd,
+        agentPreset: row.agentPreset ?? agentPreset ?? agent?.session.header.agentPreset,
+        title,
+        updatedAt: row.updatedAt,
+        running: row.running,
+        blank: row.blank,
+        live: agent !== undefined,
+      }
+    })
   },
 
   async revisions(harness, _, signal) {
@@ -61,8 +69,12 @@ export const hostCalls = {
       const snapshots = await persistence.listSnapshots(signal)
       return Object.fromEntries(snapshots.map(({ header, revision }) => [header.id, String(revision)]))
     }
+    // The revisions of these lines start afresh with each boot, so are of no use to a stored index.
+    /** @type {any[]} */
+    const stored = typeof persistence?.stat === 'function' ? await persistence.list({ signal }) : []
+    const old = new Set(stored.filter(({ formatStatus }) => formatStatus === 'migration-required').map(({ header }) => header.id))
     const rows = await harness.line.list(signal)
-    return Object.fromEntries(rows.map((row) => [row.sessionId, `${row.updatedAt}:${row.projections?.asOfSeq}`]))
+    return Object.fromEntries(rows.map(({ sessionId, updatedAt, projections }) => [sessionId, old.has(sessionId) ? 'old-format' : `${updatedAt}:${projections?.asOfSeq}`]))
   },
 
   log(harness, query, signal) {

@@ -5,6 +5,7 @@ import { createRequire } from 'node:module'
 import { homedir } from 'node:os'
 import { basename, join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { originOf } from './page.js'
 
 /** @typedef {import('./harness.js').Context} Context */
 
@@ -28,6 +29,7 @@ export function activationFacts(ctx, config) {
     bundleDir: BUNDLE_DIR,
     bindHost: webServer.host,
     port: webServer.port,
+    origin: originOf(webServer),
     harnessPid: process.pid,
     startedAt: Date.now(),
     env: variablesMatching(/^DSH_(RELAY_.*|WEB_URL|PROFILE)$/),

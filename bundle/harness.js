@@ -20,6 +20,7 @@ import { Withheld } from './withheld.js'
  * @property {string} baseUrl
  * @property {(name: string) => any} get
  * @property {(name: string, listener: (...args: any[]) => unknown, options?: object) => () => void} on
+ * @property {(name: string, ...args: unknown[]) => void} emit
  * @property {(names: string[], callback: () => void) => unknown} inject
  * @property {(setup: () => () => unknown) => unknown} effect
  */

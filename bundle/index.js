@@ -1,6 +1,7 @@
 // The bundle's entry point. An error that escaped from here would end the whole Harness.
 import { Activation } from './activation.js'
 import { Harness } from './harness.js'
+import { serveSessionLinks } from './page.js'
 import { guarded, report } from './report.js'
 import { Routes } from './routes.js'
 
@@ -34,6 +35,7 @@ export function apply(ctx, config) {
     shared.latest = activation
     shared.harness.attach(ctx)
     activation.start(previousStopped)
+    ctx.effect(() => serveSessionLinks(ctx.get('webServer')))
   })()
 }
 

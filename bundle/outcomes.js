@@ -10,7 +10,7 @@ const FILE_CHARS = 1 << 20
 const SHELLS = new Set(['bash', 'pwsh'])
 
 /**
- * @typedef {{path: string, created?: boolean, before?: string}} Written
+ * @typedef {{path: string, created?: boolean, deleted?: boolean, before?: string}} Written
  * @typedef {{command?: object, wrote?: Written[]}} Outcome the fields of cordis.ToolResult
  */
 
@@ -35,7 +35,7 @@ export class Outcomes {
       const writes = this.#writes.get(exec) ?? new Map()
       if (exec && !writes.has(targetKey)) this.#writes.set(exec, writes.set(targetKey, undefined))
     })
-    for (const event of ['fs/write-intent', 'fs/edit-intent']) {
+    for (const event of ['fs/write-intent', 'fs/edit-intent', 'fs/delete-intent']) {
       harness.listen(event, (target, exec, next) => {
         intend(target, exec)
         return next()
@@ -44,7 +44,7 @@ export class Outcomes {
     // Reads are observed too, but announce no intent.
     harness.listen('fs/observed', guarded(({ targetKey, displayPath }, { kind }, exec) => {
       const writes = this.#writes.get(exec)
-      if (kind === 'present' && writes?.has(targetKey)) writes.set(targetKey, { path: isAbsolute(targetKey) ? targetKey : displayPath })
+      if (writes?.has(targetKey)) writes.set(targetKey, { path: isAbsolute(targetKey) ? targetKey : displayPath, deleted: kind === 'absent' })
     }))
     harness.listen('tools/result', guarded((exec, result) => this.#ended(exec, result)))
   }
@@ -72,7 +72,8 @@ export class Outcomes {
    */
   #ended(exec, { value }) {
     const command = SHELLS.has(exec.name) ? commandOf(value) : undefined
-    const wrote = [...(this.#writes.get(exec)?.values() ?? [])].filter((file) => file !== undefined)
+    // Only apply_patch deletes. The other tools observe that a file is missing when they fail for that.
+    const wrote = [...(this.#writes.get(exec)?.values() ?? [])].flatMap((file) => (file && (!file.deleted || exec.name === 'apply_patch') ? [file] : []))
     const [only] = wrote
     if (!exec.agent || !(command || only)) return
     if (only && wrote.length === 1) {
@@ -93,7 +94,7 @@ export class Outcomes {
 export function outcomeAt(sessionId, seq, fileContents) {
   const outcome = logged.get(`${sessionId}:${seq}`)
   if (!outcome?.wrote || fileContents) return outcome
-  return { ...outcome, wrote: outcome.wrote.map(({ path, created }) => ({ path, created })) }
+  return { ...outcome, wrote: outcome.wrote.map((file) => ({ ...file, before: undefined })) }
 }
 
 /**

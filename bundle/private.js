@@ -65,7 +65,7 @@ export function presetServices(ctx, key) {
   const store = ctx.reflect?.store
   if (!store) throw unavailable("way to see an agent preset's services")
   const provided = Object.getOwnPropertySymbols(store).map((symbol) => store[symbol])
-  return new Map(provided.filter((service) => key && isInScope(service?.fiber?.ctx, key)).map(({ name, value }) => [name, value]))
+  return new Map(provided.filter((service) => key && isInScope(service?.ctx ?? service?.fiber?.ctx, key)).map(({ name, value }) => [name, value]))
 }
 
 /**

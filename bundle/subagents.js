@@ -6,8 +6,12 @@ import { guarded } from './report.js'
  * @property {string} id
  * @property {string[]} ancestors its parent first
  * @property {Set<string>} runs begun and not yet reported to the parent
+ * @property {NodeJS.Timeout} [settling] set for a while after it has gone idle
  * @property {Set<string>} [stopped] set by a stop, to the prompts that then waited in the session
  */
+
+/** How long an idle subagent with messages in its inbox may take to report, before it counts as parked. */
+const SETTLING_MS = 2000
 
 /**
  * Frozen, or the old line loses the turn/end of a turn whose model has not begun to answer: fetch
@@ -28,23 +32,29 @@ export class Subagents {
   /** @param {import('./harness.js').Harness} harness */
   constructor(harness) {
     this.#harness = harness
-    for (const agent of harness.ctx.get('agents')?.list() ?? []) this.#add(agent)
+    for (const agent of harness.ctx.get('agents')?.list() ?? []) this.#addAgent(agent)
     /** @type {Record<string, (payload: any) => void>} */
     const listeners = {
-      'agent/created': ({ agent }) => this.#add(agent),
+      'agent/created': ({ agent }) => this.#addAgent(agent),
       'agent/disposed': ({ agent }) => this.#forgetIfDone(agent.id),
-      'subagent/start': ({ id, runId }) => this.#known.get(id)?.runs.add(runId),
+      'subagent/start': ({ id, runId, parentSessionId }) => {
+        // One that runs in another program has no agent here. The old line follows those as jobs.
+        if (parentSessionId) this.#add(id, parentSessionId)
+        this.#known.get(id)?.runs.add(runId)
+      },
       // This comes after the agent has left, once the report is in the parent's inbox.
       'subagent/end': ({ id, runId }) => {
         const subagent = this.#known.get(id)
         if (!subagent) return
         subagent.runs.delete(runId)
         subagent.stopped = undefined
+        clearTimeout(subagent.settling)
+        subagent.settling = undefined
         harness.feed.workChanged(id)
         if (!harness.liveAgent(id)) this.#forgetIfDone(id)
       },
       'agent/inbox/inserted': ({ agent, message }) => this.#dropIfStopped(agent, message),
-      'agent/status': ({ agent, status }) => status === 'running' && this.#cancelIfUnwanted(agent),
+      'agent/status': ({ agent, status }) => (status === 'running' ? this.#cancelIfUnwanted(agent) : this.#letSettle(agent.id)),
     }
     for (const [event, listener] of Object.entries(listeners)) harness.listen(event, guarded(listener))
   }
@@ -95,19 +105,40 @@ export class Subagents {
    * @param {Subagent} subagent
    * @returns {boolean}
    */
-  #isBusy({ id, runs }) {
+  #isBusy({ id, runs, settling }) {
     const agent = this.#harness.liveAgent(id)
     if (agent?.status === 'running') return true
-    if (!agent || runs.size === 0) return runs.size > 0
+    if (!agent || settling || runs.size === 0) return runs.size > 0
     // An idle one reports once its children have. With messages parked in its inbox it never does.
     const children = this.#descendants(id).filter(({ ancestors }) => ancestors[0] === id)
     return children.length ? children.some((child) => this.#isBusy(child)) : pendingOf(agent).length === 0
   }
 
   /** @param {any} agent */
-  #add({ id, session: { header } }) {
-    if (header.origin !== 'subagent' || this.#known.has(id)) return
-    this.#known.set(id, { id, ancestors: this.lineage(header.parentSession), runs: new Set() })
+  #addAgent({ id, session: { header } }) {
+    if (header.origin === 'subagent') this.#add(id, header.parentSession)
+  }
+
+  /**
+   * @param {string} id
+   * @param {string} parentId
+   */
+  #add(id, parentId) {
+    if (!this.#known.has(id)) this.#known.set(id, { id, ancestors: this.lineage(parentId), runs: new Set() })
+  }
+
+  /**
+   * Later lines report a subagent that has failed, or whose children are parked, whatever its inbox holds.
+   * @param {string} id
+   */
+  #letSettle(id) {
+    const subagent = this.#known.get(id)
+    if (!subagent) return
+    clearTimeout(subagent.settling)
+    subagent.settling = setTimeout(guarded(() => {
+      subagent.settling = undefined
+      this.#harness.feed.workChanged(id)
+    }), SETTLING_MS).unref()
   }
 
   /** @param {string} id of an agent that has left */

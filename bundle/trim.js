@@ -5,7 +5,7 @@ import { outcomeAt } from './outcomes.js'
 /** How much is kept of each end of a long tool result; a command's exit code is in its last line. */
 const RESULT_END_CHARS = 2000
 /** The file tools, and those of their arguments that hold a file's text. */
-const FILE_TOOLS = new Set(['write', 'edit', 'str_replace_editor'])
+const FILE_TOOLS = new Set(['write', 'edit', 'str_replace_editor', 'apply_patch'])
 const FILE_TEXT = new Set(['content', 'old_string', 'new_string', 'file_text', 'old_str', 'new_str'])
 
 /**
@@ -60,6 +60,7 @@ const TRIMMERS = new Map(Object.entries(/** @type {Record<string, Trimmer>} */ (
   'llm/retry': whole,
   'permission/preset': whole,
   'agent-preset/selected': whole,
+  'workspace-root/change': whole,
   'session/title': ({ title }) => ({ title }),
   'session/end-seed': () => ({}),
 })))
@@ -125,8 +126,16 @@ function shortened(text) {
 function withoutFileText(args) {
   try {
     const entries = Object.entries(typeof args === 'string' ? JSON.parse(args) : args)
-    return Object.fromEntries(entries.filter(([name]) => !FILE_TEXT.has(name)))
+    return Object.fromEntries(entries.filter(([name]) => !FILE_TEXT.has(name)).map(([name, value]) => [name, name === 'input' ? patchHeadings(value) : value]))
   } catch {
     return undefined
   }
+}
+
+/**
+ * The lines of apply_patch's input that name files.
+ * @param {string} patch
+ */
+function patchHeadings(patch) {
+  return patch.split('\n').filter((line) => line.startsWith('*** ')).join('\n')
 }

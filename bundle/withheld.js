@@ -55,7 +55,7 @@ export class Withheld {
     const undo = [tools.guard((/** @type {any} */ { name }) => (names.includes(name) ? `${name} is not available in this run` : undefined))]
     this.#undo.set(agent.id, undo)
     for (const name of new Set(names)) {
-      if (!tools.get?.(name, agent)) continue
+      if (!tools.get?.(name, agent) || (name === 'run_code' && !tools.presentAs)) continue
       guarded(() => undo.push(name === 'run_code' ? tools.presentAs('native') : tools.restrict({ deny: [name] })))()
     }
   }

@@ -22,11 +22,13 @@ type Activation struct {
 	Config json.RawMessage `json:"config"`
 
 	// Home is the Harness's own home, whatever the row says.
-	Home       string `json:"home"`
-	Profile    string `json:"profile"`
-	BundleDir  string `json:"bundleDir"`
-	BindHost   string `json:"bindHost"`
-	Port       int    `json:"port"`
+	Home      string `json:"home"`
+	Profile   string `json:"profile"`
+	BundleDir string `json:"bundleDir"`
+	BindHost  string `json:"bindHost"`
+	Port      int    `json:"port"`
+	// Origin is where the Harness says that it listens, which may be HTTPS or not loopback. Old lines do not say.
+	Origin     string `json:"origin"`
 	HarnessPID int    `json:"harnessPid"`
 	StartedAt  int64  `json:"startedAt"`
 	// Env holds the Harness's DSH_RELAY_* variables, DSH_WEB_URL and DSH_PROFILE.
@@ -67,4 +69,10 @@ func (a *Activation) RemoveOnDispose(ctx context.Context, path string) error {
 // Rows returns the package names of the Harness's enabled rows.
 func (a *Activation) Rows(ctx context.Context) ([]string, error) {
 	return call[[]string](ctx, a.socket, "rows", nil)
+}
+
+// SignInURL returns the address that signs a browser in to the page at pageURL, or pageURL itself
+// if the page needs no sign-in. Whoever has it controls the Harness, so it is only for opening a browser.
+func (a *Activation) SignInURL(ctx context.Context, pageURL string) (string, error) {
+	return call[string](ctx, a.socket, "signInUrl", fields{"pageUrl": pageURL})
 }

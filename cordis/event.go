@@ -17,6 +17,8 @@ const (
 	EventPermission      = "permission/preset"     // Value
 	EventAgentPreset     = "agent-preset/selected" // Value
 	EventTitle           = "session/title"         // Value
+	// EventMoved says that the session works in the folder Value from here on. Later lines log it.
+	EventMoved = "workspace-root/change"
 	// EventResumed marks where a session was loaded or forked. Only [Host.Log] shows it.
 	EventResumed = "session/end-seed"
 	// EventStreaming is no logged event: it says, at most every few seconds, that the model is
@@ -138,6 +140,8 @@ type WrittenFile struct {
 	// Path is absolute, with links resolved.
 	Path    string `json:"path"`
 	Created bool   `json:"created,omitempty"`
+	// Deleted is also set for the source of a move.
+	Deleted bool `json:"deleted,omitempty"`
 	// Before is the text that the call replaced, in which CRLF has become LF. It is set only with
 	// [LogQuery.FileContents], for write and edit, and for recent files of up to 1 MB.
 	Before *string `json:"before,omitempty"`

@@ -53,6 +53,7 @@ type loggedData struct {
 	Failure     loggedFailure `json:"failure"`
 	Preset      string        `json:"preset"`
 	AgentPreset string        `json:"agentPreset"`
+	Cwd         string        `json:"cwd"`
 	Title       string        `json:"title"`
 }
 
@@ -122,6 +123,8 @@ func (e *Event) fill(loggedType string, data *loggedData) {
 		e.Value = data.Preset
 	case EventAgentPreset:
 		e.Value = data.AgentPreset
+	case EventMoved:
+		e.Value = data.Cwd
 	case EventTitle:
 		e.Value = data.Title
 	default:

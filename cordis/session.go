@@ -1,6 +1,6 @@
 package cordis
 
-// Header is what a session keeps for life. Times in this package are epoch milliseconds.
+// Header is what a session starts with; [EventAgentPreset] and [EventMoved] change it. Times in this package are epoch milliseconds.
 type Header struct {
 	ID          string `json:"id"`
 	CreatedAt   int64  `json:"createdAt"`
@@ -13,7 +13,8 @@ type Header struct {
 	SeedLength int64 `json:"seedLength,omitempty"`
 }
 
-// Session is one row of the Harness's list, whose header lacks CreatedAt and SeedLength.
+// Session is one row of the Harness's list, whose header lacks CreatedAt and SeedLength. On later
+// lines a session that is not live may lack AgentPreset too; its log has it.
 type Session struct {
 	Header
 	// Title is empty when the Harness has none at hand; the log may still hold one.
@@ -81,3 +82,6 @@ type Part struct {
 	Data      string `json:"data,omitempty"`
 	Name      string `json:"name,omitempty"`
 }
+
+// RevisionOldFormat is the revision of a log that the Harness would have to convert in order to read it.
+const RevisionOldFormat = "old-format"

@@ -83,7 +83,8 @@ func (h *socketHost) Unconfined(ctx context.Context, agentPreset string) ([]stri
 func (h *socketHost) WithholdCode(ctx context.Context, sessionID string, withhold bool) error {
 	var names []string
 	if withhold {
-		names = slices.Concat(workflowTools, hostTools, []string{"plugin_manager"})
+		// A schedule would start a turn when the run's limits have been lifted.
+		names = slices.Concat(workflowTools, hostTools, []string{"plugin_manager", "schedule_create"})
 	}
 	return do(ctx, h.socket, "withhold", fields{"sessionId": sessionID, "names": names})
 }

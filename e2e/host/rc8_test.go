@@ -66,6 +66,7 @@ func TestRealHarness(t *testing.T) {
 		rig.Expect(t, shim.ready(t), "activation.home", h.Home, "activation.profile", "web", "activation.harnessPid", h.PID(),
 			"activation.config", nil, "activation.bindHost", "127.0.0.1", "trusted", false)
 		rig.Expect(t, shim.get(t, "rows").Result, `#(=="@local/dsh-mcp-server")`, "@local/dsh-mcp-server")
+		rig.Expect(t, shim.get(t, "signIn").Result, "@this", h.URL+"/")
 		rig.Expect(t, shim.call(t, "Describe"), "version", "0.1.0-rc.8")
 	})
 	t.Run("compaction is no news", func(t *testing.T) {

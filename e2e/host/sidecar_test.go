@@ -81,6 +81,9 @@ func (p *probe) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "rows":
 		rows, _ := p.activation.Rows(r.Context())
 		answer(rows)
+	case "signIn":
+		address, _ := p.activation.SignInURL(r.Context(), "http://"+r.Host+"/")
+		answer(address)
 	case "route":
 		answer(errors.Is(p.activation.Route(r.Context(), argument, p), cordis.ErrRouteTaken))
 	case "remove":

@@ -48,19 +48,23 @@ func TestThePageShowsADelegatedSessionAndItsCard(t *testing.T) {
 	session := run.Get("sessionId").Str
 	h.Page(t).Call(t, "session.rename", rig.Object{"sessionId": session, "title": title})
 
-	// This is the form of Relay's webUrl. The page of rc.8 ignores the query.
+	client.Call(t, "dsh_run_prompt", rig.Object{"cwd": rig.TempDir(t), "prompt": model.Script(model.Say("A newer session."))})
+
+	// This is the form of Relay's webUrl.
 	b := startBrowser(t, h)
 	b.do(t, "open", h.URL+"/?sessionId="+session)
 	b.do(t, "click", `role=dialog >> role=button[name="Continue"]`)
-	b.do(t, "click", `role=treeitem[name="Ungrouped"]`)
-	row := `role=treeitem[name=/` + title + `/]`
-	rig.Contains(t, b.do(t, "read", row).Str, title)
-	rig.Equal(t, b.do(t, "count", card).Int(), 0)
-
-	b.do(t, "click", row)
+	rig.Contains(t, b.do(t, "read", `role=treeitem[name=/`+title+`/]`).Str, title)
 	rig.Contains(t, b.do(t, "read", card).Str, "to reach outside", "echo from-the-shell", "Allow once")
 	client.Call(t, "dsh_answer_request", rig.Object{"requestId": run.Get("pending.approvals.0.id").Str, "decision": "allow"})
 	b.do(t, "awaitGone", card)
 	rig.Equal(t, b.do(t, "read", "text="+answer).Str, answer)
 	rig.Equal(t, h.Page(t).History(t, session, "approval/decided")[0].Get("data.outcome").Str, "allowed-once")
+
+	// A link to no session leaves a page that works. A browser that we sign in gets the id after a #.
+	b.do(t, "open", h.URL+"/?sessionId=%3C/script%3Eabsent")
+	b.do(t, "read", `role=treeitem[name="Ungrouped"]`)
+	rig.Equal(t, b.do(t, "count", "text="+answer).Int(), 0)
+	b.do(t, "open", h.URL+"/?token=any#sessionId="+session)
+	rig.Equal(t, b.do(t, "read", "text="+answer).Str, answer)
 }

@@ -1,13 +1,9 @@
 // The stand-in's sessions and their agent loop, which asks the scripted model.
-import { execFile } from 'node:child_process'
 import { randomUUID } from 'node:crypto'
-import { readFileSync, writeFileSync } from 'node:fs'
-import { resolve } from 'node:path'
 import { createInterface } from 'node:readline'
 import { Readable } from 'node:stream'
-
-export const failure = (code, message = code) => Object.assign(new Error(message), { code })
-const textBlocks = (text) => [{ type: 'text', text }]
+import { failure, textBlocks, tools } from './tools.mjs'
+import { Goals, Jobs } from './work.mjs'
 
 export class World {
   stored = new Map()
@@ -18,6 +14,8 @@ export class World {
   constructor(root, newest) {
     this.root = root
     this.newest = newest
+    this.jobs = new Jobs(this)
+    this.goals = new Goals(this)
   }
 
   create(meta, seed = []) {
@@ -42,6 +40,7 @@ export class World {
   }
 
   evict(id) {
+    this.root.emit('agent/disposed', { agent: this.agents.get(id) })
     this.agents.delete(id)
     this.root.emit('session/disposed', this.stored.get(id))
   }
@@ -50,8 +49,15 @@ export class World {
 class Agent {
   status = 'idle'
   lists = { 'next-turn': [], 'next-step': [] }
-  inbox = { nextTurn: this.lists['next-turn'], nextStep: this.lists['next-step'] }
+  inbox = { nextTurn: this.lists['next-turn'], nextStep: this.lists['next-step'], remove: (id) => this.remove(id) }
   chat = []
+  guards = new Set()
+  ownTools = new Map()
+  registry = {
+    guard: (guard) => this.guards.add(guard) && (() => this.guards.delete(guard)),
+    register: (tool) => this.ownTools.set(tool.name, tool) && (() => this.ownTools.delete(tool.name)),
+  }
+  ctx = { get: () => this.registry }
 
   constructor(world, session) {
     Object.assign(this, { world, session, id: session.id })
@@ -69,37 +75,60 @@ class Agent {
     return this.lists[target].splice(start, removedCount, ...inserted)
   }
 
-  send(content, rpcId, steer) {
-    const target = steer && this.status === 'running' ? 'next-step' : 'next-turn'
-    this.splice(target, this.lists[target].length, 0, [{ id: randomUUID(), content, source: { kind: 'user', rpcId } }])
-    if (this.status === 'idle') this.driving = this.drive()
+  remove(messageId) {
+    for (const [target, list] of Object.entries(this.lists)) {
+      const index = list.findIndex(({ id }) => id === messageId)
+      if (index >= 0) return this.splice(target, index, 1, [], 'canceled')
+    }
   }
 
-  cancel(cause) {
+  send(content, source, steer) {
+    const target = steer && this.status === 'running' && !this.abort.signal.aborted ? 'next-step' : 'next-turn'
+    const message = { id: randomUUID(), content, source }
+    this.splice(target, this.lists[target].length, 0, [message])
+    this.world.root.emit('agent/inbox/inserted', { agent: this, message })
+    if (this.status === 'idle') this.driving = this.drive()
+    else this.wokenAfterAbort ||= this.abort.signal.aborted
+  }
+
+  cancel(cause, { keepInbox } = {}) {
+    if (!keepInbox) for (const { id } of Object.values(this.lists).flat()) this.remove(id)
     this.abort?.abort(cause)
+  }
+
+  claim(target, count) {
+    for (const message of count ? this.splice(target, 0, count, []) : []) {
+      this.append('user/message', message)
+      this.chat.push({ role: 'user', content: message.content.map(({ text }) => text).join('') })
+    }
   }
 
   async drive() {
     const setStatus = (status) => this.world.root.emit('agent/status', { agent: this, status: (this.status = status) })
+    const { nextStep, nextTurn } = this.inbox
+    const { signal } = (this.abort = new AbortController())
+    this.wokenAfterAbort = false
     setStatus('running')
-    for (let reason = { kind: 'completed' }; reason.kind === 'completed' && this.lists['next-turn'].length; ) {
+    for (let reason = { kind: 'completed' }; reason.kind === 'completed' && nextTurn.length && !signal.aborted; ) {
       const turn = this.session.log.filter(({ type }) => type === 'turn/start').length + 1
-      const { signal } = (this.abort = new AbortController())
       this.append('turn/start', { turn })
-      const [prompt] = this.splice('next-turn', 0, 1, [])
-      this.append('user/message', prompt)
-      this.chat.push({ role: 'user', content: prompt.content.map(({ text }) => text).join('') })
+      this.claim('next-turn', 1)
       try {
-        while (await this.step(turn, signal)) signal.throwIfAborted()
+        do {
+          signal.throwIfAborted()
+          this.claim('next-step', nextStep.length)
+        } while ((await this.step(turn, signal)) || nextStep.length)
       } catch ({ message, code }) {
         reason = signal.aborted ? { kind: 'aborted', reason: { kind: signal.reason.kind } } : { kind: 'error', error: { message, code } }
       }
       this.append('turn/end', { turn, reason })
     }
+    await Promise.resolve()
     setStatus('idle')
+    if (this.wokenAfterAbort && nextTurn.length) await this.drive()
   }
 
-  /** Returns whether the model called a tool. */
+  /** Returns whether the model is to be asked again. */
   async step(turn, signal) {
     const { provider, model } = this.selection ?? this.world.defaultModel
     const response = await fetch(`${process.env.DEEPSEEK_BASE_URL}/chat/completions`, {
@@ -125,50 +154,26 @@ class Agent {
       usage: { inputTokens: usage.prompt_tokens - usage.prompt_cache_hit_tokens, outputTokens: usage.completion_tokens, cacheReadTokens: usage.prompt_cache_hit_tokens },
     })
     this.chat.push({ role: 'assistant', content: text, tool_calls: call && [call] })
-    if (call) await this.useTool(turn, call.id, call.function, signal)
-    return Boolean(call)
+    return Boolean(call) && !(await this.useTool(turn, call.id, call.function, signal))
   }
 
   async useTool(turn, callId, { name, arguments: args }, signal) {
+    let concluded = false
     this.append('tool/call', { turn, callId, name, arguments: args })
-    const { text, meta, error } = await tools[name](this, JSON.parse(args), callId, signal).catch(({ message, code }) => ({ text: message, error: { code } }))
+    const exec = { agent: this, name, callId, arguments: JSON.parse(args), signal, concludeTurn: () => (concluded = true) }
+    const { text, value, meta, error } = await this.execute(exec).catch(({ message, code }) => ({ text: message, error: { code } }))
+    this.world.root.emit('tools/result', exec, { value })
     const outcome = { toolCallId: callId, content: textBlocks(text), isError: Boolean(error) }
     const message = this.world.newest ? { role: 'tool', ...outcome } : { source: { callId }, content: [{ type: 'tool-result', ...outcome }] }
     this.append('tool/result', { turn, message, meta, error })
     this.chat.push({ role: 'tool', content: text })
+    return concluded
   }
-}
 
-const tools = {
-  async bash(agent, { command, justification: reason }, callId, signal) {
-    if (reason) {
-      const id = randomUUID()
-      agent.append('approval/asked', { id, toolName: 'bash', callId, reason })
-      const request = { agent, toolName: 'bash', callId, reason, signal }
-      const outcome = await agent.world.root.waterfall('approval/request', request, async () => 'unavailable').catch(() => 'unavailable')
-      agent.append('approval/decided', { id, outcome })
-      if (outcome !== 'allowed-once') throw failure('DENIED', outcome)
-    }
-    return new Promise((done) => execFile('sh', ['-c', command], { cwd: agent.session.header.cwd }, (_, text) => done({ text })))
-  },
-  async ask_user_question(agent, { questions }, _, signal) {
-    const answer = await agent.world.root.waterfall('user-questions/request', { agent, questions, signal }, () => Promise.reject(failure('NO_PROVIDER')))
-    return { text: JSON.stringify(answer) }
-  },
-  async write(agent, { file_path: path, content }) {
-    writeFileSync(resolve(agent.session.header.cwd, path), content)
-    return { text: 'written' }
-  },
-  async edit(agent, { file_path: path, old_string: from, new_string: to }) {
-    const oldText = readFileSync(resolve(agent.session.header.cwd, path), 'utf8').trimEnd()
-    const newText = oldText.replace(from, to)
-    await tools.write(agent, { file_path: path, content: `${newText}\n` })
-    return { text: 'edited', meta: { diffs: [{ path, oldText, newText }] } }
-  },
-  async subagent(agent, { prompt, run_in_background: background }) {
-    const child = agent.world.create({ cwd: agent.session.header.cwd, parentSession: agent.id, origin: 'subagent' })
-    child.send(textBlocks(prompt))
-    if (!background) await child.driving
-    return { text: background ? 'started' : child.chat.at(-1).content }
-  },
+  async execute(exec) {
+    const denial = [...this.guards].map((guard) => guard(exec)).find(Boolean)
+    if (denial) throw failure('DENIED', denial)
+    const own = this.ownTools.get(exec.name)
+    return own ? { text: await own.execute(exec.arguments, exec) } : tools[exec.name](exec.arguments, exec)
+  }
 }

@@ -7,7 +7,7 @@ import { createRequire } from 'node:module'
 import { json } from 'node:stream/consumers'
 import { pathToFileURL } from 'node:url'
 import { World } from './agents.mjs'
-import { connectionOf, controllerOf, servicesOf } from './services.mjs'
+import { connectionOf, controllerOf, PRESET_KEYS, servicesOf } from './services.mjs'
 
 const [version, cordis, bundle, config] = process.argv.slice(2)
 const newest = version === '0.2.3'
@@ -27,6 +27,7 @@ await new Promise((resolve) => server.listen({ port: 0, host: '127.0.0.1', backl
 const webServer = {
   host: '127.0.0.1',
   port: server.address().port,
+  ...(newest && { getOrigin: () => `http://127.0.0.1:${webServer.port}` }),
   register(route) {
     if (routes.has(route.path)) throw new Error('duplicate route')
     routes.set(route.path, route)
@@ -38,6 +39,10 @@ const services = { webServer, connection: connectionOf(newest), sessionControlle
 const mounted = new Map()
 const mount = (name) => mounted.set(name, root.plugin((ctx) => void ctx.provide(name, services[name]))).get(name)
 for (const name of Object.keys(services)) await mount(name)
+
+// As in the real "minimal", this preset has a file service of its own, outside the sandbox.
+await root.extend({ [Symbol('scope')]: PRESET_KEYS.minimal }).isolate('fs').plugin((ctx) => void ctx.provide('fs', {}))
+if (newest) root.on('webserver/entry-url', (url, entries) => entries.push({ url: 'http://other.test/', open: true }, { url: `${url}?token=launch`, open: true }))
 
 /** The page's cards: each holds a request until it is answered, declined or its signal aborts. */
 const cards = new Map()
@@ -58,6 +63,8 @@ const controls = {
   mount: async (name) => void (await mount(name)),
   unmount: (name) => mounted.get(name).dispose(),
   evict: (sessionId) => world.evict(sessionId),
+  move: (sessionId, cwd) => world.agents.get(sessionId).append('workspace-root/change', { cwd }),
+  age: (sessionId) => void (world.stored.get(sessionId).formatStatus = 'migration-required'),
   leases: () => world.leases,
   remove: () => row.dispose(),
   async reload(next) {

@@ -1,15 +1,20 @@
 // The current line's services, in their 0.1.2 shapes or, with world.newest, those of 0.2.3.
 import { randomUUID } from 'node:crypto'
 import { realpathSync } from 'node:fs'
-import { failure } from './agents.mjs'
+import { failure } from './tools.mjs'
+import { shellOf } from './work.mjs'
 
-const PRESETS = ['standard', 'minimal']
+/** The scope key of each agent preset. */
+export const PRESET_KEYS = { standard: {}, minimal: {} }
+const PRESETS = Object.keys(PRESET_KEYS)
 const SANDBOXES = ['read-only', 'workspace-write', 'danger-full-access']
 const workspaces = new Map()
 
 const raise = (error) => { throw error }
 const found = (value) => value ?? raise(failure('session/not-found'))
-const listTools = (key) => (key ? [{ name: 'bash', description: 'Runs a command' }] : [])
+const keyOf = (id = 'standard') => PRESET_KEYS[id] ?? raise(failure('agent-preset/not-found'))
+const listTools = (key) => (key ? [{ name: 'bash', description: 'Runs a command' }, { name: 'apply_patch', description: 'Changes files' }] : [])
+const folderOf = ({ header, log }) => log.findLast(({ type }) => type === 'workspace-root/change')?.data.cwd ?? header.cwd
 const permissionOf = ({ log }) => log.findLast(({ type }) => type === 'permission/preset').data.preset
 
 async function resolveCallConfig(choice) {
@@ -34,28 +39,16 @@ export function controllerOf(world) {
     },
     async prompt({ requestId, sessionId, mode, content }, signal) {
       signal.throwIfAborted()
-      found(world.wake(sessionId)).send(content, requestId, mode === 'steer')
+      found(world.wake(sessionId)).send(content, { kind: 'user', rpcId: requestId }, mode === 'steer')
     },
-    cancel({ sessionId }) {
-      const agent = found(world.agents.get(sessionId))
-      if (agent.session.header.origin) throw failure('session/agent-busy')
-      agent.cancel({ kind: 'user' })
-    },
-    updateQueue({ sessionId, itemId }) {
-      const agent = found(world.agents.get(sessionId))
-      for (const [target, list] of Object.entries(agent.lists)) {
-        const index = list.findIndex(({ id }) => id === itemId)
-        if (index >= 0) return agent.splice(target, index, 1, [], 'canceled')
-      }
-      throw failure('session/queue-item-not-found')
-    },
+    updateQueue: ({ sessionId, itemId }) => found(world.agents.get(sessionId)).remove(itemId) ?? raise(failure('session/queue-item-not-found')),
     list: async () => ({
       items: [...world.stored.values()].map(({ id, header, log }) => ({
         sessionId: id, cwd: header.cwd, parentSessionId: header.parentSession, origin: header.origin,
         updatedAt: log.findLast(({ type }) => type === 'user/message')?.time ?? header.createdAt,
         running: world.agents.get(id)?.status === 'running',
         blank: !log.some(({ type }) => type === 'turn/start'),
-        projections: { asOfSeq: log.length - 1, values: { title: null } },
+        projections: { asOfSeq: log.length - 1, values: { title: null, agentPreset: header.agentPreset, workingDirectory: folderOf({ header, log }) } },
       })),
     }),
     modelCatalog: async () => ({
@@ -94,7 +87,12 @@ export function servicesOf(world) {
     workspaceRegistry: registryOf(world),
     agents: { get: (id) => world.agents.get(id), list: () => [...world.agents.values()] },
     sessions: { list: () => [...world.agents.values()].map(({ session }) => session), flush: async () => {} },
-    sessionPersistence: {},
+    sessionPersistence: world.newest
+      ? { stat() {}, list: async () => [...world.stored.values()].map(({ header, formatStatus }) => ({ header, revision: 1, formatStatus })) }
+      : {},
+    goals: world.goals,
+    fs: { sandboxMode: 'workspace-write' },
+    sandboxPolicy: { resolve: ({ session }) => ({ mode: permissionOf(session), workspaceRoot: folderOf(session), sessionId: session.id }) },
     sessionQuery: {
       async observeSession(id, { projectionMode }) {
         const session = world.stored.get(id) ?? raise(failure('SESSION_QUERY_SESSION_NOT_FOUND'))
@@ -107,7 +105,7 @@ export function servicesOf(world) {
     agentDefaultModel: { currentSelection: () => world.defaultModel },
     agentPresets: presetsOf(world),
     attachments: { imageLimits: { maxImagesPerMessage: 20 } },
-    tools: world.newest ? { getAll: listTools } : { schemas: listTools },
+    tools: world.newest ? { getAll: listTools, guard() {} } : { schemas: listTools },
     commands: {
       list: () => [{ name: 'permission', description: 'Switches the preset', input: { hint: '<preset>' } }],
       async execute(agent, line, _images, signal) {
@@ -117,12 +115,11 @@ export function servicesOf(world) {
         return { commandId: randomUUID(), result: { kind: 'success' } }
       },
     },
-    ...(world.newest && { profileContext: { name: 'web', home: process.env.DSH_HOME } }),
+    ...(world.newest && { profileContext: { name: 'web', home: process.env.DSH_HOME }, jobs: world.jobs, shell: shellOf() }),
   }
 }
 
 function presetsOf(world) {
-  const keyOf = (id = 'standard') => (PRESETS.includes(id) ? { id } : raise(failure('agent-preset/not-found')))
   async function acquireScope(id) {
     const key = keyOf(id)
     world.leases++
@@ -157,7 +154,7 @@ function registryOf(world) {
       if (!world.stored.has(id)) throw Object.assign(new Error('unknown session'), { name: 'WorkspaceUnknownSessionError' })
       if (world.newest && world.agents.get(id)?.status === 'running') {
         if (!stopActivity) throw Object.assign(new Error('active session'), { name: 'WorkspaceActiveSessionError' })
-        world.agents.get(id).cancel({ kind: 'user' })
+        world.agents.get(id).cancel({ kind: 'user' }, { keepInbox: true })
       }
       state.archivedSessionIds.push(id)
     },

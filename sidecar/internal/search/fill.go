@@ -145,7 +145,8 @@ func (s *Searcher) plan(x *index) step {
 	var next step
 	now := time.Now()
 	for id, known := range s.sessions {
-		if !known.behind {
+		// Reading a log in an old format would rewrite it, which is left to a search that needs it.
+		if !known.behind || (known.revision == cordis.RevisionOldFormat && known.touchedAt.IsZero()) {
 			continue
 		}
 		stored := x.entries[id]

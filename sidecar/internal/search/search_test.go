@@ -98,6 +98,18 @@ func TestTheIndexAnswersWithoutReadingLogs(t *testing.T) {
 	})
 }
 
+func TestALogInAnOldFormatIsReadOnlyByASearch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLogs(map[string][]string{})
+		s, _ := start(t, indexPath(t), l)
+		l.with(func() { l.texts["old"] = []string{"a needle"} })
+		s.Reconcile(map[string]string{"old": cordis.RevisionOldFormat})
+		settle()
+		same(t, "reads by the index", l.takeReads(), 0)
+		same(t, "hits", len(find(t, s, "needle", "old")), 1)
+	})
+}
+
 func TestASessionOfManyBatchesIsIndexedWhole(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLogs(map[string][]string{"a": {"needle", strings.Repeat("😀", batchBytes/4), "needle"}})
