@@ -30,7 +30,7 @@ func (a *activation) serveRelay(ctx context.Context, feed *relay.Feed) (withdraw
 	}
 
 	files := &relayfiles.Publisher{
-		Settings: &settings, Home: a.Home, Profile: a.Profile, WebURL: config.ListenerURL(a.BindHost, a.Port),
+		Settings: &settings, Home: a.Home, Profile: a.Profile, WebURL: config.ListenerURL(a.Origin, a.BindHost, a.Port),
 		Port: a.Port, HarnessPID: a.HarnessPID, StartedAt: time.UnixMilli(a.StartedAt),
 	}
 	options, set := edge.RelayOptions{Config: &settings, Port: a.Port, Seen: runs.Auth.Seen}, relay.Offline()

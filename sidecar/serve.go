@@ -122,7 +122,7 @@ func logToFile(logger hclog.Logger, dir string) (stop func()) {
 
 // serveTools claims the endpoint's routes, and returns the file that tells clients where they are, if any.
 func (a *activation) serveTools(ctx context.Context) (file *endpoint.File, err error) {
-	url := a.config.BaseURL(a.BindHost, a.Port) + a.config.Path
+	url := a.config.BaseURL(config.ListenerURL(a.Origin, a.BindHost, a.Port), a.Port) + a.config.Path
 	tools := dshtools.New(dshtools.Options{
 		Engine: a.engine, Config: &a.config, Profile: a.Profile, Home: a.home, URL: url, StartedAt: time.UnixMilli(a.StartedAt),
 	})

@@ -53,17 +53,16 @@ func TestThePageShowsADelegatedSessionAndItsCard(t *testing.T) {
 	// This is the form of Relay's webUrl.
 	b := startBrowser(t, h)
 	b.do(t, "open", h.URL+"/?sessionId="+session)
-	b.do(t, "click", `role=dialog >> role=button[name="Continue"]`)
 	rig.Contains(t, b.do(t, "read", `role=treeitem[name=/`+title+`/]`).Str, title)
-	rig.Contains(t, b.do(t, "read", card).Str, "to reach outside", "echo from-the-shell", "Allow once")
+	rig.Contains(t, b.do(t, "read", card+`:has-text("echo from-the-shell")`).Str, "to reach outside", "Allow once")
 	client.Call(t, "dsh_answer_request", rig.Object{"requestId": run.Get("pending.approvals.0.id").Str, "decision": "allow"})
 	b.do(t, "awaitGone", card)
 	rig.Equal(t, b.do(t, "read", "text="+answer).Str, answer)
 	rig.Equal(t, h.Page(t).History(t, session, "approval/decided")[0].Get("data.outcome").Str, "allowed-once")
 
-	// A link to no session leaves a page that works. A browser that we sign in gets the id after a #.
+	// A link to no session gives the start page. A browser that we sign in gets the id after a #.
 	b.do(t, "open", h.URL+"/?sessionId=%3C/script%3Eabsent")
-	b.do(t, "read", `role=treeitem[name="Ungrouped"]`)
+	b.do(t, "click", `role=dialog >> role=button[name="Continue"]`)
 	rig.Equal(t, b.do(t, "count", "text="+answer).Int(), 0)
 	b.do(t, "open", h.URL+"/?token=any#sessionId="+session)
 	rig.Equal(t, b.do(t, "read", "text="+answer).Str, answer)

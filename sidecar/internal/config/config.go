@@ -107,9 +107,9 @@ type Problem struct {
 	Fatal bool `json:"fatal,omitempty"`
 }
 
-// BaseURL returns the address, without a path, at which clients reach a Harness that listens on
-// bindHost and port.
-func (c *Config) BaseURL(bindHost string, port int) string {
+// BaseURL returns the address, without a path, at which clients reach a Harness whose
+// [ListenerURL] is listener.
+func (c *Config) BaseURL(listener string, port int) string {
 	if c.URL != "" {
 		return c.URL
 	}
@@ -117,11 +117,15 @@ func (c *Config) BaseURL(bindHost string, port int) string {
 	if web, err := url.Parse(c.webURL); err == nil && web.Port() == strconv.Itoa(port) && IsLoopback(web.Hostname()) {
 		return web.Scheme + "://" + web.Host
 	}
-	return ListenerURL(bindHost, port)
+	return listener
 }
 
-// ListenerURL returns the loopback address of a Harness that listens on bindHost and port.
-func ListenerURL(bindHost string, port int) string {
+// ListenerURL returns the origin that a Harness states, or else the loopback address of one that
+// listens on bindHost and port.
+func ListenerURL(origin, bindHost string, port int) string {
+	if stated, err := url.Parse(origin); err == nil && stated.Host != "" && !net.ParseIP(stated.Hostname()).IsUnspecified() {
+		return origin
+	}
 	if !IsLoopback(bindHost) {
 		bindHost = "127.0.0.1"
 	}

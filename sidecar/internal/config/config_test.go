@@ -127,8 +127,18 @@ func TestBaseURLHasTheBoundPort(t *testing.T) {
 		"": "http://127.0.0.1:7", "http://localhost:7/": "http://localhost:7", "http://127.0.0.1:8": "http://127.0.0.1:7",
 	} {
 		c, _ := Parse(nil, map[string]string{"DSH_WEB_URL": web})
-		if got := c.BaseURL("0.0.0.0", 7); got != want {
+		if got := c.BaseURL(ListenerURL("", "0.0.0.0", 7), 7); got != want {
 			t.Errorf("with DSH_WEB_URL=%q: %s, want %s", web, got, want)
+		}
+	}
+}
+
+func TestListenerURLIsTheOriginThatTheHarnessStates(t *testing.T) {
+	for origin, want := range map[string]string{
+		"https://127.0.0.1:7": "https://127.0.0.1:7", "http://192.0.2.1:7": "http://192.0.2.1:7", "http://0.0.0.0:7": "http://127.0.0.1:7",
+	} {
+		if got := ListenerURL(origin, "0.0.0.0", 7); got != want {
+			t.Errorf("for %s: %s, want %s", origin, got, want)
 		}
 	}
 }
