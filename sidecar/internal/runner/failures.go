@@ -27,6 +27,8 @@ func (f *failures) add(r *Runner, cause *fault.Error, refused bool) *fault.Error
 		return run.NeverDelivered()
 	case cause.Code == cordis.CodeSessionNotFound:
 		return fault.New(cordis.CodeSessionNotFound, "session %s no longer exists; start a new one", record.SessionID)
+	case f.refusals >= maxRefusals && cause.Code == fault.Internal:
+		return cause
 	case f.refusals >= maxRefusals:
 		return fault.New(run.CodeSessionUnusable, "the Harness cannot read or wake this run's session: %v. "+
 			"Start a new one; a prompt that was still waiting in the old one may run if it is repaired", cause)
