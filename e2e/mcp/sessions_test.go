@@ -175,7 +175,7 @@ func TestResources(t *testing.T) {
 	c := callerOf(t, guarded(t))
 	id := c.session(model.Say("kept"))
 	rig.Expect(t, c.RPC(t, "resources/list", nil), "result.resources.#.name", []string{"Harness status", "Sessions"})
-	rig.Expect(t, c.RPC(t, "resources/templates/list", nil), "result.resourceTemplates.#.uriTemplate", []string{"dsh://session/{sessionId}"})
+	rig.Expect(t, c.RPC(t, "resources/templates/list", nil), "result.resourceTemplates.#.uriTemplate", []string{"dsh://session/{sessionId}", "dsh://run/{runId}"})
 	rig.Expect(t, c.resource("dsh://status"), "server", "dsh-mcp-server", "caller.name", t.Name())
 	rig.Expect(t, c.resource("dsh://sessions"), "count", 1, "sessions.0.sessionId", id, "sessions.0.cwd", c.cwd)
 	rig.Expect(t, c.resource("dsh://session/"+strings.ReplaceAll(url.PathEscape(id), "-", "%2D")), "messages.1.text", "kept", "mine", nil, "owner.name", t.Name())

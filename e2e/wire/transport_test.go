@@ -134,7 +134,7 @@ func TestListsAreWholeAndSmall(t *testing.T) {
 		t.Errorf("tools/list has %d bytes", len(tools.Body))
 	}
 	rig.Equal(t, h.MCP(t).RPC(t, "resources/list", nil).Get("result.resources.#.uri").Raw, `["dsh://status","dsh://sessions"]`)
-	rig.Equal(t, h.MCP(t).RPC(t, "resources/templates/list", nil).Get("result.resourceTemplates.#.uriTemplate").Raw, `["dsh://session/{sessionId}"]`)
+	rig.Equal(t, h.MCP(t).RPC(t, "resources/templates/list", nil).Get("result.resourceTemplates.#.uriTemplate").Raw, `["dsh://session/{sessionId}","dsh://run/{runId}"]`)
 }
 
 // stateless sends a request of a revision from 2026-07-28 on, with headers that match its body.

@@ -47,6 +47,10 @@ func Program(name string) string {
 	return ""
 }
 
+// Program returns the caller's client, or "". A flag or a token may have renamed the caller, so its
+// User-Agent comes first.
+func (c Caller) Program() string { return cmp.Or(Program(c.UserAgent), Program(c.Name)) }
+
 const (
 	// shortLimit is the least after which a known client drops a call, and the run's ids with it.
 	shortLimit  = time.Minute
@@ -60,8 +64,7 @@ const (
 func (c Caller) LongestWait() time.Duration {
 	limit := c.CallLimit
 	if limit == 0 {
-		// A flag or a token may have renamed the caller, so its User-Agent comes first.
-		switch program := cmp.Or(Program(c.UserAgent), Program(c.Name)); program {
+		switch c.Program() {
 		case "":
 			return 0
 		case ClaudeCode:

@@ -109,8 +109,3 @@ func duration(text string, unit time.Duration) time.Duration {
 	}
 	return 0
 }
-
-// DropsLongCalls reports whether the named caller abandons a call long before a turn may end.
-func DropsLongCalls(callerName string) bool {
-	return access.Caller{Name: callerName}.LongestWait() == 45*time.Second
-}

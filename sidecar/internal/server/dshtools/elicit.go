@@ -3,8 +3,6 @@ package dshtools
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"strconv"
 	"strings"
 
 	"dsh-mcp/cordis"
@@ -13,23 +11,27 @@ import (
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
-// asked is the state that travels with a form and comes back with the repeated call. It needs no
-// protection: it only names things, and the engine checks the caller's right to each.
+// asked is what a form was about. It travels with the form, and comes back with the repeated call.
 type asked struct {
 	RunID     string `json:"runId,omitempty"`
 	RequestID string `json:"requestId"`
 	// Questions has the questions' ids, in the order of the form's fields.
 	Questions []string `json:"questions,omitempty"`
+	Whole     bool     `json:"whole,omitempty"`
 }
 
-const (
-	formKey       = "request"
-	decisionField = "decision"
-)
+const formKey = "request"
+
+func askedOf(pending *approval.Pending, shown form) asked {
+	return asked{
+		RequestID: pending.Key, Whole: shown.Whole,
+		Questions: mapped(pending.Questions, func(question *cordis.Question) string { return question.ID }),
+	}
+}
 
 // askPerson puts a request to the client's user, the first time that the caller meets it. It
 // returns nil where there is nothing to ask, or no way to.
-func askPerson(call *toolkit.Call, report *reporting.Report) *toolkit.AskError {
+func (t *tools) askPerson(call *toolkit.Call, report *reporting.Report) *toolkit.AskError {
 	if !call.CanAsk || !report.NeedsInput {
 		return nil
 	}
@@ -38,77 +40,51 @@ func askPerson(call *toolkit.Call, report *reporting.Report) *toolkit.AskError {
 		if !pending.News || !pending.Answerable {
 			continue
 		}
-		state := asked{RequestID: pending.Key}
-		if report.Run != nil {
-			state.RunID = report.Run.ID
+		if shown, ok := t.formFor(call.Caller, report.SessionID, pending); ok {
+			state := askedOf(pending, shown)
+			if report.Run != nil {
+				state.RunID = report.Run.ID
+			}
+			encoded, _ := json.Marshal(state) // Strings always encode.
+			return &toolkit.AskError{State: string(encoded), Forms: map[string]toolkit.Form{formKey: shown.Form}}
 		}
-		for _, question := range pending.Questions {
-			state.Questions = append(state.Questions, question.ID)
-		}
-		encoded, err := json.Marshal(state)
-		if err != nil {
-			return nil
-		}
-		return &toolkit.AskError{State: string(encoded), Forms: map[string]toolkit.Form{formKey: formFor(report.SessionID, pending)}}
 	}
 	return nil
 }
 
-func fieldOf(question int) string { return "answer" + strconv.Itoa(question+1) }
-
-func formFor(sessionID string, pending *approval.Pending) toolkit.Form {
-	if pending.IsApproval() {
-		use := pending.ToolName
-		if pending.Sandbox != "" {
-			use += " with " + pending.Sandbox
-		}
-		return toolkit.Form{
-			Message: fmt.Sprintf("DeepSeek Harness (%s) asks to use %s: %s\n\n%s", sessionID, use, pending.Reason, pending.Command),
-			Fields:  []toolkit.Param{toolkit.Enum(decisionField, "Allow this once?", approval.Deny, approval.Allow).Required()},
-		}
-	}
-	form := toolkit.Form{Message: fmt.Sprintf("DeepSeek Harness (%s) asks:", sessionID)}
-	for i, question := range pending.Questions {
-		form.Message += "\n\n" + strings.TrimSpace(question.Question+"\n"+question.Detail)
-		labels := mapped(question.Options, func(option *cordis.Option) string { return option.Label })
-		field := toolkit.Enum(fieldOf(i), question.Question, labels...)
-		switch {
-		case len(labels) == 0:
-			field = toolkit.Text(fieldOf(i), question.Question)
-		case question.MultiSelect:
-			field = toolkit.List(fieldOf(i), question.Question, toolkit.Enum("", "", labels...))
-		}
-		form.Fields = append(form.Fields, field.Required())
-	}
-	return form
-}
-
 // takeAnswers passes on what the person entered, if the call repeats one that showed a form.
-// Anything short of an explicit answer leaves the request open.
 func (t *tools) takeAnswers(ctx context.Context, call *toolkit.Call) (state asked, repeated bool) {
 	if call.State == "" {
 		return state, false
 	}
-	// State that cannot be read still marks a repeat, which must not start the work again.
-	_ = json.Unmarshal([]byte(call.State), &state)
-	fields := call.Answers[formKey].Fields
-	decision, _ := fields[decisionField].(string)
-	explicit := decision == approval.Allow || decision == approval.Deny
+	_ = json.Unmarshal([]byte(call.State), &state) // It is our own, and signed.
+	t.passOn(ctx, call, state, call.Answers[formKey])
+	return state, true
+}
+
+// passOn answers a request from its form, and reports whether that settled it. Anything short of
+// an explicit answer leaves it open.
+func (t *tools) passOn(ctx context.Context, call *toolkit.Call, state asked, answer toolkit.Answer) bool {
+	decision, _ := answer.Fields[decisionField].(string)
+	explicit := decision == approval.Allow && state.Whole || decision == approval.Deny
 	var replies []cordis.Reply
 	if len(state.Questions) > 0 {
 		decision, explicit = "", true
 		for i, id := range state.Questions {
-			reply := cordis.Reply{ID: id, Selected: choicesIn(fields[fieldOf(i)])}
+			reply := cordis.Reply{ID: id, Selected: choicesIn(answer.Fields[fieldOf(i)])}
 			explicit = explicit && len(reply.Selected) > 0
 			replies = append(replies, reply)
 		}
 	}
 	if !explicit {
 		call.Note("The form came back without an answer, so the request is still open.")
-	} else if _, err := t.Engine.Approvals.Answer(ctx, call.Caller, state.RequestID, decision, replies); err != nil {
+		return false
+	}
+	_, err := t.Engine.Approvals.Answer(ctx, call.Caller, state.RequestID, decision, replies)
+	if err != nil {
 		call.Note("The form's answer was not used: %v.", err)
 	}
-	return state, true
+	return err == nil
 }
 
 func choicesIn(field any) (choices []string) {

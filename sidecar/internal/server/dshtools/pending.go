@@ -3,6 +3,7 @@ package dshtools
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -72,27 +73,38 @@ func pendingOf(sessionID string, all []approval.Pending, reasonChars int) *pendi
 	return shape
 }
 
-// howToAnswer says who can answer the requests, and how.
+// howToAnswer says who can answer the requests, and how. Of each kind it names the first by its
+// id, since a result has a requestId of its own too.
 func howToAnswer(all []approval.Pending) string {
-	var sentences []string
+	var said, sentences []string
 	for i := range all {
 		pending := &all[i]
-		var sentence string
-		switch {
-		case !pending.Answerable:
-			sentence = fmt.Sprintf("You cannot answer with dsh_answer_request: %s. Tell the user, then call dsh_wait_session.", pending.Why)
-		case pending.IsApproval():
-			sentence = `Answer an approval with dsh_answer_request {requestId, decision: "allow" or "deny"}, ` +
-				"or a person can on the Harness page; then call dsh_wait_session."
-		default:
-			sentence = "Answer a question with dsh_answer_request {requestId, answers: [{id, selected: [label]}]}, " +
-				"or a person can on the Harness page; then call dsh_wait_session."
+		kind, with := "a question", "answers: [{id, selected: [label]}]"
+		if pending.IsApproval() {
+			kind, with = "an approval", `decision: "allow" or "deny"`
 		}
-		if !slices.Contains(sentences, sentence) {
-			sentences = append(sentences, sentence)
+		sentence := fmt.Sprintf("Answer %s with dsh_answer_request {requestId: %q, %s}, or a person can on the Harness page; "+
+			"then call dsh_wait_session.", kind, pending.ID, with)
+		if !pending.Answerable {
+			kind, sentence = pending.Why, "You cannot answer with dsh_answer_request: "+pending.Why+". Tell the user, then call dsh_wait_session."
+		}
+		if !slices.Contains(said, kind) {
+			said, sentences = append(said, kind), append(sentences, sentence)
 		}
 	}
 	return strings.Join(sentences, " ")
+}
+
+// pageOf returns the address of a session on the Harness's page.
+func (t *tools) pageOf(sessionID string) string {
+	return strings.TrimSuffix(t.URL, t.Config.Path) + "/?sessionId=" + url.QueryEscape(sessionID)
+}
+
+// notePage says where a person finds a session's open requests.
+func (t *tools) notePage(call *toolkit.Call, sessionID string, open []approval.Pending) {
+	if len(open) > 0 {
+		call.Note("The Harness page: %s", t.pageOf(sessionID))
+	}
 }
 
 type listRequestsInput struct {
@@ -160,6 +172,8 @@ func (t *tools) requests(ctx context.Context, call *toolkit.Call, in listRequest
 	})
 	if result.Note = howToAnswer(open); len(open) == 0 {
 		result.Note = "Nothing is waiting for an answer."
+	} else {
+		t.notePage(call, open[0].SessionID, open)
 	}
 	if in.SessionID == "" {
 		result.VisibleSessions = &found.Visible

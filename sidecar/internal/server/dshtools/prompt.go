@@ -1,6 +1,7 @@
 package dshtools
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"strings"
@@ -26,7 +27,7 @@ type task struct {
 	PermissionPreset string          `json:"permissionPreset,omitempty"`
 	Model            string          `json:"model,omitempty"`
 	ReasoningEffort  string          `json:"reasoningEffort,omitempty"`
-	Images           []cordis.Part   `json:"images,omitempty"`
+	Images           []image         `json:"images,omitempty"`
 	OutputSchema     json.RawMessage `json:"outputSchema,omitempty"`
 	KeepJobs         bool            `json:"keepJobs,omitempty"`
 	run.Budget
@@ -36,6 +37,7 @@ type promptInput struct {
 	task
 	waitOptions
 	Wait           bool   `json:"wait"`
+	Wake           bool   `json:"wake"`
 	IdempotencyKey string `json:"idempotencyKey"`
 }
 
@@ -46,14 +48,11 @@ func promptParams(first ...toolkit.Param) []toolkit.Param {
 		toolkit.String("model", "provider/model, from dsh_list_models. For this session only."),
 		toolkit.String("reasoningEffort", "One of the model's efforts. Needs model."),
 		toolkit.Boolean("wait", "false returns status started at once.").Default(true),
+		wakeParam(),
 		timeoutParam(),
 		maxCharsParam(),
 		toolkit.String("idempotencyKey", "Repeating a request with the same key returns the same run, and starts nothing.").Range(1, 128),
-		toolkit.List("images", "Images that follow the prompt.", toolkit.Object("", "",
-			toolkit.Enum("mediaType", "", "image/png", "image/jpeg", "image/webp", "image/gif").Required().Strict(),
-			toolkit.String("data", "Base64.").Required(),
-			toolkit.String("name", ""),
-		)),
+		imagesParam(),
 		toolkit.Document("outputSchema", "A JSON Schema. The answer is checked against it, repaired once if need be, and returned as output."),
 		toolkit.Boolean("keepJobs", "Leave background jobs, such as a dev server, running when the rest has ended.").Strict(),
 		toolkit.Integer("maxTurnMs", "Stop the run, subagents included, after this long.").Range(1, longestMs).Strict(),
@@ -69,7 +68,7 @@ func (t *tools) runPrompt() toolkit.Tool {
 			"dsh_wait_session with the sessionId rather than sending the prompt again.",
 		Params: promptParams(
 			toolkit.Text("prompt", "The task, with all the context it needs.").Required(),
-			toolkit.String("cwd", "Absolute path of the directory to work in. Default: the server's."),
+			toolkit.Folder("cwd", "Absolute path of the directory to work in. Default: your project."),
 			toolkit.Boolean("worktree", "Work in a new git worktree, a copy of cwd's checkout with its uncommitted work.").Strict(),
 			toolkit.String("base", "Start the worktree from this branch, tag or commit instead.").Strict(),
 			toolkit.String("agentPreset", "An agent preset, from dsh_list_models."),
@@ -95,7 +94,11 @@ func (t *tools) prompt(ctx context.Context, call *toolkit.Call, in promptInput) 
 	asked, repeated := t.takeAnswers(ctx, call)
 	runID, isNew := asked.RunID, false
 	if !repeated {
-		started, err := t.Engine.Admission.Start(ctx, startRequest(call, &in, wait))
+		request, err := t.startRequest(call, &in, wait)
+		if err != nil {
+			return turnResult{}, err
+		}
+		started, err := t.Engine.Admission.Start(ctx, request)
 		if err != nil {
 			return turnResult{}, err
 		}
@@ -103,7 +106,7 @@ func (t *tools) prompt(ctx context.Context, call *toolkit.Call, in promptInput) 
 			call.Note("This idempotencyKey had started the run already; nothing new was sent.")
 		}
 		runID, isNew = started.Run.ID, !started.Replayed
-		if !in.Wait {
+		if !in.Wait || call.CanDefer {
 			wait = reporting.Wait{}
 		}
 	}
@@ -120,7 +123,7 @@ func (t *tools) prompt(ctx context.Context, call *toolkit.Call, in promptInput) 
 		doubt.SessionID, doubt.RunID = report.SessionID, runID
 		return turnResult{}, doubt
 	}
-	if ask := askPerson(call, &report); ask != nil {
+	if ask := t.askPerson(call, &report); ask != nil {
 		return turnResult{}, ask
 	}
 	result := turnResultOf(&report, in.MaxChars)
@@ -130,25 +133,38 @@ func (t *tools) prompt(ctx context.Context, call *toolkit.Call, in promptInput) 
 	}
 	if !in.Wait && (isNew || report.Active()) {
 		result = result.started()
+	} else {
+		t.notePage(call, report.SessionID, report.Pending)
+	}
+	switch {
+	case !result.Running:
+	case call.CanDefer:
+		call.Defer(taskOf(taskID(report.Run, in.MaxChars), &report))
+	case in.Wake:
+		call.Wake(report.SessionID, runID)
+		call.Note("Or end your turn: you will get a message when the run ends or needs input.")
 	}
 	return result, nil
 }
 
-func startRequest(call *toolkit.Call, in *promptInput, wait reporting.Wait) *admission.Request {
+func (t *tools) startRequest(call *toolkit.Call, in *promptInput, wait reporting.Wait) (*admission.Request, error) {
+	if in.Wake && !call.CanWake && !call.CanDefer {
+		return nil, errCannotWake
+	}
+	images, err := t.imageParts(call.Caller, cmp.Or(in.Cwd, call.Caller.Project), in.Images)
+	if err != nil {
+		return nil, err
+	}
 	request := &admission.Request{
 		Caller: call.Caller, Deadline: wait.Until, RequestIDPrefix: "mcp-", TakesSlot: true,
 		Key:       admission.Key{Scope: call.Caller.ID, Value: in.IdempotencyKey},
-		Content:   []cordis.Part{{Type: cordis.PartText, Text: in.Prompt}},
+		Content:   append([]cordis.Part{{Type: cordis.PartText, Text: in.Prompt}}, images...),
 		SessionID: in.SessionID, Steer: in.Mode == "steer", Cwd: in.Cwd, Worktree: in.Worktree || in.Base != "", Base: in.Base,
 		AgentPreset: in.AgentPreset, PermissionPreset: in.PermissionPreset, Budget: in.Budget, OutputSchema: in.OutputSchema,
 		KeepJobs: in.KeepJobs,
 	}
 	if in.IdempotencyKey != "" {
 		request.Key.Hash = store.Hash(in.task)
-	}
-	for _, image := range in.Images {
-		image.Type = cordis.PartImage
-		request.Content = append(request.Content, image)
 	}
 	if in.Model != "" {
 		request.Model = &cordis.ModelChoice{Model: in.Model, ReasoningEffort: in.ReasoningEffort}
@@ -158,5 +174,5 @@ func startRequest(call *toolkit.Call, in *promptInput, wait reporting.Wait) *adm
 	} else if in.ReasoningEffort != "" {
 		call.Note("reasoningEffort was ignored: it needs model.")
 	}
-	return request
+	return request, nil
 }

@@ -58,6 +58,7 @@ func New(options Options) *toolkit.Set {
 			t.listModels(), t.listWorkspaces(), t.getChanges(), t.forkSession(), t.waitAny(),
 		},
 		Prompts: []toolkit.Prompt{t.reviewPrompt()},
+		Tasks:   &toolkit.Tasks{Read: t.readTask, Cancel: t.cancelTask},
 		Resources: []toolkit.Resource{
 			{
 				URI: "dsh://status", Name: "Harness status", Description: "The result of dsh_status.",
@@ -67,6 +68,7 @@ func New(options Options) *toolkit.Set {
 			},
 			{URI: "dsh://sessions", Name: "Sessions", Description: "The newest 50 sessions that are not archived.", Read: t.sessionsResource},
 			{URI: "dsh://session/{sessionId}", Name: "Session transcript", Description: "A session's last 20 messages.", Read: t.sessionResource},
+			{URI: "dsh://run/{runId}", Name: "Run", Description: "Whether a run has ended, and its open requests.", Read: t.runResource},
 		},
 	}
 	return t.set

@@ -1,19 +1,15 @@
 package dshtools
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
-	"dsh-mcp/sidecar/internal/auth/access"
-	"dsh-mcp/sidecar/internal/client/setup"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/reporting"
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
-
-// shortWait ends before the 60 s at which many clients drop a call, and the session id with it.
-const shortWait = 45 * time.Second
 
 const mostSessionsAwaited = 100
 
@@ -23,7 +19,7 @@ type waitOptions struct {
 }
 
 func timeoutParam() toolkit.Param {
-	return toolkit.Integer("timeoutMs", "Longest wait; the turn goes on after it. Default: 30 min, or 45 s for clients that drop long calls.").
+	return toolkit.Integer("timeoutMs", "Longest wait; the turn goes on after it. Default: as long as your client allows.").
 		Range(1000, 86_400_000)
 }
 
@@ -33,12 +29,12 @@ func maxCharsParam() toolkit.Param {
 
 func (t *tools) waitFor(call *toolkit.Call, options waitOptions) reporting.Wait {
 	limit := time.Duration(options.TimeoutMs) * time.Millisecond
-	if limit == 0 {
-		limit = t.Config.TurnTimeout
-		if !t.Config.TurnTimeoutSet && (setup.DropsLongCalls(call.Caller.Name) || call.Caller.ID == access.SelfcheckID ||
-			setup.DropsLongCalls(call.Caller.UserAgent)) {
-			limit = shortWait
-		}
+	if limit == 0 && !t.Config.TurnTimeoutSet {
+		limit = call.Caller.LongestWait()
+	}
+	// A call that the client drops loses the run's ids.
+	if limit = cmp.Or(limit, t.Config.TurnTimeout); call.Caller.CallLimit > 0 {
+		limit = min(limit, call.Caller.LongestWait())
 	}
 	wait := reporting.Wait{Until: call.Arrived.Add(limit)}
 	if call.WantsProgress() {
@@ -94,9 +90,10 @@ func (t *tools) wait(ctx context.Context, call *toolkit.Call, in waitInput) (wai
 	if err != nil {
 		return waitResult{}, err
 	}
-	if ask := askPerson(call, &report); ask != nil {
+	if ask := t.askPerson(call, &report); ask != nil {
 		return waitResult{}, ask
 	}
+	t.notePage(call, report.SessionID, report.Pending)
 	result := waitResultOf(call, &report, in.MaxChars)
 	if in.Limit > 0 && !report.Unknown {
 		transcript, err := t.Engine.Browse.Transcript(ctx, call.Caller, in.SessionID)
@@ -165,6 +162,7 @@ func (t *tools) waitAny() toolkit.Tool {
 				result.StillRunning = append(result.StillRunning, report.SessionID)
 			} else {
 				done = append(done, report)
+				t.notePage(call, report.SessionID, report.Pending)
 			}
 		}
 		for _, report := range done {

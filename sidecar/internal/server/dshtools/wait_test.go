@@ -13,21 +13,24 @@ import (
 )
 
 func TestHowLongAWaitLasts(t *testing.T) {
-	const long = 30 * time.Minute
+	const long, shortWait = 30 * time.Minute, 45 * time.Second
 	for name, c := range map[string]struct {
 		caller     access.Caller
 		configured bool
 		timeoutMs  int64
 		want       time.Duration
 	}{
-		"a patient client":       {caller: access.Caller{Name: "claude-code", UserAgent: "node"}, want: long},
-		"by name":                {caller: access.Caller{Name: "claude-ai"}, want: shortWait},
-		"by User-Agent":          {caller: access.Caller{Name: "reviewer", UserAgent: "Cursor/1.0"}, want: shortWait},
-		"by the bridge's client": {caller: access.Caller{Name: "mine", UserAgent: "claude-ai@0.1.0"}, want: shortWait},
-		"by the bridge's parent": {caller: access.Caller{Name: "mine", UserAgent: "stdio:codex"}, want: shortWait},
-		"the selfcheck":          {caller: access.Selfcheck(), want: shortWait},
-		"the setting wins":       {caller: access.Caller{Name: "claude-ai"}, configured: true, want: long},
-		"the argument wins":      {caller: access.Caller{Name: "claude-ai"}, configured: true, timeoutMs: 60_000, want: time.Minute},
+		"a program of one's own":  {caller: access.Caller{Name: "ci", UserAgent: "node"}, want: long},
+		"Claude Code":             {caller: access.Caller{Name: "claude-code", UserAgent: "node"}, want: 24 * time.Hour},
+		"by the client's timeout": {caller: access.Caller{Name: "codex", CallLimit: time.Hour}, want: time.Hour - 15*time.Second},
+		"never past that":         {caller: access.Caller{CallLimit: time.Minute}, configured: true, timeoutMs: 90_000, want: shortWait},
+		"by name":                 {caller: access.Caller{Name: "claude-ai"}, want: shortWait},
+		"by User-Agent":           {caller: access.Caller{Name: "reviewer", UserAgent: "Cursor/1.0"}, want: shortWait},
+		"by the bridge's client":  {caller: access.Caller{Name: "mine", UserAgent: "claude-ai@0.1.0"}, want: shortWait},
+		"by the bridge's parent":  {caller: access.Caller{Name: "mine", UserAgent: "stdio:codex"}, want: shortWait},
+		"the selfcheck":           {caller: access.Selfcheck(), want: shortWait},
+		"the setting wins":        {caller: access.Caller{Name: "claude-ai"}, configured: true, want: long},
+		"the argument wins":       {caller: access.Caller{Name: "claude-ai"}, configured: true, timeoutMs: 60_000, want: time.Minute},
 	} {
 		var set tools
 		set.Config = &config.Config{TurnTimeout: long, TurnTimeoutSet: c.configured}
