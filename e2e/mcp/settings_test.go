@@ -30,6 +30,7 @@ func TestEditingTheRow(t *testing.T) {
 		{"turn slots", testSlots},
 		{"silence is a refusal", testSilence},
 		{"answering for unowned sessions", testAnsweringUnowned},
+		{"the later dsh-mcp-server's guards", testGuards},
 		{"files", testFiles},
 		{"wrong values", testWrongValues},
 		{"a missing service", testMissingService},
@@ -159,6 +160,21 @@ func testAnsweringUnowned(t *testing.T, h *rig.Harness) {
 	page.Prompt(t, id, model.Script(model.Escalate(writeMark, "a person's own")))
 	c.call("dsh_answer_request", object{"requestId": page.AwaitCard(t, id).Get("approvalId").Str}, allow)
 	c.expectGranted(id, true)
+}
+
+func testGuards(t *testing.T, h *rig.Harness) {
+	h.Reconfigure(t, object{"preset": "strict", "answerUserRequests": true, "answerApprovals": false})
+	c := callerOf(t, h)
+	id, request := c.asking()
+	rig.Expect(t, c.call("dsh_status"), "restrictToOwner", true, "answerApprovals", false, "answerQuestions", true)
+	request["decision"] = "allow"
+	rig.Contains(t, c.Refused(t, "dsh_answer_request", request), "config set answerApprovals true")
+	rig.Contains(t, h.MCP(t).Named("another").Refused(t, "dsh_read_session", of(id)), "restrictToOwner")
+	c.call("dsh_cancel_session", of(id))
+
+	asked := c.run(model.Script(model.Ask("Which?", "this", "that"), model.EchoResult()))
+	c.call("dsh_answer_request", object{"requestId": asked.Get("pending.questions.0.callId").Str, "answers": []object{{"id": "q1", "selected": []string{"that"}}}})
+	rig.Contains(t, c.call("dsh_wait_session", of(asked.Get("sessionId").Str)).Get("text").Str, "that")
 }
 
 func testFiles(t *testing.T, h *rig.Harness) {

@@ -30,7 +30,7 @@ func (d *Desk) Answer(ctx context.Context, caller access.Caller, requestID, deci
 	if err := auth.MayCommand(caller, "answer requests"); err != nil {
 		return Answered{}, err
 	}
-	if !d.Config.AnswerUserRequests {
+	if neverSwitchedOn(d.Config) {
 		return Answered{}, errAnsweringOff
 	}
 	pending, err := d.findRequest(ctx, caller, requestID)

@@ -36,7 +36,7 @@ func (d *Desk) Attend(request *mirror.Request) {
 			abandoned, verdict = nil, cordis.VerdictPass
 		case <-expired:
 		}
-		if ours := d.answeringOn(ctx, request.SessionID) == nil; ours == (verdict == cordis.VerdictRefuse) {
+		if ours := d.answeringOn(ctx, &pending) == nil; ours == (verdict == cordis.VerdictRefuse) {
 			d.Group.Retry("ending a request", func() error {
 				return fault.UnlessRefused(d.Host.Answer(ctx, cordis.Answer{Key: request.Key, Verdict: verdict}))
 			})

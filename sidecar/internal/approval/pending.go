@@ -67,6 +67,13 @@ type Pending struct {
 // IsApproval tells an approval from a question.
 func (p *Pending) IsApproval() bool { return len(p.Questions) == 0 }
 
+// grants reports whether a yes to the request grants a permission.
+func (p *Pending) grants() bool {
+	return p.IsApproval() || slices.ContainsFunc(p.Questions, func(question cordis.Question) bool {
+		return question.Intent != nil && question.Intent.Kind == intentApproval
+	})
+}
+
 // describe joins a request with its session's log. session may be nil, or another session.
 func (d *Desk) describe(ctx context.Context, request *mirror.Request, session *mirror.Session) Pending {
 	pending := Pending{Request: request.Request, SessionID: request.SessionID, request: request}
@@ -117,12 +124,12 @@ func (d *Desk) PendingIn(ctx context.Context, caller access.Caller, session *mir
 	return all, nil
 }
 
-// answeringOn reports, as an error, why no caller can answer a session's requests.
-func (d *Desk) answeringOn(ctx context.Context, sessionID string) error {
-	if !d.Config.AnswerUserRequests {
-		return errAnsweringOff
+// answeringOn reports, as an error, why no caller can answer a request.
+func (d *Desk) answeringOn(ctx context.Context, pending *Pending) error {
+	if err := switchedOn(d.Config, pending); err != nil {
+		return err
 	}
-	owner, err := d.Auth.OwnerOf(ctx, sessionID)
+	owner, err := d.Auth.OwnerOf(ctx, pending.SessionID)
 	if err == nil && owner == nil && d.Config.AnswerOwnedSessionsOnly {
 		err = fault.New(fault.Forbidden, "no MCP client owns this session and answerOwnedSessionsOnly is on; "+
 			"a person must answer on the Harness page")
@@ -130,19 +137,13 @@ func (d *Desk) answeringOn(ctx context.Context, sessionID string) error {
 	return err
 }
 
-var errAnsweringOff = fault.New(fault.Forbidden, "answering over MCP is off; a person must answer on the Harness page, "+
-	"or turn it on with `dsh-mcp config set answerUserRequests true`")
-
 // mayAnswer refuses a caller that could not say yes to a request.
 func (d *Desk) mayAnswer(ctx context.Context, caller access.Caller, pending *Pending) error {
 	if err := d.mayRefuse(ctx, caller, pending); err != nil {
 		return err
 	}
-	grants := pending.IsApproval() || slices.ContainsFunc(pending.Questions, func(question cordis.Question) bool {
-		return question.Intent != nil && question.Intent.Kind == intentApproval
-	})
 	limit, err := d.Auth.CeilingOf(ctx, caller)
-	if err == nil && grants && !limit.CoversSandbox(pending.Sandbox) {
+	if err == nil && pending.grants() && !limit.CoversSandbox(pending.Sandbox) {
 		err = limit.Refusal("granting " + cmp.Or(pending.Sandbox, "this request"))
 	}
 	if err == nil {
@@ -159,7 +160,7 @@ func (d *Desk) mayRefuse(ctx context.Context, caller access.Caller, pending *Pen
 	if _, err := d.Auth.Authorize(ctx, caller, pending.SessionID); err != nil {
 		return err
 	}
-	return d.answeringOn(ctx, pending.SessionID)
+	return d.answeringOn(ctx, pending)
 }
 
 // Yields reports whether a caller's wait should end for these requests, and marks those that are news to it.

@@ -49,6 +49,8 @@ type statusResult struct {
 	DefaultCwd         *string             `json:"defaultCwd"`
 	DefaultModel       *cordis.ModelChoice `json:"defaultModel"`
 	AnswerUserRequests bool                `json:"answerUserRequests"`
+	AnswerApprovals    bool                `json:"answerApprovals"`
+	AnswerQuestions    bool                `json:"answerQuestions"`
 	RestrictToOwner    bool                `json:"restrictToOwner"`
 	Caller             clientShape         `json:"caller"`
 	Clients            struct {
@@ -77,7 +79,8 @@ func (t *tools) statusOf(ctx context.Context, call *toolkit.Call) statusResult {
 		HarnessVersion: census.Harness.Version, MissingServices: census.Harness.Missing,
 		UptimeMs: time.Since(t.StartedAt).Milliseconds(), ActiveTurns: census.ActiveTurns, Sessions: census.Sessions, LiveAgents: census.Live,
 		MaxConcurrentTurns: t.Config.MaxConcurrentTurns, DefaultModel: t.Config.DefaultModel,
-		AnswerUserRequests: t.Config.AnswerUserRequests, RestrictToOwner: t.Config.RestrictToOwner,
+		AnswerApprovals: t.Config.AnswerApprovals, AnswerQuestions: t.Config.AnswerQuestions,
+		AnswerUserRequests: t.Config.AnswerApprovals || t.Config.AnswerQuestions, RestrictToOwner: t.Config.RestrictToOwner,
 		DefaultPermissionPreset: census.Permissions.Default, ToolNames: t.set.ToolNames(),
 		PermissionPresets: mapped(census.Permissions.Presets, func(preset *cordis.PermissionPreset) string { return preset.Value }),
 	}
