@@ -67,7 +67,7 @@ func activate(ctx context.Context, loaded *cordis.Activation) (err error) {
 		a.Logger.Warn(fmt.Sprintf("clients go on with the older bridge: %v; run `dsh-mcp setup CLIENT` again", err))
 	}
 
-	options := engine.Options{Host: a.Host, Config: &a.config, Dir: dir, Logger: a.Logger}
+	options := engine.Options{Host: a.Host, Config: &a.config, Dir: dir, Home: a.home, Logger: a.Logger}
 	feed := relay.NewFeed()
 	if a.config.Relay.Enabled {
 		options.Observer = feed

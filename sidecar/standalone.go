@@ -13,6 +13,7 @@ import (
 	"dsh-mcp/cordis/webapi"
 	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/config"
+	"dsh-mcp/sidecar/internal/endpoint"
 	"dsh-mcp/sidecar/internal/engine"
 	"dsh-mcp/sidecar/internal/relay"
 	"dsh-mcp/sidecar/internal/relay/relayfiles"
@@ -43,7 +44,7 @@ func Standalone(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 	// None of Relay's tools searches.
 	settings.SearchIndex = false
 	feed := relay.NewFeed()
-	runs, err := engine.Open(ctx, engine.Options{Host: host, Config: &settings, Dir: stateFile + ".d", Logger: logger, SharedStore: true, Observer: feed})
+	runs, err := engine.Open(ctx, engine.Options{Host: host, Config: &settings, Dir: stateFile + ".d", Home: endpoint.Home(""), Logger: logger, SharedStore: true, Observer: feed})
 	if err != nil {
 		return err
 	}

@@ -56,8 +56,9 @@ func TestTheDiffHasWhatTheRunDidAndNothingFromBefore(t *testing.T) {
 
 	changes := changesOf(t, h.MCP(t), run)
 	rig.Expect(t, changes, "source", "git", "root", dir, "note", nil, "nextCursor", nil, "overlapsWith", nil,
-		"files.#.path", append(words("a.txt b.txt blob crlf.txt empty latin1.txt link sub/c.txt sub/d.txt"), "sub/新 file.txt"),
-		"files.#.status", words("modified modified added modified added added added deleted added added"))
+		"files.#.path", append(words("a.txt b.txt blob crlf.txt empty latin1.txt link sub/d.txt"), "sub/新 file.txt"),
+		"files.#.status", words("modified modified added modified added added added renamed added"),
+"files.7.from", "sub/c.txt", "files.#.by", words("command command command command command command command command tool"))
 	diff := changes.Get("diff").Str
 	rig.Contains(t, diff, "+agent", "+长")
 	rig.Lacks(t, diff, "+mine", "staged", "caf")
@@ -137,7 +138,7 @@ func TestOverlappingRunsAreSaidToOverlap(t *testing.T) {
 	ended := slow.Wait(t)
 	rig.Expect(t, ended, "digest.overlapped", true)
 	changes := changesOf(t, client, ended)
-	rig.Expect(t, changes, "overlapsWith", []string{sessionOf(quick)}, "files.#.path", words("slow sub/quick"))
+	rig.Expect(t, changes, "overlapsWith", []string{sessionOf(quick)}, "files.#.path", words("slow"))
 	rig.Contains(t, changes.Get("note").Str, "overlapped", "worktree: true")
 	rig.Expect(t, changesOf(t, client, runIn(t, client, dir, model.Bash("touch alone"))), "overlapsWith", nil)
 }
@@ -210,11 +211,10 @@ func TestWhatNoSnapshotsEncloseIsNamed(t *testing.T) {
 	under(session, "read-only", model.Bash("ls"))
 	run := under(session, "workspace-write", model.Write("plain.txt", "x"), model.Bash("ls"))
 	changes := changesOf(t, client, run)
-	rig.Expect(t, changes, "source", "git", "files.#.path", words("plain.txt"))
-	rig.Contains(t, changes.Get("note").Str, "not in the diff", ": approved.txt, from-page.txt.")
+	rig.Expect(t, changes, "source", "git", "files.#.path", words("approved.txt from-page.txt plain.txt"), "note", nil)
 
 	allow(under(session, "read-only", model.Escalate("touch by-shell", "to test")))
-	rig.Contains(t, changesOf(t, client, run).Get("note").Str, "whatever shell commands changed")
+	rig.Contains(t, changesOf(t, client, run).Get("note").Str, "by approval in a read-only run")
 }
 
 func TestChangesSaysWhereItsDiffApplies(t *testing.T) {
@@ -235,7 +235,7 @@ func TestAReadOnlyRunTakesNoSnapshot(t *testing.T) {
 	shell(t, dir, "pwd >dirty.txt")
 	blob := strings.TrimSpace(shell(t, dir, "git hash-object dirty.txt"))
 	stored := func() bool {
-		found, _ := filepath.Glob(filepath.Join(h.StateDir(), "snapshots", "objects-*", blob[:2], blob[2:]))
+		found, _ := filepath.Glob(filepath.Join(h.StateDir(), "snapshots", "objects", blob[:2], blob[2:]))
 		return found != nil
 	}
 	run := h.MCP(t).Call(t, "dsh_run_prompt", task(rig.Object{"cwd": dir, "permissionPreset": "read-only"}, model.Bash("touch denied")))
@@ -259,7 +259,7 @@ func TestNothingThatTheAgentConfiguresIsRun(t *testing.T) {
 		for key in core.fsmonitor filter.f.clean filter.f.smudge diff.d.command; do cp $g/trap $g/$key; git config $key $g/$key; done
 		echo '* filter=f diff=d' >.gitattributes; cp .gitattributes $g/info/attributes; echo changed >>a.txt`))
 	rig.Expect(t, run, "digest.commands.0.exitCode", 0, "digest.filesChanged", words(".gitattributes a.txt"))
-	rig.Contains(t, changesOf(t, client, run).Get("diff").Str, "+changed")
+	rig.Expect(t, changesOf(t, client, run), "files.#.reason", words("filtered filtered"))
 	tree := client.Call(t, "dsh_run_prompt", task(rig.Object{"cwd": dir, "worktree": true}, model.Write("new.txt", "x")))
 	rig.Expect(t, changesOf(t, client, tree), "source", "git", "files.#.path", words("new.txt"))
 	client.At("/mcp/admin").Call(t, "worktree_list", nil)

@@ -95,6 +95,9 @@ func (a *Admitter) plan(ctx context.Context, request *Request) (*plan, error) {
 		State:    run.Preparing,
 		Steps:    []run.Step{{Kind: run.StepTask, RequestID: request.RequestIDPrefix + uuid.NewString(), Delivery: run.Pending}},
 	}}
+	if limits := p.Caller.Limits; limits != nil {
+		p.record.Roots = limits.Roots
+	}
 	if p.KeepJobs && (p.Caller.Limits != nil || p.Exclusive) {
 		return nil, fault.New(fault.Forbidden, "keepJobs would let jobs outlast this run's limits, which a client token or a permission "+
 			"for one run sets; leave it out")

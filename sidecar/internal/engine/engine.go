@@ -3,6 +3,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 
@@ -31,7 +32,9 @@ type Options struct {
 	Host   cordis.Host
 	Config *config.Config
 	// Dir holds the store, the index, snapshots and worktrees.
-	Dir    string
+	Dir string
+	// Home is the Harness's. Its files, like those in Dir, are never shown or copied.
+	Home   string
 	Logger hclog.Logger
 	// SharedStore means that other processes serve callers from the same Dir.
 	SharedStore bool
@@ -102,7 +105,8 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 
 func (e *Engine) wire() {
 	host, settings, dir, group := e.options.Host, e.options.Config, e.options.Dir, e.group
-	worktrees := git.NewWorktrees(filepath.Join(dir, "worktrees"))
+	private := []string{dir, cmp.Or(e.options.Home, dir)}
+	worktrees := git.NewWorktrees(filepath.Join(dir, "worktrees"), private...)
 	slots, sessionLocks := admission.NewSlots(settings.MaxConcurrentTurns), &keylock.Locks[string]{}
 	outdated := make(chan struct{}, 1)
 
@@ -113,7 +117,7 @@ func (e *Engine) wire() {
 	})
 	e.Auth = auth.New(auth.Options{Host: host, Config: settings, Store: e.Store, Mirror: e.mirror, Git: worktrees, Group: group})
 	e.Evidence = &evidence.Recorder{
-		Store: e.Store, Mirror: e.mirror, Auth: e.Auth, Tracker: git.NewTracker(filepath.Join(dir, "snapshots")),
+		Host: host, Store: e.Store, Mirror: e.mirror, Auth: e.Auth, Snapshots: git.NewStore(filepath.Join(dir, "snapshots")), Private: private,
 	}
 	e.Landing = &landing.Lander{Store: e.Store, Mirror: e.mirror, Git: worktrees, SessionLocks: sessionLocks}
 	e.Runners = &runner.Pool{

@@ -28,9 +28,5 @@ func (e *Engine) prune() error {
 	if err := e.Store.EraseStrayPrompts(e.group.Context()); err != nil {
 		return err
 	}
-	inUse, err := e.Store.Snapshots(e.group.Context())
-	if err != nil {
-		return err
-	}
-	return e.Evidence.Tracker.Prune(e.group.Context(), inUse)
+	return e.Evidence.Prune(e.group.Context())
 }

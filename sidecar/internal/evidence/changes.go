@@ -3,11 +3,13 @@ package evidence
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
-	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/git"
 	"dsh-mcp/sidecar/internal/git/gittype"
 	"dsh-mcp/sidecar/internal/harness/fold"
@@ -15,252 +17,233 @@ import (
 	"dsh-mcp/sidecar/internal/run"
 )
 
-// Changes is what a session changed on disk.
-type Changes struct {
-	// Source is [FromGit] or [FromFileTools]; for the latter, Why says why git was no help.
-	Source, Why string
-	// Root is the directory that the paths start from, and that the diff applies in.
-	Root  string
-	Files []git.File
-	Diff  string
-	// Undiffed names what Diff leaves out, and Overwritten the files whose old line ends are unknown.
-	Undiffed, Overwritten []string
-	// Overlapping names the sessions whose runs could write to the same repository meanwhile.
-	Overlapping []string
-	// Stretched means that the session also worked outside its runs, so that a longer time was compared.
-	Stretched bool
-	// Running means that the files may change further.
-	Running bool
-
-	// compared are the times that snapshots enclose.
-	compared spans
+// history is what a session, or one of its runs, changed.
+type history struct {
+	Summary
+	place   git.Place
+	changes []gittype.Change
+	// lists are the changes of the runs, and known the times of their work, in epoch milliseconds.
+	lists [][]gittype.Change
+	known [][2]int64
+	// changedUntil has, for each path, the end of the last run that changed it.
+	changedUntil   map[string]int64
+	unseenCommands bool
 }
 
-// unseenCommands stands in [Changes.Undiffed] for files that nothing can name.
-const unseenCommands = "(whatever shell commands changed before or between the snapshots)"
-
-// spans are times, each from its first millisecond to its last.
-type spans [][2]int64
-
-func (s spans) hold(at int64) bool {
-	return slices.ContainsFunc(s, func(span [2]int64) bool { return span[0] <= at && at <= span[1] })
-}
-
-// Changes returns what a session's runs have changed since the first of them began.
-func (r *Recorder) Changes(ctx context.Context, caller access.Caller, sessionID string) (Changes, error) {
-	session, err := r.Auth.OpenAuthorized(ctx, caller, sessionID, false)
-	if err != nil {
-		return Changes{}, err
+func (h *history) note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); note != "" && !slices.Contains(h.Notes, note) {
+		h.Notes = append(h.Notes, note)
 	}
-	defer session.Close()
-	runs, err := r.Store.RunsIn(ctx, sessionID, -1)
+}
+
+// knows reports whether a run's changes account for what happened at a time.
+func (h *history) knows(at int64) bool {
+	return slices.ContainsFunc(h.known, func(known [2]int64) bool { return known[0] <= at && at <= known[1] })
+}
+
+// historyOf joins the changes of a session's runs, or takes those of the one with runID.
+func (r *Recorder) historyOf(ctx context.Context, caller access.Caller, session *mirror.Session, runID string) (*history, error) {
+	runs, err := r.Store.RunsIn(ctx, session.ID, -1)
 	if err != nil {
-		return Changes{}, err
+		return nil, err
 	}
 	slices.Reverse(runs)
-	work, err := r.workOf(ctx, session.Session)
-	if err != nil {
-		return Changes{}, err
-	}
-	asked := time.Now().UnixMilli()
-	result, err := r.changesFromGit(ctx, session.Header().Cwd, runs, work)
-	if err == nil && result.Source != FromGit {
-		err = r.changesFromTools(ctx, session.Header(), &result)
-	} else if err == nil {
-		missed := slices.DeleteFunc(work, func(turn fold.Turn) bool {
-			return result.compared.hold(turn.StartedAt) && result.compared.hold(turn.Until(asked))
-		})
-		result.Undiffed = append(result.Undiffed, changedIn(session.Session, missed, runs)...)
-	}
-	row, _ := r.Mirror.Row(sessionID)
-	result.Running = row.Running || len(r.Mirror.RunningSubagents(sessionID)) > 0
-	if err == nil && r.Auth.Confined(caller) {
-		// That others were at work is the caller's business; their ids are not.
-		for i, other := range result.Overlapping {
-			if _, err := r.Auth.Authorize(ctx, caller, other); err != nil {
-				result.Overlapping[i] = "(another caller's session)"
-			}
+	cwd := session.Header().Cwd
+	h := &history{place: git.PlaceOf(cwd), changedUntil: map[string]int64{}}
+	var worktree *gittype.Worktree
+	for i := range runs {
+		if worktree = cmp.Or(worktree, runs[i].Worktree); runs[i].StartSnapshot != nil {
+			h.place = placeOf(&runs[i])
 		}
 	}
-	return result, err
+	if runID != "" {
+		if runs = slices.DeleteFunc(runs, func(record run.Record) bool { return record.ID != runID }); len(runs) == 0 {
+			return nil, fault.New(fault.NotFound, "session %q has no run %q; check the ids (old runs are pruned), or leave runId out", session.ID, runID)
+		}
+	}
+	var roots []string
+	if caller.Limits != nil {
+		roots = caller.Limits.Roots
+	}
+	scope := r.boundsOf(roots, cwd, worktree).Under(h.place.Root)
+
+	var own []fold.Turn
+	for i := range runs {
+		turns := turnsOf(session, &runs[i])
+		own = append(own, turns...)
+		if err := r.addRun(ctx, h, &runs[i], turns); err != nil {
+			return nil, err
+		}
+	}
+	if runID == "" {
+		own = ownTurns(session)
+		row, _ := r.Mirror.Row(session.ID)
+		h.Running = h.Running || row.Running || len(r.Mirror.RunningSubagents(session.ID)) > 0
+	}
+	until := time.Now().UnixMilli()
+	if runID != "" && runs[0].Outcome != nil {
+		until = runs[0].Outcome.FinishedAt
+	}
+	if err := r.addOtherWork(ctx, h, session.ID, own, until, scope); err != nil {
+		return nil, err
+	}
+	h.setSource(runs)
+	h.Root, h.changes = h.place.Root, confine(git.Combine(h.lists...), scope)
+	h.Overlapping = r.hideOthers(ctx, caller, h.Overlapping)
+	return h, nil
 }
 
-// workOf returns the turns of a session and its subagents that called tools.
-func (r *Recorder) workOf(ctx context.Context, session *mirror.Session) ([]fold.Turn, error) {
-	var own []fold.Turn
+// turnsOf returns a run's own turns.
+func turnsOf(session *mirror.Session, record *run.Record) (turns []fold.Turn) {
+	session.View(func(state mirror.State) { turns = run.Observe(state.Log, state.Live, record.Steps).Turns })
+	return slices.DeleteFunc(turns, func(turn fold.Turn) bool { return record.Outcome != nil && turn.Number > record.Outcome.Turn })
+}
+
+func ownTurns(session *mirror.Session) (turns []fold.Turn) {
 	session.View(func(state mirror.State) {
 		for _, turn := range state.Turns {
 			if !turn.Inherited {
-				own = append(own, *turn)
+				turns = append(turns, *turn)
 			}
 		}
 	})
-	subagents, err := r.Mirror.SubagentTurns(ctx, session.ID, own, time.Now().UnixMilli())
-	return slices.DeleteFunc(append(own, subagents...), func(turn fold.Turn) bool { return turn.ToolCalls == 0 }), err
+	return turns
 }
 
-// changedIn names what turns changed that no snapshots enclose: those of read-only runs, and those
-// from the page before the first run.
-func changedIn(session *mirror.Session, turns []fold.Turn, runs []run.Record) []string {
-	var readOnly spans
-	for i := range runs {
-		if record := &runs[i]; record.NoSnapshot == readOnlyRun && record.Outcome != nil {
-			readOnly = append(readOnly, [2]int64{record.StartedAt, record.Outcome.FinishedAt})
-		} else if record.NoSnapshot == readOnlyRun {
-			readOnly = append(readOnly, [2]int64{record.StartedAt, time.Now().UnixMilli()})
+func (r *Recorder) addRun(ctx context.Context, h *history, record *run.Record, turns []fold.Turn) (err error) {
+	var changes []gittype.Change
+	var digest *fold.Digest
+	from, until := record.StartedAt, time.Now().UnixMilli()
+	if len(turns) > 0 {
+		from = turns[0].StartedAt
+	}
+	if record.Outcome == nil {
+		if h.Running = true; len(turns) == 0 {
+			return nil
 		}
-	}
-	granted := turnsGranted(session)
-	changed := writtenIn(session.Header().Cwd, turns)
-	if slices.ContainsFunc(turns, func(turn fold.Turn) bool {
-		return len(turn.Commands) > 0 && (granted[turn.StartedAt] || !readOnly.hold(turn.StartedAt))
-	}) {
-		changed = append(changed, unseenCommands)
-	}
-	return changed
-}
-
-// turnsGranted returns the start times of the turns in which an approval was granted.
-func turnsGranted(session *mirror.Session) map[int64]bool {
-	granted := map[int64]bool{}
-	session.View(func(state mirror.State) {
-		for _, approval := range state.Approvals {
-			at := slices.IndexFunc(state.Turns, func(turn *fold.Turn) bool { return turn.End == nil || turn.EndSeq >= approval.Seq })
-			if at >= 0 && approval.Outcome == "allowed-once" {
-				granted[state.Turns[at].StartedAt] = true
-			}
+		if digest, changes, err = r.SoFar(ctx, record, turns); err != nil {
+			return err
 		}
-	})
-	return granted
-}
-
-// stretch is the snapshot that closes the time after a run, and when it was taken, if the session
-// went on working then: in a background subagent, or on a prompt from the page. later are the runs since.
-func (r *Recorder) stretch(ctx context.Context, record *run.Record, later []run.Record, work []fold.Turn) (*gittype.Snapshot, int64) {
-	var next *gittype.Snapshot
-	now := time.Now().UnixMilli()
-	until := now
-	if at := slices.IndexFunc(later, func(record run.Record) bool { return record.Outcome == nil || record.Outcome.Digest != nil }); at >= 0 {
-		next, until = later[at].StartSnapshot, later[at].StartedAt
-	}
-	if ended := record.Outcome.FinishedAt; until <= ended ||
-		!slices.ContainsFunc(work, func(turn fold.Turn) bool { return turn.Until(now) > ended && turn.StartedAt < until }) {
-		return nil, 0
-	}
-	if next == nil {
-		next, _ = r.snapshot(ctx, record.Cwd, snapshotAfterLimit)
-		until = now
-	}
-	return next, until
-}
-
-// changesFromGit compares the first run's snapshot with the last one's, for the paths that any of
-// the runs changed: what the user did to other files between them is not the session's.
-func (r *Recorder) changesFromGit(ctx context.Context, cwd string, runs []run.Record, work []fold.Turn) (Changes, error) {
-	result := Changes{Why: "no run of this session took a snapshot"}
-	var first, last *gittype.Snapshot
-	touched := []string{}
-	for i := range runs {
-		record := &runs[i]
-		before, after, until := record.StartSnapshot, (*gittype.Snapshot)(nil), time.Now().UnixMilli()
-		if record.Outcome != nil {
-			if record.Outcome.Digest == nil {
-				continue
-			}
-			after, until = record.Outcome.EndSnapshot, record.Outcome.FinishedAt
+	} else if digest, until = record.Outcome.Digest, record.Outcome.FinishedAt; digest == nil {
+		return nil
+	} else if _, changes, err = r.ChangesOf(ctx, record); err != nil {
+		// What its file tools did can still be had from the log.
+		if digest.FilesFrom == FromGit {
+			h.note("Only the file tools' share of a run is included: %v.", err)
 		}
-		if before == nil {
-			result.Why = cmp.Or(record.NoSnapshot, result.Why)
-			// A read-only run changes files only by approval, so git still knows more than the file tools do.
-			if record.NoSnapshot == readOnlyRun {
-				continue
-			}
-			return result, nil
-		}
-		if record.Outcome != nil {
-			if later, at := r.stretch(ctx, record, runs[i+1:], work); later != nil {
-				after, until, result.Stretched = later, at, true
-			}
-		}
-		if after == nil {
-			if after, result.Why = r.snapshot(ctx, cwd, snapshotAfterLimit); after == nil {
-				return result, nil
-			}
-		}
-		files, err := r.Tracker.Files(ctx, before, after)
-		if err != nil {
-			return Changes{Why: "the git snapshots can no longer be read (" + err.Error() + ")"}, ctx.Err()
-		}
-		result.compared = append(result.compared, [2]int64{record.StartedAt, until})
-		if len(files) == 0 {
-			result.Root = before.Root
-			continue
-		}
-		for _, file := range files {
-			touched = append(touched, file.Path)
-		}
-		others, err := r.Store.Overlapping(ctx, before.Root, record.SessionID, record.StartedAt, until)
-		if err != nil {
-			return result, err
-		}
-		result.Overlapping = append(result.Overlapping, others...)
-		first, last, result.Root = cmp.Or(first, before), after, before.Root
+		return ctx.Err()
 	}
-	if result.Root == "" {
-		return result, nil
+	h.note("%s", digest.FilesNote)
+	h.known = append(h.known, [2]int64{from, until})
+	h.unseenCommands = h.unseenCommands || record.NoSnapshot == readOnlyRun &&
+		slices.ContainsFunc((&work{own: turns}).spans(), func(span fold.Span) bool { return span.Anywhere && span.Approved })
+	if len(changes) == 0 {
+		return nil
 	}
-	result.Source, result.Why = FromGit, ""
-	if first == nil {
-		return result, nil
-	}
-	slices.Sort(result.Overlapping)
-	result.Overlapping = slices.Compact(result.Overlapping)
-	return result, r.diffSnapshots(ctx, first, last, touched, &result)
-}
-
-func (r *Recorder) diffSnapshots(ctx context.Context, before, after *gittype.Snapshot, touched []string, result *Changes) error {
-	files, err := r.Tracker.Files(ctx, before, after)
-	if err != nil {
-		return err
-	}
-	wanted := map[string]bool{}
-	for _, path := range touched {
-		wanted[path] = true
-	}
-	var only []string
-	if slices.ContainsFunc(files, func(file git.File) bool { return !wanted[file.Path] }) {
-		only = touched
-	}
-	result.Files = slices.DeleteFunc(files, func(file git.File) bool { return !wanted[file.Path] })
-	for _, file := range result.Files {
-		if file.Undiffed {
-			result.Undiffed = append(result.Undiffed, file.Path)
+	place := placeOf(record)
+	for i := range changes {
+		// A session's repository may have been made, or have gone, between two runs.
+		if place.Root != h.place.Root {
+			changes[i].Path = h.place.Path(place.Full(changes[i].Path))
 		}
+		h.changedUntil[changes[i].Path] = until
 	}
-	result.Diff, err = r.Tracker.Diff(ctx, before, after, only)
+	others, err := r.overlapping(ctx, record, until)
+	h.lists, h.Overlapping = append(h.lists, changes), append(h.Overlapping, others...)
 	return err
 }
 
-func (r *Recorder) changesFromTools(ctx context.Context, header cordis.Header, result *Changes) error {
-	subagents, err := r.Mirror.Subagents(ctx, header.ID, header.CreatedAt)
+// addOtherWork adds what file tools did outside the runs that are known: from the page, or before runs were stored this way.
+func (r *Recorder) addOtherWork(ctx context.Context, h *history, sessionID string, own []fold.Turn, until int64, scope git.Scope) error {
+	if !slices.ContainsFunc(own, func(turn fold.Turn) bool { return turn.ToolCalls > 0 }) {
+		return nil
+	}
+	w, err := r.workOf(ctx, sessionID, own, until)
 	if err != nil {
 		return err
 	}
-	var events []cordis.Event
-	for _, id := range append([]string{header.ID}, subagents...) {
-		read, err := r.Mirror.Read(ctx, cordis.LogQuery{SessionID: id, FileContents: true})
-		if err != nil {
-			return err
+	// A file is read as it is now, which says nothing of a write that a run has since built on.
+	counts := func(path string, at int64) bool { return !h.knows(at) && h.changedUntil[path] < at && at <= until }
+	var paths, overtaken []string
+	for _, span := range w.spans() {
+		if span.To == 0 || h.knows(span.From) {
+			continue
 		}
-		events = append(events, slices.DeleteFunc(read.Events, func(event cordis.Event) bool {
-			return event.Seq < read.Header.SeedLength
-		})...)
+		if span.Anywhere {
+			h.unseenCommands = true
+		}
+		for _, path := range span.Paths {
+			if path = h.place.Path(path); counts(path, span.To) {
+				paths = append(paths, path)
+			} else {
+				overtaken = append(overtaken, path)
+			}
+		}
 	}
-	slices.SortStableFunc(events, func(a, b cordis.Event) int { return cmp.Compare(a.Time, b.Time) })
-	edits := git.FromEvents(header.Cwd, events)
-	*result = Changes{
-		Source: FromFileTools, Why: result.Why, Root: edits.Root,
-		Files: edits.Files, Diff: edits.Diff, Undiffed: edits.Undiffed, Overwritten: edits.Overwritten,
+	if len(overtaken) > 0 {
+		h.note("The diff lacks what the session did to these files before its runs: %s.", someOf(overtaken))
 	}
-	return nil
+	if len(paths) == 0 {
+		return nil
+	}
+	source := editSource{sessionID: sessionID, work: w, place: h.place, scope: scope}
+	edits, err := r.edits(ctx, &source, distinct(paths), counts)
+	h.lists = append(h.lists, edits)
+	return err
+}
+
+// setSource says how far shell commands are covered. A read-only run changes files only by
+// approval, so git still knows all that the other runs did.
+func (h *history) setSource(runs []run.Record) {
+	h.Source = FromFileTools
+	why := "no run of this session took a snapshot"
+	for i := range runs {
+		switch record := &runs[i]; {
+		case record.StartSnapshot != nil:
+			h.Source = FromGit
+		case record.NoSnapshot == readOnlyRun:
+			why = readOnlyRun
+		case record.NoSnapshot != "":
+			h.Source = FromFileTools
+			h.note(fromFileTools, record.NoSnapshot)
+			return
+		}
+	}
+	if h.Source != FromGit {
+		h.note(fromFileTools, why)
+	} else if h.unseenCommands {
+		h.note("Some commands ran while no snapshot was kept, from the Harness page or by approval in a read-only run. What they changed is missing.")
+	}
+}
+
+const fromFileTools = "This is from the file tools' events, not git, because %s. What shell commands changed is missing."
+
+// hideOthers tells a confined caller that others were at work, which is its business, but not their ids.
+func (r *Recorder) hideOthers(ctx context.Context, caller access.Caller, sessionIDs []string) []string {
+	sessionIDs = distinct(sessionIDs)
+	for i, other := range sessionIDs {
+		if !r.Auth.Confined(caller) {
+			break
+		}
+		if _, err := r.Auth.Authorize(ctx, caller, other); err != nil {
+			sessionIDs[i] = "(another caller's session)"
+		}
+	}
+	return sessionIDs
+}
+
+func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+
+// someOf names the first of many paths.
+func someOf(paths []string) string {
+	const mostBytes = 600
+	paths = distinct(paths)
+	count, size := 0, 0
+	for ; count < len(paths) && size < mostBytes; count++ {
+		size += len(paths[count]) + len(", ")
+	}
+	if named := strings.Join(paths[:count], ", "); count < len(paths) {
+		return fmt.Sprintf("%s and %d more", named, len(paths)-count)
+	}
+	return strings.Join(paths, ", ")
 }

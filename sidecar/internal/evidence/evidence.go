@@ -1,15 +1,18 @@
-// Package evidence says what a run did: its digest and its diff.
+// Package evidence says what a run did: its digest, its changes and its events.
+//
+// A run's changes are the differences that scans of its repository find, as far as they fall in
+// times when one of its calls or jobs was running, and whatever else its file tools wrote.
 package evidence
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/auth"
-	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/git"
 	"dsh-mcp/sidecar/internal/git/gittype"
 	"dsh-mcp/sidecar/internal/harness/fold"
@@ -20,18 +23,16 @@ import (
 
 // Recorder gathers evidence. It is safe for concurrent use.
 type Recorder struct {
-	Store   *store.Store
-	Mirror  *mirror.Registry
-	Auth    *auth.Guard
-	Tracker *git.Tracker
-}
+	Host      cordis.Host
+	Store     *store.Store
+	Mirror    *mirror.Registry
+	Auth      *auth.Guard
+	Snapshots *git.Store
+	// Private are the directories whose files are never shown.
+	Private []string
 
-// The snapshot before a run holds up its prompt, so it gets little time. The one after has
-// whatever the run wrote to read.
-const (
-	snapshotBeforeLimit = 3 * time.Second
-	snapshotAfterLimit  = 15 * time.Second
-)
+	recordings recordings
+}
 
 // Where the knowledge of changed files comes from.
 const (
@@ -39,88 +40,149 @@ const (
 	FromFileTools = "fileTools"
 )
 
-// readOnlyRun is why a read-only run has no snapshot. It is stored with the run.
-const readOnlyRun = "the run was read-only, so no snapshot was taken"
+// peekLimit bounds the scan for somebody who asks about a run that is under way.
+const peekLimit = 3 * time.Second
 
-func (r *Recorder) snapshot(ctx context.Context, cwd string, limit time.Duration) (snapshot *gittype.Snapshot, missing string) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	switch snapshot, err := r.Tracker.Take(ctx, cwd); {
-	case err == nil:
-		return snapshot, ""
-	case errors.Is(err, git.ErrNotRepository):
-		return nil, "the directory is not in a git repository"
-	case ctx.Err() != nil:
-		return nil, fmt.Sprintf("a git snapshot would have taken over %v", limit)
-	default:
-		return nil, fmt.Sprintf("the git snapshot failed (%v)", err)
+// workOf adds to a session's turns those of its subagents until the given time, and their jobs.
+func (r *Recorder) workOf(ctx context.Context, sessionID string, own []fold.Turn, until int64) (*work, error) {
+	subagents, err := r.Mirror.SubagentTurns(ctx, sessionID, own, until)
+	w := &work{own: own, subagents: subagents}
+	if err != nil || !slices.ContainsFunc(w.spans(), func(span fold.Span) bool { return span.Job != "" }) {
+		return w, err
 	}
+	present, err := r.Host.Work(ctx, sessionID)
+	w.jobs = slices.DeleteFunc(present.Jobs, func(job cordis.Job) bool { return job.StartedAt < own[0].StartedAt || job.StartedAt > until })
+	return w, fault.UnlessRefused(err)
 }
 
-// Digest sums up turns from the logs alone.
+func (w *work) digest(until int64) *fold.Digest {
+	digest := fold.DigestOf(w.own, w.subagents, until)
+	digest.SetJobs(w.jobs)
+	return &digest
+}
+
+// written returns the paths that the file tools wrote, as git would name them.
+func (w *work) written(place git.Place) []string {
+	var paths []string
+	for _, turn := range w.turns() {
+		for _, path := range turn.Written {
+			paths = append(paths, place.Path(path))
+		}
+	}
+	return distinct(paths)
+}
+
+// Digest sums up turns that belong to no run, from the logs alone.
 func (r *Recorder) Digest(ctx context.Context, sessionID, cwd string, turns []fold.Turn, until int64) (*fold.Digest, error) {
-	subagents, err := r.Mirror.SubagentTurns(ctx, sessionID, turns, until)
+	w, err := r.workOf(ctx, sessionID, turns, until)
 	if err != nil {
 		return nil, err
 	}
-	digest := fold.DigestOf(turns, subagents, until)
-	digest.SetFiles(writtenIn(cwd, slices.Concat(turns, subagents)), FromFileTools)
-	return &digest, nil
+	digest := w.digest(until)
+	digest.SetFiles(w.written(git.PlaceOf(cwd)), FromFileTools)
+	return digest, nil
 }
 
-// writtenIn returns the paths that the turns' file tools wrote, as git would name them.
-func writtenIn(cwd string, turns []fold.Turn) []string {
-	var paths []string
-	for _, turn := range turns {
-		paths = append(paths, turn.Written...)
+// Collect returns the digest and every change of a run whose work has ended, and stores the changes.
+// The turns are the run's own, and until is when its share of the session ends.
+func (r *Recorder) Collect(ctx context.Context, record *run.Record, turns []fold.Turn, until int64) (*fold.Digest, []gittype.Change, error) {
+	rec, lost := r.resume(record)
+	digest, changes, err := r.gather(ctx, record, rec, turns, until, scanLimit)
+	if err != nil {
+		return nil, nil, err
 	}
-	if len(paths) == 0 {
-		return nil
+	if lost != nil {
+		digest.FilesNote = fmt.Sprintf("What shell commands changed is missing, because %v.", lost)
 	}
-	place := git.PlaceOf(cwd)
-	for i, path := range paths {
-		paths[i] = place.Path(path)
+	if len(changes) == 0 {
+		err = r.Snapshots.Drop(listOf(record.ID))
+	} else {
+		err = r.Snapshots.Save(listOf(record.ID), changes)
 	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
+	if err != nil {
+		digest.FilesNote = fmt.Sprintf("The run's diff could not be stored (%v).", err)
+	}
+	return digest, changes, nil
 }
 
-// Start returns the repository as it is before a run's first prompt, or why it cannot.
-func (r *Recorder) Start(ctx context.Context, record *run.Record) (snapshot *gittype.Snapshot, missing string) {
-	if record.Sandbox == access.ReadOnly {
-		return nil, readOnlyRun
-	}
-	return r.snapshot(ctx, record.Cwd, snapshotBeforeLimit)
+// SoFar is [Recorder.Collect] for a run that is under way. It stores nothing.
+func (r *Recorder) SoFar(ctx context.Context, record *run.Record, turns []fold.Turn) (*fold.Digest, []gittype.Change, error) {
+	return r.gather(ctx, record, r.recordings.get(record.ID), turns, time.Now().UnixMilli(), peekLimit)
 }
 
-// Collect returns the digest of a run's work that has ended, with the files from git where the run
-// has a snapshot, and the repository as it then is.
-func (r *Recorder) Collect(ctx context.Context, record *run.Record, turns []fold.Turn, until int64) (*fold.Digest, *gittype.Snapshot, error) {
-	digest, err := r.Digest(ctx, record.SessionID, record.Cwd, turns, until)
-	before := record.StartSnapshot
-	if err != nil || before == nil {
-		return digest, nil, err
+func (r *Recorder) gather(ctx context.Context, record *run.Record, rec *recording, turns []fold.Turn, until int64, limit time.Duration,
+) (*fold.Digest, []gittype.Change, error) {
+	w, err := r.workOf(ctx, record.SessionID, turns, until)
+	if err != nil {
+		return nil, nil, err
 	}
-	after := before
-	var paths []string
-	// Turns that called no tool changed nothing, whatever else happened to the files meanwhile.
-	if digest.ToolCalls > 0 {
-		var files []git.File
-		if after, _ = r.snapshot(ctx, record.Cwd, snapshotAfterLimit); after != nil {
-			files, err = r.Tracker.Files(ctx, before, after)
-		}
-		if after == nil || err != nil {
-			return digest, nil, ctx.Err()
-		}
-		for _, file := range files {
-			paths = append(paths, file.Path)
+	digest, from, place := w.digest(until), FromFileTools, placeOf(record)
+	var changes []gittype.Change
+	sighted := map[string]bool{}
+	if rec != nil {
+		from = FromGit
+		if changes, err = rec.changes(ctx, w, place, sighted, limit); ctx.Err() != nil {
+			return nil, nil, ctx.Err()
+		} else if err != nil {
+			digest.FilesNote = fmt.Sprintf("The last look at the files failed (%v), so some of what shell commands changed may be missing.", err)
 		}
 	}
-	digest.SetFiles(paths, FromGit)
-	if len(paths) > 0 {
+	unsighted := slices.DeleteFunc(w.written(place), func(path string) bool { return sighted[path] })
+	if len(unsighted) > 0 {
+		scope := r.boundsOf(record.Roots, record.Cwd, record.Worktree).Under(place.Root)
+		source := editSource{sessionID: record.SessionID, work: w, place: place, scope: scope, scanned: rec != nil && err == nil}
+		edits, err := r.edits(ctx, &source, unsighted, func(_ string, at int64) bool { return turns[0].StartedAt <= at && at <= until })
+		if err != nil {
+			return nil, nil, err
+		}
+		changes = git.Combine(changes, edits)
+	}
+	paths := make([]string, len(changes))
+	for i := range changes {
+		paths[i] = changes[i].Path
+	}
+	if digest.SetFiles(paths, from); len(changes) > 0 {
 		// A store that cannot be read must not keep the run from ending.
-		others, _ := r.Store.Overlapping(ctx, before.Root, record.SessionID, record.StartedAt, until)
+		others, _ := r.overlapping(ctx, record, until)
 		digest.Overlapped = len(others) > 0
 	}
-	return digest, after, nil
+	return digest, changes, nil
+}
+
+// changes scans once more, and returns the run's share of all that the scans have seen, also if that
+// one fails. It adds every path that they have seen change to sighted.
+func (rec *recording) changes(ctx context.Context, w *work, place git.Place, sighted map[string]bool, limit time.Duration) (changes []gittype.Change, err error) {
+	// Calls that cannot write changed nothing, whatever happened to the files meanwhile.
+	if len(w.spans()) == 0 {
+		return nil, nil
+	}
+	scanErr := rec.use(ctx, limit, scan)
+	err = rec.use(ctx, limit, func(_ context.Context, watch *git.Watch) (err error) {
+		for i := range watch.Sightings {
+			sighted[watch.Sightings[i].Path] = true
+		}
+		activity := activityOf(w, place, watch.Outages, time.Now())
+		changes, err = watch.Complete(activity.attribute(watch.Sightings))
+		return err
+	})
+	if scanErr != nil {
+		err = scanErr
+	}
+	return changes, err
+}
+
+// placeOf returns the root that a run's paths start from, which outlasts its repository.
+func placeOf(record *run.Record) git.Place {
+	if record.StartSnapshot != nil {
+		return git.PlaceIn(record.StartSnapshot.Root, record.Cwd)
+	}
+	return git.PlaceOf(record.Cwd)
+}
+
+// overlapping names the other sessions whose runs could write to a run's repository meanwhile.
+func (r *Recorder) overlapping(ctx context.Context, record *run.Record, until int64) ([]string, error) {
+	if record.StartSnapshot == nil {
+		return nil, nil
+	}
+	return r.Store.Overlapping(ctx, record.StartSnapshot.Root, record.SessionID, record.StartedAt, until)
 }

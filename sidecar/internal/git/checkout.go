@@ -99,7 +99,7 @@ var globQuoter = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`,
 
 // exclusions keep git from walking the hidden directories.
 func (w *Watch) exclusions(c *checkout) (options []string) {
-	for _, dir := range w.Hidden {
+	for _, dir := range w.Scope.Hidden {
 		if below, ok := strings.CutPrefix(dir, c.Prefix); ok {
 			options = append(options, "--exclude=/"+globQuoter.Replace(below))
 		}

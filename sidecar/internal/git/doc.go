@@ -11,20 +11,17 @@
 // files (gitrepository-layout), because `git worktree` and `git update-ref` run hooks.
 // This needs git 2.32 or later.
 //
-// # Snapshots
+// # Watches
 //
-// A snapshot is a git tree of the working files. It starts from a copy of the user's index, whose
-// cached file times spare us reading clean files; the copy is kept for the next snapshot, so dirty
-// files are read once too. Submodules and nested repositories are snapshotted the same way and
-// grafted in as plain directories. New objects go to a directory for each day, which
-// [Tracker.Prune] deletes whole. Git may refresh the modification time of a borrowed object; nothing
-// else in the repository is written.
+// A [Watch] follows a repository's working files through a run. It keeps a copy of the user's index,
+// whose cached file times spare us reading clean files, and copies of the files that differ from it.
+// Each scan compares the files with those two, dates what has changed, and copies both versions into
+// the [Store]: the bytes on disk, not what a filter or a line-end rule makes of them. Submodules and
+// nested repositories count as plain directories. Nothing in the repository is written.
 //
 // # Limits
 //
-//   - Filters never run. Git LFS and git-crypt files are compared as stored.
-//   - Like `git status`, a snapshot misses files marked assume-unchanged or skip-worktree.
-//   - A changed file that is unreadable or over [MaxFileBytes] is listed but has no diff.
-//   - Clean files are not copied, so a diff fails once their repository has lost them.
+//   - The earlier bytes of a file are lost if it was dirty and over [MaxFileBytes], if it is over
+//     [MaxKeptBytes], or if its repository loses them before the scan that finds the change.
 //   - A .git file is followed as git follows it, so whoever writes it chooses the repository.
 package git

@@ -185,23 +185,9 @@ func (g gitDir) setEntries(ctx context.Context, entries []string) error {
 	return err
 }
 
-func (g gitDir) removal(path string) string { return "0 " + g.noObject() + "\t" + path }
-
 func (g gitDir) writeTree(ctx context.Context) (string, error) {
 	out, err := g.run(ctx, "", "write-tree", "--missing-ok")
 	return strings.TrimSpace(out), err
-}
-
-// submodules returns the paths that the index records as submodules.
-func (g gitDir) submodules(ctx context.Context) ([]string, error) {
-	entries, err := g.list(ctx, "ls-files", "-z", "--stage")
-	var paths []string
-	for _, entry := range entries {
-		if fields, path, _ := strings.Cut(entry, "\t"); strings.HasPrefix(fields, "160000 ") {
-			paths = append(paths, path)
-		}
-	}
-	return paths, err
 }
 
 // ignored returns those of paths that the ignore rules cover and the index does not hold.

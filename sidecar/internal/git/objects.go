@@ -205,3 +205,11 @@ func lostFile(info fs.FileInfo) gittype.Version {
 
 // UnknownVersion stands for a file of which nothing is known but that it may have existed.
 func UnknownVersion() gittype.Version { return lostVersion(gittype.Regular, 0, time.Unix(0, 0), 0) }
+
+// UnreadVersion describes a file without reading it.
+func UnreadVersion(path string) gittype.Version {
+	if info := lstat(filepath.Dir(path), filepath.Base(path), nil); info != nil {
+		return lostFile(info)
+	}
+	return gittype.Version{}
+}

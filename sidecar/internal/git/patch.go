@@ -49,11 +49,14 @@ type File struct {
 	Insertions int `json:"insertions,omitempty"`
 	Deletions  int `json:"deletions,omitempty"`
 
+	// Guessed is as for [gittype.Change].
+	Guessed bool `json:"-"`
+
 	before, after gittype.Version
 }
 
 func fileOf(change gittype.Change) File {
-	file := File{Path: change.Path, Status: Modified, By: change.By, before: change.Before, after: change.After}
+	file := File{Path: change.Path, Status: Modified, By: change.By, Guessed: change.Guessed, before: change.Before, after: change.After}
 	if !change.Before.Exists() {
 		file.Status = Added
 	} else if !change.After.Exists() {
@@ -62,7 +65,7 @@ func fileOf(change gittype.Change) File {
 	switch {
 	case !filepath.IsLocal(change.Path):
 		file.leaveOut(ReasonOutside)
-	case change.Ignored || slices.Contains(strings.Split(strings.ToLower(change.Path), "/"), ".git"):
+	case change.Ignored || inGitDir(change.Path):
 		file.leaveOut(ReasonIgnored)
 	case change.Filtered:
 		file.leaveOut(ReasonFiltered)

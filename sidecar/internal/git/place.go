@@ -13,23 +13,41 @@ type Place struct {
 	// Subdir leads from Root to the directory.
 	Subdir string
 
+	// cwd is as it was given, and realRoot has its links resolved.
 	cwd, realRoot string
 }
 
 // PlaceOf locates cwd. It runs no git.
 func PlaceOf(cwd string) Place {
-	if repo, subdir, err := findRepository(cwd); err == nil {
-		return Place{Root: repo.root, Subdir: subdir, cwd: cwd, realRoot: repo.root}
+	if repo, _, err := findRepository(cwd); err == nil {
+		return PlaceIn(repo.root, cwd)
 	}
-	realRoot, _ := realPath(cwd) // without it, only paths spelled like cwd count as inside
-	return Place{Root: cwd, Subdir: ".", cwd: cwd, realRoot: realRoot}
+	return PlaceIn(cwd, cwd)
 }
 
-// Path returns, from Root, the path that a file tool was given. One outside Root is absolute.
+// PlaceIn locates cwd under a root that is known. Either may be gone.
+func PlaceIn(root, cwd string) Place {
+	place := Place{Root: root, cwd: cwd, realRoot: realAsFarAsKnown(root)}
+	place.Subdir = cmp.Or(inside(place.realRoot, realAsFarAsKnown(cwd)), ".")
+	return place
+}
+
+// Path returns, from Root, the file that a file tool writes when given a path. One outside Root is absolute.
 func (p Place) Path(given string) string {
-	full := resolve(p.cwd, given)
-	if relative := inside(p.cwd, full); relative != "" {
-		return filepath.ToSlash(filepath.Join(p.Subdir, relative))
-	}
+	full := realAsFarAsKnown(resolve(p.cwd, given))
 	return filepath.ToSlash(cmp.Or(inside(p.realRoot, full), full))
+}
+
+// Full is the reverse of [Place.Path].
+func (p Place) Full(path string) string { return resolve(p.realRoot, path) }
+
+// realAsFarAsKnown resolves the links in as much of a path as exists.
+func realAsFarAsKnown(path string) string {
+	if resolved, err := realPath(path); err == nil {
+		return resolved
+	}
+	if dir := filepath.Dir(path); dir != path {
+		return filepath.Join(realAsFarAsKnown(dir), filepath.Base(path))
+	}
+	return path
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"dsh-mcp/sidecar/internal/base/file"
 )
 
 // ErrNotRepository means that no git repository covers the directory.
@@ -56,7 +58,7 @@ func realPath(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return filepath.EvalSymlinks(path)
+	return file.Resolve(path)
 }
 
 func resolve(base, path string) string {
@@ -121,4 +123,32 @@ func copyMetadata(from, to string) error {
 		return err
 	}
 	return os.Chtimes(to, info.ModTime(), info.ModTime())
+}
+
+// inside returns path relative to dir, or "" if it lies elsewhere.
+func inside(dir, path string) string {
+	if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {
+		return relative
+	}
+	return ""
+}
+
+// isRealDir reports whether the local path dir is reached from root without a symbolic link.
+func isRealDir(root, dir string, known map[string]bool) bool {
+	if dir == "." {
+		return true
+	}
+	if _, ok := known[dir]; !ok {
+		info, err := os.Lstat(filepath.Join(root, dir))
+		known[dir] = err == nil && info.IsDir() && isRealDir(root, filepath.Dir(dir), known)
+	}
+	return known[dir]
+}
+
+func setOf(paths []string) map[string]bool {
+	set := make(map[string]bool, len(paths))
+	for _, path := range paths {
+		set[path] = true
+	}
+	return set
 }

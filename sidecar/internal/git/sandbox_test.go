@@ -121,7 +121,7 @@ func track(t testing.TB, cwd, script string, hidden ...string) *run {
 	t.Helper()
 	r := &run{store: NewStore(filepath.Join(t.TempDir(), "snapshots"))}
 	var err error
-	r.watch, err = r.store.BeginWatch(t.Context(), "run", cwd, hidden)
+	r.watch, err = r.store.BeginWatch(t.Context(), "run", cwd, Bounds{Private: hidden})
 	check(t, err)
 	return r.then(t, cwd, script)
 }

@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"maps"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -34,7 +35,10 @@ type scan struct {
 }
 
 // Scan adds to Sightings what has changed since the last scan. One that fails changes nothing.
-func (w *Watch) Scan(ctx context.Context) error {
+func (w *Watch) Scan(ctx context.Context) error { return w.ScanAndForget(ctx, math.MaxInt) }
+
+// ScanAndForget is [Watch.Scan], after which only the first sightings are kept, up to that many.
+func (w *Watch) ScanAndForget(ctx context.Context, keep int) error {
 	return within(w.Root, func(root *os.Root) error {
 		s := scan{
 			Watch: w, root: root, began: time.Now().UnixNano(), realDirs: map[string]bool{},
@@ -60,6 +64,7 @@ func (w *Watch) Scan(ctx context.Context) error {
 			}
 		}
 		s.record()
+		w.Sightings = w.Sightings[:min(keep, len(w.Sightings))]
 		// Whoever reads the watch now does not need the disk, which may be full.
 		_ = w.save()
 		return nil
@@ -89,7 +94,7 @@ func (w *Watch) listAll(ctx context.Context) (map[string]indexed, error) {
 			}
 		}
 	}
-	maps.DeleteFunc(files, func(name string, _ indexed) bool { return w.hides(name) })
+	maps.DeleteFunc(files, func(name string, _ indexed) bool { return !w.Scope.Shows(name) })
 	return files, nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -22,7 +21,11 @@ const MaxFileBytes = 16 << 20
 // copyTime is how long a watch, as it begins, copies dirty files. Of the rest it notes size and time.
 const copyTime = 1500 * time.Millisecond
 
-const stateFile = "state"
+// The files of a watch, beside its git directories. Only the time of aliveFile matters.
+const (
+	stateFile = "state"
+	aliveFile = "alive"
+)
 
 // Watch follows the working files of a repository from one moment on. It is kept on disk, and is
 // not safe for concurrent use.
@@ -45,12 +48,12 @@ type watchState struct {
 	Checkouts          []*checkout
 	// Seen has each file that is known to differ from its index, or that git cannot vouch for.
 	Seen map[string]seenFile
-	// Hidden are directories that are never looked at; Ignored is what git hid at the beginning.
-	Hidden  []string
+	// Scope is what is looked at, and Ignored what git hid at the beginning.
+	Scope   Scope
 	Ignored map[string]bool
 }
 
-// Outage is the time from the last [Watch.Beat] of one process until the next one took over.
+// Outage is the time from the last [Watch.AliveUntil] of one process until the next one took over.
 type Outage struct{ From, To time.Time }
 
 // seenFile is a file as the last scan found it.
@@ -100,31 +103,27 @@ func (s *Store) Watches() ([]string, error) { return namesIn(filepath.Join(s.dir
 // RemoveWatch deletes a watch, if there is one.
 func (s *Store) RemoveWatch(name string) error { return os.RemoveAll(s.watchDir(name)) }
 
-// BeginWatch notes the files of the whole repository that holds cwd, but for those in the hidden
-// directories. It returns [ErrNotRepository] if there is none, or if the repository ignores cwd and
+// BeginWatch notes the files of the whole repository that holds cwd, as far as they are within
+// bounds. It returns [ErrNotRepository] if there is none, or if the repository ignores cwd and
 // would therefore show no change there.
-func (s *Store) BeginWatch(ctx context.Context, name, cwd string, hidden []string) (*Watch, error) {
+func (s *Store) BeginWatch(ctx context.Context, name, cwd string, bounds Bounds) (*Watch, error) {
 	repo, subdir, err := findRepository(cwd)
 	if err != nil {
 		return nil, err
 	}
 	now := time.Now().UnixNano()
 	w := &Watch{store: s, dir: s.watchDir(name), watchState: watchState{
-		Root: repo.root, BeganAt: now, ScannedAt: now, Seen: map[string]seenFile{}, Ignored: map[string]bool{},
+		Root: repo.root, Scope: bounds.Under(repo.root), BeganAt: now, ScannedAt: now, Seen: map[string]seenFile{}, Ignored: map[string]bool{},
 	}}
-	for _, dir := range hidden {
-		if below := inside(repo.root, dir); below == "." {
-			return nil, fmt.Errorf("%w: the files of %s are private", ErrNotRepository, dir)
-		} else if below != "" {
-			w.Hidden = append(w.Hidden, filepath.ToSlash(below))
-		}
+	if w.Scope.hides(filepath.ToSlash(subdir) + "/") {
+		return nil, fmt.Errorf("the files of %s are private", cwd)
 	}
 	files := map[string]indexed{}
 	if err = errors.Join(s.RemoveWatch(name), w.enter(ctx, repo, "", files)); err == nil {
-		if dir := filepath.ToSlash(subdir); covers(w.Ignored, dir) || w.hides(dir) {
+		if dir := filepath.ToSlash(subdir); covers(w.Ignored, dir) {
 			err = fmt.Errorf("%w: %s ignores %s", ErrNotRepository, repo.root, subdir)
 		} else if err = within(w.Root, func(root *os.Root) error { return w.keepDirty(ctx, root, files) }); err == nil {
-			err = w.save()
+			err = errors.Join(os.WriteFile(filepath.Join(w.dir, aliveFile), nil, 0o600), w.save())
 		}
 	}
 	if err != nil {
@@ -136,7 +135,7 @@ func (s *Store) BeginWatch(ctx context.Context, name, cwd string, hidden []strin
 // ResumeWatch takes up the watch of an earlier process. It returns [fs.ErrNotExist] if there is none.
 func (s *Store) ResumeWatch(name string) (*Watch, error) {
 	w := &Watch{store: s, dir: s.watchDir(name), watchState: watchState{Seen: map[string]seenFile{}}}
-	info, err := os.Stat(w.statePath())
+	info, err := os.Stat(filepath.Join(w.dir, aliveFile))
 	if err != nil {
 		return nil, err
 	}
@@ -151,17 +150,10 @@ func (w *Watch) statePath() string { return filepath.Join(w.dir, stateFile) }
 
 func (w *Watch) save() error { return writeGob(w.statePath(), &w.watchState) }
 
-// Beat notes that the process is still alive. It may be called at any time. If that cannot be
-// noted, the next [Outage] only begins earlier.
-func (w *Watch) Beat() { _ = os.Chtimes(w.statePath(), time.Time{}, time.Now()) }
-
-func (w *Watch) hides(path string) bool {
-	for _, dir := range w.Hidden {
-		if rest, ok := strings.CutPrefix(path, dir); ok && (rest == "" || rest[0] == '/') {
-			return true
-		}
-	}
-	return false
+// AliveUntil notes how long the process may be taken to have lived, should it say no more. It may be
+// called at any time. If that cannot be noted, the next [Outage] only begins earlier.
+func (w *Watch) AliveUntil(until time.Time) {
+	_ = os.Chtimes(filepath.Join(w.dir, aliveFile), time.Time{}, until)
 }
 
 // enter adds a repository and those nested in it, and their dirty files to files.
@@ -195,7 +187,7 @@ func (w *Watch) enter(ctx context.Context, repo repository, prefix string, files
 }
 
 func (w *Watch) nestedAt(dir string) (repository, bool) {
-	if !filepath.IsLocal(dir) || dir == "." || w.hides(dir) || !isRealDir(w.Root, filepath.Clean(dir), map[string]bool{}) {
+	if !filepath.IsLocal(dir) || dir == "." || w.Scope.hides(dir+"/") || !isRealDir(w.Root, filepath.Clean(dir), map[string]bool{}) {
 		return repository{}, false
 	}
 	return repositoryAt(filepath.Join(w.Root, dir))
@@ -210,7 +202,7 @@ func (w *Watch) keepDirty(ctx context.Context, root *os.Root, files map[string]i
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if w.hides(path) {
+		if !w.Scope.Shows(path) {
 			continue
 		}
 		now := time.Now()

@@ -217,7 +217,7 @@ func TestBeginWatchSaysWhyItCannot(t *testing.T) {
 	dir := workspace(t, smallRepo+"mkdir x.log")
 	refused := func(cwd, reason string, hidden ...string) {
 		t.Helper()
-		if _, err := store.BeginWatch(t.Context(), "run", cwd, hidden); err == nil || !strings.Contains(err.Error(), reason) {
+		if _, err := store.BeginWatch(t.Context(), "run", cwd, Bounds{Private: hidden}); err == nil || !strings.Contains(err.Error(), reason) {
 			t.Errorf("got %v, want %q", err, reason)
 		}
 	}
@@ -240,7 +240,7 @@ func TestAnotherUsersRepositoryNeedsSafeDirectory(t *testing.T) {
 	if os.Chown(dir, os.Geteuid()+1, -1) != nil {
 		t.Skip("only root can give a directory away")
 	}
-	if _, err := NewStore(t.TempDir()).BeginWatch(t.Context(), "run", dir, nil); err == nil || !strings.Contains(err.Error(), "safe.directory") {
+	if _, err := NewStore(t.TempDir()).BeginWatch(t.Context(), "run", dir, Bounds{}); err == nil || !strings.Contains(err.Error(), "safe.directory") {
 		t.Errorf("got %v, want a refusal that names the setting", err)
 	}
 	t.Setenv("GIT_CONFIG_GLOBAL", filepath.Join(t.TempDir(), "config"))
@@ -278,7 +278,7 @@ func BenchmarkTenThousandFiles(b *testing.B) {
 	})
 	b.Run("begin", func(b *testing.B) {
 		for b.Loop() {
-			_, err := r.store.BeginWatch(b.Context(), "other", dir, nil)
+			_, err := r.store.BeginWatch(b.Context(), "other", dir, Bounds{})
 			check(b, err)
 		}
 	})

@@ -24,7 +24,7 @@ func (m *machine) check() {
 		return
 	}
 	outcome := m.outcomeOfWork()
-	outcome.Digest, outcome.EndSnapshot = review.Digest, review.EndSnapshot
+	outcome.Digest = review.Digest
 	if outcome.Verdict == Completed {
 		m.clearLateStop()
 		outcome.Output = review.Output

@@ -91,9 +91,10 @@ type Preparation struct {
 // Review is what [ReviewWork] found.
 type Review struct {
 	// Turn is the number of the last turn that it covers.
-	Turn        int
-	Digest      *fold.Digest
-	EndSnapshot *gittype.Snapshot
+	Turn   int
+	Digest *fold.Digest
+	// Changes are all of the run's, of which the digest names only the first.
+	Changes []gittype.Change
 	// Output is the answer that fits the schema. If there is none, OutputProblem says why, and
 	// Repair is the prompt that asks for one.
 	Output                json.RawMessage

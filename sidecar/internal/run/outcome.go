@@ -48,8 +48,9 @@ type Outcome struct {
 	LastSeq    int64  `json:"lastSeq"`
 	FinishedAt int64  `json:"finishedAt"`
 	fold.Written
-	Output      json.RawMessage   `json:"output,omitempty"`
-	Digest      *fold.Digest      `json:"digest,omitempty"`
+	Output json.RawMessage `json:"output,omitempty"`
+	Digest *fold.Digest    `json:"digest,omitempty"`
+	// EndSnapshot is set only in the runs of version 0.1.0.
 	EndSnapshot *gittype.Snapshot `json:"after,omitempty"`
 }
 

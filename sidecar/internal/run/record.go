@@ -109,6 +109,8 @@ type Settings struct {
 	// Ceiling is the widest permission preset that the caller may use, and Token its client token's name.
 	Ceiling string `json:"ceiling,omitempty"`
 	Token   string `json:"token,omitempty"`
+	// Roots are the directories that the token is limited to, if any.
+	Roots []string `json:"roots,omitempty"`
 	// Temporary means that PermissionPreset is for this run only, which Lease then sees to.
 	Temporary bool   `json:"temporary,omitempty"`
 	Lease     *Lease `json:"lease,omitempty"`

@@ -124,7 +124,7 @@ func (r *Runner) review(ctx context.Context, record *run.Record, obs *run.Observ
 		}
 	}
 	review = &run.Review{Turn: turn}
-	if review.Digest, review.EndSnapshot, err = p.Evidence.Collect(ctx, record, obs.Turns, obs.Until(nowMs())); err != nil {
+	if review.Digest, review.Changes, err = p.Evidence.Collect(ctx, record, obs.Turns, obs.Until(nowMs())); err != nil {
 		return nil, err
 	}
 	if record.OutputSchema != nil {

@@ -37,6 +37,8 @@ type Runner struct {
 	acknowledged bool
 	session      *mirror.Session
 	stalled      bool
+	// followed means that the run's files are being scanned.
+	followed bool
 	// readFailures and effectFailures count those in a row.
 	readFailures, effectFailures failures
 }
@@ -115,10 +117,12 @@ func (r *Runner) nextInput() run.Input {
 func (r *Runner) run() {
 	group := r.pool.Group
 	ctx, stopEffects := context.WithCancel(group.Context())
-	defer stopEffects()
 	defer func() {
 		if r.session != nil {
 			r.session.Close()
+		}
+		if stopEffects(); r.Record().Outcome != nil {
+			group.WarnIf(r.pool.Evidence.Finish(group.Context(), r.id), "removing a run's snapshot")
 		}
 	}()
 	drive := func() { r.drive(ctx) }
@@ -140,6 +144,10 @@ func internalError(panicked any) *fault.Error {
 
 func (r *Runner) drive(ctx context.Context) {
 	for reread := false; ctx.Err() == nil && r.Record().Outcome == nil; {
+		if record := r.Record(); record.StartSnapshot != nil && !r.followed {
+			r.followed = true
+			r.pool.Group.Go(func() { r.pool.Evidence.Follow(ctx, record) })
+		}
 		if input := r.nextInput(); input != nil {
 			r.decide(ctx, nil, r.countFailure(input))
 			continue

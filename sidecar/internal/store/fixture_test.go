@@ -76,13 +76,12 @@ func TestEachFormatOpensWhole(t *testing.T) {
 func checkMeaning(t *testing.T, s *Store, runs []run.Record, operation Operation) {
 	t.Helper()
 	unsettled, unsettledErr := s.Unsettled(t.Context())
-	snapshots, snapshotsErr := s.Snapshots(t.Context())
 	imported, importedErr := s.Done(t.Context(), "an import")
-	must(t, errors.Join(unsettledErr, snapshotsErr, importedErr, add(t, s, ended("new"))))
+	must(t, errors.Join(unsettledErr, importedErr, add(t, s, ended("new"))))
 	for what, holds := range map[string]bool{
 		"the active run is unsettled": len(unsettled) == 1 && unsettled[0].ID == "active" && unsettled[0].Lease.Open(),
 		"its prompt is in doubt":      runs[1].State == run.Queued && runs[1].RequestID() == "requestId" && runs[1].Delivery() == run.Unknown,
-		"the snapshot is in use":      len(snapshots) == 1 && snapshots[0].Tree == "tree",
+		"the snapshot has its tree":   runs[0].StartSnapshot.Tree == "tree",
 		"the import is done":          imported,
 		"the ended run completed":     runs[0].Delivery() == run.Accepted && runs[0].State == run.Done && runs[0].Outcome.Verdict == run.Completed,
 		"its start was acknowledged":  operation.Kind == Start && operation.State == Acknowledged,

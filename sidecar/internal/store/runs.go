@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/git/gittype"
 	"dsh-mcp/sidecar/internal/run"
 )
 
@@ -110,13 +109,6 @@ func (s *Store) Overlapping(ctx context.Context, repository, sessionID string, f
 	return read[string](ctx, s, `SELECT DISTINCT json_quote(session_id) FROM runs
 		WHERE repository = ? AND repository != '' AND session_id != ? AND started_at < ?
 		AND (finished_at IS NULL OR finished_at > ?)`, repository, sessionID, to, from)
-}
-
-// Snapshots returns the snapshots that stored runs refer to.
-func (s *Store) Snapshots(ctx context.Context) ([]*gittype.Snapshot, error) {
-	return read[*gittype.Snapshot](ctx, s, `
-		SELECT doc -> '$.before' FROM runs WHERE repository != ''
-		UNION SELECT doc -> '$.outcome.after' FROM runs WHERE repository != '' AND doc -> '$.outcome.after' IS NOT NULL`)
 }
 
 // WorktreeSessions maps the path of each worktree that a run was given to that run's session.

@@ -19,9 +19,14 @@ func Len(s string) int {
 }
 
 // Head returns the longest start of s that fits in units.
-func Head(s string, units int) string {
+func Head(s string, units int) string { return head(s, units, utf16.RuneLen) }
+
+// HeadJSON returns the longest start of s that fits in n bytes of a JSON string.
+func HeadJSON(s string, n int) string { return head(s, n, sizeInJSON) }
+
+func head(s string, room int, sizeOf func(rune) int) string {
 	for i, r := range s {
-		if units -= utf16.RuneLen(r); units < 0 {
+		if room -= sizeOf(r); room < 0 {
 			return s[:i]
 		}
 	}
@@ -29,11 +34,16 @@ func Head(s string, units int) string {
 }
 
 // Tail returns the longest end of s that fits in units.
-func Tail(s string, units int) string {
+func Tail(s string, units int) string { return tail(s, units, utf16.RuneLen) }
+
+// TailJSON returns the longest end of s that fits in n bytes of a JSON string.
+func TailJSON(s string, n int) string { return tail(s, n, sizeInJSON) }
+
+func tail(s string, room int, sizeOf func(rune) int) string {
 	start := len(s)
 	for start > 0 {
 		r, size := utf8.DecodeLastRuneInString(s[:start])
-		if units -= utf16.RuneLen(r); units < 0 {
+		if room -= sizeOf(r); room < 0 {
 			break
 		}
 		start -= size
@@ -74,4 +84,16 @@ func TailBytes(s string, n int) string {
 		start++
 	}
 	return s[start:]
+}
+
+// sizeInJSON returns the most bytes that a character takes in a JSON string.
+func sizeInJSON(r rune) int {
+	switch {
+	case r == '"', r == '\\', r == '\n', r == '\r', r == '\t':
+		return 2
+	case r < ' ', r == '\u2028', r == '\u2029':
+		return 6
+	default:
+		return utf8.RuneLen(r)
+	}
 }

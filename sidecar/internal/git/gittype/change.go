@@ -44,4 +44,6 @@ type Change struct {
 	Filtered bool `json:"filtered,omitempty"`
 	// Ignored means that git did not show the file, whose content may therefore be private.
 	Ignored bool `json:"ignored,omitempty"`
+	// Guessed means that Before has the right lines, but that their ends are taken from After.
+	Guessed bool `json:"guessed,omitempty"`
 }

@@ -1,15 +1,16 @@
 // Package gittype holds the values of package git that are stored with a run. It does no I/O.
 package gittype
 
-// Snapshot is the state of a repository's working files at one moment.
+// Snapshot says that the working files of a repository were noted. Only those that version 0.1.0
+// stored have more than Root.
 type Snapshot struct {
 	// Root is the repository's top directory, with symbolic links resolved.
 	Root string `json:"root"`
-	Tree string `json:"tree"`
-	// Store names the tracker's directory that holds the objects that the snapshot added.
-	Store string `json:"store"`
+	Tree string `json:"tree,omitempty"`
+	// Store names our directory that holds the objects that the tree added.
+	Store string `json:"store,omitempty"`
 	// Borrowed lists the object directories of the repository and of those nested in it.
-	Borrowed []string `json:"borrowed"`
+	Borrowed []string `json:"borrowed,omitempty"`
 }
 
 // Worktree is a linked git worktree on a branch of its own.

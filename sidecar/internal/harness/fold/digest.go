@@ -21,6 +21,8 @@ type Digest struct {
 	FilesChanged []string `json:"filesChanged"`
 	// FilesFrom is "git", or "fileTools" where what shell commands changed is not known.
 	FilesFrom string `json:"filesFrom"`
+	// FilesNote says why files may be missing after all.
+	FilesNote string `json:"filesNote,omitempty"`
 	// Overlapped means that another session's run worked in the same checkout, so some files may be its.
 	Overlapped      bool         `json:"overlapped,omitempty"`
 	Commands        []Command    `json:"commands"`

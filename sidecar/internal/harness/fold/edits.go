@@ -42,9 +42,9 @@ func parseFileCall(call *cordis.ToolCall) (fileCall, bool) {
 // Edits are the successful calls of file tools on one file, in the order in which they ended.
 type Edits []fileCall
 
-// EditsIn groups the file tools' calls by the name that pathOf gives to their paths.
+// EditsIn groups the file tools' calls by the name that pathOf gives to their paths and times.
 // [Edits.Undo] needs events that were read with [cordis.LogQuery.FileContents].
-func EditsIn(events []cordis.Event, pathOf func(string) string) map[string]Edits {
+func EditsIn(events []cordis.Event, pathOf func(path string, at int64) string) map[string]Edits {
 	open := map[string]fileCall{}
 	edits := map[string]Edits{}
 	for _, event := range events {
@@ -63,7 +63,7 @@ func EditsIn(events []cordis.Event, pathOf func(string) string) map[string]Edits
 		}
 		for _, file := range written {
 			c.result, c.file = event.Result, file
-			path := pathOf(file.Path)
+			path := pathOf(file.Path, event.Time)
 			edits[path] = append(edits[path], c)
 		}
 	}

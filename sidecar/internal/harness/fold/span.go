@@ -15,6 +15,8 @@ type Span struct {
 	Paths []string
 	// Anywhere means that the call may change other files too.
 	Anywhere bool
+	// Approved means that it was let out of its sandbox.
+	Approved bool
 	// Cut means that a crash ended the call, some time after To.
 	Cut bool
 	// Job names the background job that the call started, and that goes on after To.
@@ -30,8 +32,8 @@ var passiveTools = map[string]bool{
 }
 
 // beginSpan notes that a call has begun to run, at first or after an approval.
-func (t *Turn) beginSpan(call *Call, at int64) {
-	span := Span{CallID: call.ID, From: at}
+func (t *Turn) beginSpan(call *Call, span Span) {
+	span.CallID = call.ID
 	if edit, ok := parseFileCall(&call.ToolCall); ok {
 		span.Paths = []string{edit.target}
 	} else if passiveTools[call.Name] {
@@ -80,7 +82,7 @@ func (l *Log) pauseSpan(callID string) {
 
 func (l *Log) resumeSpan(callID string, event *cordis.Event) {
 	if turn, call := l.OpenTurn(), l.calls[callID]; turn != nil && call != nil && soloTools[call.Name] && event.Approval.Outcome != "rejected" {
-		turn.beginSpan(call, event.Time)
+		turn.beginSpan(call, Span{From: event.Time, Approved: true})
 	}
 }
 

@@ -115,12 +115,18 @@ var soloTools = map[string]bool{
 	"glob": true, "grep": true, "web_search": true, "web_fetch": true, "todo_write": true, "ask_user_question": true, "exit_plan_mode": true,
 }
 
-func (l *Log) openCall(event *cordis.Event) {
+// CallOf reads the event of a tool call.
+func CallOf(event *cordis.Event) *Call {
 	call := &Call{ToolCall: *event.Call, Seq: event.Seq, Time: event.Time}
 	call.ReadArguments(map[string]any{
 		"command": &call.Input.Command, "run_in_background": &call.Input.Background,
 		"sandbox_permissions": &call.Input.Sandbox, "questions": &call.Input.Questions, "job_id": &call.Input.Job,
 	})
+	return call
+}
+
+func (l *Log) openCall(event *cordis.Event) {
+	call := CallOf(event)
 	l.calls[call.ID] = call
 	turn := l.OpenTurn()
 	if turn == nil {
@@ -128,7 +134,7 @@ func (l *Log) openCall(event *cordis.Event) {
 	}
 	turn.ToolCalls++
 	turn.MayHaveDelegated = turn.MayHaveDelegated || !soloTools[call.Name]
-	turn.beginSpan(call, event.Time)
+	turn.beginSpan(call, Span{From: event.Time})
 	turn.StartedJob = turn.StartedJob || call.Input.Background
 	turn.Activity = "calling " + call.Name
 	if command, ok := call.ShellCommand(); ok {
@@ -159,6 +165,7 @@ func (l *Log) closeCall(event *cordis.Event) {
 	if line, ok := call.ShellCommand(); ok {
 		command = commandOf(line, call, result)
 		turn.Commands = append(turn.Commands, command)
+		turn.StartedJob = turn.StartedJob || command.Job != ""
 		l.Weight += len(command.Output)
 	}
 	turn.endSpan(event, command.Job)

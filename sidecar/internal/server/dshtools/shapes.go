@@ -1,15 +1,24 @@
 package dshtools
 
 import (
+	"strings"
+
 	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/base/isotime"
 	"dsh-mcp/sidecar/internal/server/toolkit"
 	"dsh-mcp/sidecar/internal/store"
 )
 
-// pageBytes is the most text that one field of a result holds unasked. Clients cut or divert
-// results from about this size on.
 const pageBytes = 24_000
+
+// pageSize returns how much JSON a result holds unasked. Clients cut or divert results from about
+// this size on. Codex cuts the middle out of smaller ones, for some models.
+func pageSize(caller access.Caller) int {
+	if strings.Contains(strings.ToLower(caller.Name+" "+caller.UserAgent), "codex") {
+		return 10_000
+	}
+	return pageBytes
+}
 
 type none struct{}
 
