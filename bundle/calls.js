@@ -6,7 +6,6 @@ import { presetFacts, toolsOf } from './presets.js'
 import { unarchivePrivately } from './private.js'
 import { Refusal, tolerating } from './refusal.js'
 import { messageOf } from './report.js'
-import { BY_USER } from './subagents.js'
 import { headerOf, trimEvent } from './trim.js'
 import { workCalls } from './work.js'
 import { afterAbandonedWrites, storer, write } from './writes.js'
@@ -106,11 +105,6 @@ export const hostCalls = {
   async withdraw(harness, { sessionId, messageId }) {
     await harness.line.wake(sessionId)
     await tolerating('queue-item-not-found', () => harness.line.updateQueue({ sessionId, itemId: messageId, action: { kind: 'remove' } }))
-  },
-
-  cancel(harness, { sessionId, turn }) {
-    // The sidecar hears of a turn's end a moment late, and the next one may be somebody else's.
-    if (!turn || harness.feed.lastTurn(sessionId) <= turn) harness.liveAgent(sessionId)?.cancel(BY_USER, { keepInbox: true })
   },
 
   async models(harness) {

@@ -4,9 +4,6 @@ package cordis
 
 import "context"
 
-// AnyTurn has [Host.Cancel] stop whichever turn is running.
-const AnyTurn = 0
-
 // Host is a running Harness, whatever its line. Methods are safe for concurrent use. A refusal
 // is an [*Error]; any other error means that the call's fate is unknown.
 //
@@ -38,9 +35,6 @@ type Host interface {
 	Prompt(ctx context.Context, prompt Prompt) error
 	// Withdraw wakes the session and removes a waiting prompt. One that has left is no error.
 	Withdraw(ctx context.Context, sessionID, messageID string) error
-	// Cancel stops the running turn, a subagent's too, if it has that number or turn is [AnyTurn].
-	// An idle or cold session is no error.
-	Cancel(ctx context.Context, sessionID string, turn int) error
 
 	// Work reports what a session and its subagents have under way. It wakes nothing.
 	Work(ctx context.Context, sessionID string) (Work, error)

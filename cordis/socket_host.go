@@ -86,10 +86,6 @@ func (h *socketHost) Withdraw(ctx context.Context, sessionID, messageID string) 
 	return do(ctx, h.socket, "withdraw", fields{"sessionId": sessionID, "messageId": messageID})
 }
 
-func (h *socketHost) Cancel(ctx context.Context, sessionID string, turn int) error {
-	return do(ctx, h.socket, "cancel", fields{"sessionId": sessionID, "turn": turn})
-}
-
 func (h *socketHost) Work(ctx context.Context, sessionID string) (Work, error) {
 	return call[Work](ctx, h.socket, "work", fields{"sessionId": sessionID})
 }

@@ -1,10 +1,7 @@
 package cordis
 
-// What [Work.Unseen] can name.
-const (
-	UnseenJobs = "background jobs"
-	UnseenGoal = "goals"
-)
+// UnseenJobs is what [Work.Unseen] can name.
+const UnseenJobs = "background jobs"
 
 // Work is what a session and its subagents have under way, at one instant.
 type Work struct {

@@ -43,7 +43,8 @@ func (a *activation) serveRelay(ctx context.Context, feed *relay.Feed) (withdraw
 	}
 	if settings.Closed == "" {
 		set = relay.Open(ctx, relay.Options{
-			Engine: runs, Settings: &settings, Feed: feed, WebURL: files.WebURL, StateFiles: files.StateFiles(), Logger: a.Logger,
+			Engine: runs, Settings: &settings, Feed: feed, WebURL: files.WebURL, SignIn: a.SignInURL,
+			StateFiles: files.StateFiles(), Logger: a.Logger,
 		})
 	}
 	handler = cutOffAfter(ctx, settings.DrainTimeout, edge.Relay(ctx, set, options))

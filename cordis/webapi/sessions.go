@@ -133,21 +133,3 @@ func (h *host) Withdraw(ctx context.Context, sessionID, messageID string) error 
 	}
 	return except("queue-item-not-found", h.do(ctx, "session.updateQueue", fields{"sessionId": sessionID, "itemId": messageID, "action": fields{"kind": "remove"}}))
 }
-
-// Cancel does not reach a subagent that runs only once; that one stops with its parent. The web
-// API cannot name a turn, so whichever is running stops.
-func (h *host) Cancel(ctx context.Context, sessionID string, _ int) error {
-	err := h.do(ctx, "session.cancel", fields{"sessionId": sessionID})
-	if cordis.CodeOf(err) != "agent-busy" {
-		return except(cordis.CodeSessionNotFound, err)
-	}
-	child, err := h.row(ctx, sessionID)
-	if err != nil {
-		return err
-	}
-	return h.interrupt(ctx, child.ParentSessionID, sessionID)
-}
-
-func (h *host) interrupt(ctx context.Context, parentID, sessionID string) error {
-	return h.do(ctx, "subagent.interrupt", fields{"parentSessionId": parentID, "childSessionId": sessionID, "mode": "continuable"})
-}

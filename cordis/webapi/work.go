@@ -69,13 +69,21 @@ func (h *host) Stop(ctx context.Context, stop cordis.Stop) error {
 		}
 	}
 	if session.lastTurn <= stop.LastTurn {
-		failures = append(failures, h.Cancel(ctx, stop.SessionID, cordis.AnyTurn))
+		failures = append(failures, h.cancel(ctx, stop.SessionID, session.ancestors))
 	}
 	for _, id := range work.Subagents {
 		_, child := mirror.snapshot(id)
-		failures = append(failures, h.interrupt(ctx, child.ancestors[0], id))
+		failures = append(failures, h.cancel(ctx, id, child.ancestors))
 	}
 	return errors.Join(failures...)
+}
+
+// cancel does not reach a subagent that runs only once; that one stops with its parent.
+func (h *host) cancel(ctx context.Context, sessionID string, ancestors []string) error {
+	if len(ancestors) > 0 {
+		return h.do(ctx, "subagent.interrupt", fields{"parentSessionId": ancestors[0], "childSessionId": sessionID, "mode": "continuable"})
+	}
+	return except(cordis.CodeSessionNotFound, h.do(ctx, "session.cancel", fields{"sessionId": sessionID}))
 }
 
 func (h *host) KillJobs(_ context.Context, sessionID string, jobIDs []string) error {

@@ -209,28 +209,28 @@ func testQueue(t *testing.T, s subject) {
 	for range 2 {
 		s.call(t, "Withdraw", id, queued.Get("Inserted.0.MessageID").Str)
 	}
-	s.call(t, "Cancel", id, cordis.AnyTurn)
+	s.call(t, "Stop", cordis.Stop{SessionID: id, LastTurn: 1})
 	rig.Expect(t, s.ended(t, id), `#(Splice.Withdrawn==true).Splice.Removed`, 1,
 		`#(Type=="turn/end").End`, cordis.TurnEnd{Reason: cordis.EndAborted, AbortedBy: "user"})
-	s.call(t, "Cancel", id, cordis.AnyTurn)
+	s.call(t, "Stop", cordis.Stop{SessionID: id, LastTurn: 1})
 }
 
 func testLateCancel(t *testing.T, s subject) {
 	if s.line == "web" {
-		return // its API cannot name a turn
+		return // its API loses the end of a turn that is cancelled this early
 	}
 	spared, stopped := s.gate(t), s.gate(t)
 	id := s.start(t, model.Say("first"))
 	s.ended(t, id)
 	s.call(t, "Prompt", promptOf(id, model.Script(spared.Hold(), model.Say("second"))))
 	spared.Await(t)
-	s.call(t, "Cancel", id, 1)
+	s.call(t, "Stop", cordis.Stop{SessionID: id, LastTurn: 1})
 	spared.Release()
 	const end = `#(event.Type=="turn/end")#|%d.event.End.reason`
 	rig.Expect(t, s.notice(t, id, fmt.Sprintf(end, 1)), "@this", cordis.EndCompleted)
 	s.call(t, "Prompt", promptOf(id, model.Script(stopped.Hold())))
 	stopped.Await(t)
-	s.call(t, "Cancel", id, 3)
+	s.call(t, "Stop", cordis.Stop{SessionID: id, LastTurn: 3})
 	rig.Expect(t, s.notice(t, id, fmt.Sprintf(end, 2)), "@this", cordis.EndAborted)
 }
 
@@ -246,7 +246,7 @@ func testApproval(t *testing.T, s subject) {
 		key := request.Get("key").Str
 		s.refused(t, "bad-response", "Answer", cordis.Answer{Key: key, Verdict: cordis.VerdictReply})
 		if verdict == "" {
-			s.call(t, "Cancel", id, cordis.AnyTurn)
+			s.call(t, "Stop", cordis.Stop{SessionID: id, LastTurn: 1})
 		} else {
 			s.call(t, "Answer", cordis.Answer{Key: key, Verdict: verdict})
 		}
@@ -283,7 +283,7 @@ func testSubagent(t *testing.T, s subject) {
 	s.notice(t, child, `#(event.Type=="assistant/streaming")`)
 	rig.Expect(t, s.notice(t, child, `#(kind=="live").header`), "parentId", parent, "subagent", true)
 	rig.Expect(t, s.row(t, child), "parentId", parent, "subagent", true, "running", true)
-	s.call(t, "Cancel", child, cordis.AnyTurn)
+	s.call(t, "Stop", cordis.Stop{SessionID: child, LastTurn: 1})
 	rig.Expect(t, s.ended(t, child), endReason, cordis.EndAborted)
 }
 
@@ -359,7 +359,7 @@ func testCold(t *testing.T, s subject) {
 	revision := s.call(t, "Revisions").Get(s.cold).Str
 	log := s.call(t, "Log", cordis.LogQuery{SessionID: s.cold})
 	rig.Expect(t, log, "live", nil, "events."+answers, []string{"stored"})
-	s.call(t, "Cancel", s.cold, cordis.AnyTurn)
+	s.call(t, "Stop", cordis.Stop{SessionID: s.cold, LastTurn: 1})
 	rig.Expect(t, s.row(t, s.cold), "id", s.cold, "live", nil, "blank", nil)
 	rig.Expect(t, s.call(t, "Revisions"), s.cold, revision)
 

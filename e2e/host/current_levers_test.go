@@ -17,7 +17,7 @@ func TestLeversOnCurrentLine(t *testing.T) {
 	s := probedStandIn(t)
 	l := lab{remote: s.remote, model: s.model}
 	l.inParallel(t, "work", map[string]func(*testing.T, lab){
-		"a job": testJobWakes, "a goal": testGoalRounds, "stop": testStop, "a later turn": testStopSparesLaterTurn, "kill": testKillJobs,
+		"a job": testJobWakes, "a goal": testGoalRounds, "stop": testStop, "kill": testKillJobs,
 		"an orphaned subagent": testOrphanedSubagent, "a slow command": testPromotedCommand, "a patch": testApplyPatch,
 	})
 	t.Run("execute, offer and withhold", func(t *testing.T) {

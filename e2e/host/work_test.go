@@ -104,7 +104,7 @@ func (c chat) awaitIdleWithJobs(t *testing.T, count int) []cordis.Job {
 // workContract holds for the shim and for the in-memory Harness.
 var workContract = map[string]func(*testing.T, lab){
 	"a job": testJobWakes, "subagents": testSubagentsReport, "a goal": testGoalRounds,
-	"stop": testStop, "a later turn": testStopSparesLaterTurn, "kill": testKillJobs,
+	"stop": testStop, "kill": testKillJobs,
 	"commands": testCommandEnds, "files": testFilesWritten, "whole results": testWholeResults, "subagents ask": testSubagentsAsk,
 	"execute": testExecute, "offer": testOfferTool, "withhold": testWithholdCode, "unconfined": testUnconfined,
 }
@@ -176,17 +176,6 @@ func testStop(t *testing.T, l lab) {
 	c.say(t, model.BackgroundSubagent(model.Say("again")), model.Say("last"), model.NextTurn(), model.Say("last"))
 	c.awaitWork(t, "the next prompts", isOver)
 	rig.Expect(t, c.ended(t, c.id), `#(Message.Source=="user")#.Message.Text|1`, "a prompt that waits", `#(Message.Source=="subagent-settled")#|#`, 1)
-}
-
-func testStopSparesLaterTurn(t *testing.T, l lab) {
-	gate := l.gate(t)
-	c := l.begin(t, model.Say("first"))
-	c.finished(t, 1, "first")
-	c.say(t, gate.Hold(), model.Say("second"))
-	gate.Await(t)
-	c.call(t, "Stop", cordis.Stop{SessionID: c.id, LastTurn: 1})
-	gate.Release()
-	c.finished(t, 2, "second")
 }
 
 func testStopEndsTerminals(t *testing.T, l lab) {

@@ -23,6 +23,8 @@ type Options struct {
 	Feed *Feed
 	// WebURL is the Harness page's address, with no trailing slash.
 	WebURL string
+	// SignIn, if set, gives the address that signs a browser in to the page.
+	SignIn func(ctx context.Context, pageURL string) (string, error)
 	// StateFiles are where Relay may have left its state.
 	StateFiles []string
 	Logger     hclog.Logger

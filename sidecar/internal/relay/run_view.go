@@ -2,6 +2,7 @@ package relay
 
 import (
 	"cmp"
+	"context"
 	"net/url"
 	"slices"
 	"strings"
@@ -151,8 +152,8 @@ func (v *runView) end(outcome *run.Outcome, why attention) {
 
 func (v *runView) warn(warning string) { v.Warnings = append(v.Warnings, warning) }
 
-func (v *runView) open() {
-	if err := openBrowser(v.WebURL); err != nil {
+func (t *tools) show(ctx context.Context, v *runView) {
+	if err := t.openBrowser(ctx, v.WebURL); err != nil {
 		v.warn(err.Error())
 	}
 }

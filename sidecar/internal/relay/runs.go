@@ -50,7 +50,7 @@ func (t *tools) cancelRun(ctx context.Context, call *toolkit.Call, in runInput) 
 func (t *tools) openRun(ctx context.Context, call *toolkit.Call, in runInput) (*runView, error) {
 	view, err := t.getRun(ctx, call, in)
 	if err == nil {
-		view.open()
+		t.show(ctx, view)
 	}
 	return view, err
 }

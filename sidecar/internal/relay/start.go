@@ -94,7 +94,7 @@ func (t *tools) startRun(ctx context.Context, call *toolkit.Call, in startInput)
 	}
 	view := t.viewRun(&report)
 	if in.OpenBrowser && !started.Replayed {
-		view.open()
+		t.show(ctx, view)
 	}
 	return view, nil
 }

@@ -57,7 +57,7 @@ func (t *tools) openService(ctx context.Context, _ *toolkit.Call, in serviceInpu
 	if _, err := t.service(ctx, in.ServiceID); err != nil {
 		return serviceView{}, err
 	}
-	service, err := t.noteBrowser(ctx, in.ServiceID, openBrowser(t.WebURL+"/"))
+	service, err := t.noteBrowser(ctx, in.ServiceID, t.openBrowser(ctx, t.WebURL+"/"))
 	return t.viewService(&service), err
 }
 

@@ -70,13 +70,6 @@ func (c *Conn) Stop(ctx context.Context, stop cordis.Stop) error {
 	})
 }
 
-func (c *Conn) Cancel(ctx context.Context, sessionID string, turn int) error {
-	if turn == cordis.AnyTurn {
-		turn = math.MaxInt
-	}
-	return c.ifLive(ctx, "Cancel", sessionID, func(s *session) { s.cancel(turn) })
-}
-
 func (c *Conn) KillJobs(ctx context.Context, sessionID string, jobIDs []string) error {
 	return c.eachJob(ctx, "KillJobs", sessionID, jobIDs, (*job).kill)
 }

@@ -139,6 +139,8 @@ func (l *Log) Apply(event *cordis.Event) {
 		}
 	case cordis.EventPermission:
 		l.Permission = event.Value
+	case cordis.EventMoved:
+		l.Header.Cwd = event.Value
 	case cordis.EventAgentPreset:
 		l.Header.AgentPreset = event.Value
 	case cordis.EventTitle:

@@ -100,7 +100,10 @@ func (r *roster) remove(id string) {
 
 func (r *roster) wake(header cordis.Header, running bool) {
 	r.add(header)
-	r.edit(header.ID, func(row *Row) { row.Live, row.Running = true, running })
+	r.edit(header.ID, func(row *Row) {
+		// Later lines may list a session that is not live without its preset.
+		row.Live, row.Running, row.AgentPreset = true, running, cmp.Or(row.AgentPreset, header.AgentPreset)
+	})
 }
 
 // forget drops what only the feed could tell, and asks for a new load.
@@ -122,6 +125,8 @@ func (r *roster) observe(id string, event *cordis.Event) {
 			row.Blank = false
 		case event.Type == cordis.EventTitle:
 			row.Title, row.TitleRead = event.Value, true
+		case event.Type == cordis.EventMoved:
+			row.Cwd = event.Value
 		case event.Type == cordis.EventAgentPreset:
 			row.AgentPreset = event.Value
 		case fold.IsPrompt(event):
@@ -142,6 +147,9 @@ func (r *roster) merge(listed []cordis.Session, since int64) {
 			// Only for a live session does the list have the preset that was chosen after its creation.
 			if session.Live && untouched {
 				row.AgentPreset = session.AgentPreset
+			}
+			if untouched {
+				row.Cwd = session.Cwd
 			}
 			newer := session.UpdatedAt > row.UpdatedAt
 			if session.Title != "" && (newer || !row.TitleRead) {

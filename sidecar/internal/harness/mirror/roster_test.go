@@ -23,3 +23,14 @@ func TestTheListCorrectsALiveSessionsPresetUnlessTheFeedIsNewer(t *testing.T) {
 		}
 	}
 }
+
+func TestARowFollowsAMoveAndGainsItsPresetOnWaking(t *testing.T) {
+	r := newRoster()
+	r.wake(cordis.Header{ID: "listed", Cwd: "/first"}, false)
+	r.merge([]cordis.Session{{Header: cordis.Header{ID: "listed", Cwd: "/second"}}, {Header: cordis.Header{ID: "heard", Cwd: "/first"}}}, r.version)
+	r.wake(cordis.Header{ID: "heard", Cwd: "/first", AgentPreset: "minimal"}, false)
+	r.observe("heard", &cordis.Event{Type: cordis.EventMoved, Value: "/second"})
+	if listed, heard := r.members["listed"], r.members["heard"]; listed.Cwd != "/second" || heard.Cwd != "/second" || heard.AgentPreset != "minimal" {
+		t.Errorf("the rows are %+v and %+v", listed.Header, heard.Header)
+	}
+}
