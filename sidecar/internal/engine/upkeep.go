@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"time"
 
 	"dsh-mcp/sidecar/internal/store"
@@ -28,5 +29,5 @@ func (e *Engine) prune() error {
 	if err := e.Store.EraseStrayPrompts(e.group.Context()); err != nil {
 		return err
 	}
-	return e.Evidence.Prune(e.group.Context())
+	return errors.Join(e.Evidence.Prune(e.group.Context()), e.Store.ErasePruned(e.group.Context()))
 }

@@ -74,7 +74,7 @@ func openWritable(ctx context.Context, path string) (*sql.DB, error) {
 	if err := inspect(ctx, path); isDamage(err) || errors.Is(err, errNewer) {
 		return nil, err
 	}
-	db, err := sqlitefile.Open(path, "synchronous(NORMAL)", "cache_size(-1000)")
+	db, err := sqlitefile.Open(path, "synchronous(NORMAL)", "secure_delete(ON)", "cache_size(-1000)")
 	if err != nil {
 		return nil, err
 	}

@@ -131,7 +131,10 @@ func (t *Tx) Prune(before int64, keep int) error {
 		OR (written_at < ?1 AND run_id NOT IN (SELECT id FROM runs))`, before, keep); err != nil {
 		return err
 	}
-	return t.exec(`DELETE FROM runs WHERE id IN (`+old+`)`, before, keep)
+	if pruned, err := t.changed(`DELETE FROM runs WHERE id IN (`+old+`)`, before, keep); err != nil || !pruned {
+		return err
+	}
+	return t.exec(`DELETE FROM marks WHERE name = ?`, erasedMark)
 }
 
 // Counts says how much the store holds.
