@@ -5,6 +5,7 @@ package dshtools
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	dshmcp "dsh-mcp"
@@ -16,15 +17,19 @@ import (
 // ServerName is the name by which clients of dsh-mcp-server know the endpoint.
 const ServerName = "dsh-mcp-server"
 
-const instructions = `Hand long jobs to DeepSeek Harness (DSH), a coding agent on this machine.
+// instructions open with a line that is enough alone, since Codex may show no other.
+const instructions = `Hand long jobs to DeepSeek Harness (DSH), a coding agent on this machine: call dsh_run_prompt with a task that stands on its own, then dsh_wait_session for as long as the result says that it runs.
 
-Start with dsh_run_prompt: give a task that stands on its own, and an absolute cwd. Then act on status:
+It works in your project unless you give a cwd. Act on status:
 - completed: text is the answer. digest shows what really ran, and dsh_get_changes gives the diff.
 - timedOut or started: the turn is still running. Call dsh_wait_session; do not send the prompt again.
 - needsInput: an approval or question is open. pending shows it and note says who can answer.
 - cancelled or error: see turnEndReason, error and note.
 
 Follow up in the same context with dsh_continue_session. A timeout or a disconnect never stops a turn; dsh_cancel_session does. Pass an idempotencyKey to make a retry safe. For parallel attempts, start each with worktree: true and wait: false, then call dsh_wait_any.`
+
+// alwaysLoaded start and follow a job. Claude Code shows its model other tools only after a search.
+var alwaysLoaded = []string{"dsh_run_prompt", "dsh_continue_session", "dsh_wait_session"}
 
 // Options are what the tools stand on and report.
 type Options struct {
@@ -70,6 +75,11 @@ func New(options Options) *toolkit.Set {
 			{URI: "dsh://session/{sessionId}", Name: "Session transcript", Description: "A session's last 20 messages.", Read: t.sessionResource},
 			{URI: "dsh://run/{runId}", Name: "Run", Description: "Whether a run has ended, and its open requests.", Read: t.runResource},
 		},
+	}
+	for i, tool := range t.set.Tools {
+		if slices.Contains(alwaysLoaded, tool.Name) {
+			t.set.Tools[i].Meta = map[string]any{"anthropic/alwaysLoad": true}
+		}
 	}
 	return t.set
 }
