@@ -43,7 +43,7 @@ func (a *activation) serveRelay(ctx context.Context, feed *relay.Feed) (withdraw
 	}
 	if settings.Closed == "" {
 		set = relay.Open(ctx, relay.Options{
-			Engine: runs, Settings: &settings, Feed: feed, WebURL: files.WebURL, SignIn: a.SignInURL,
+			Engine: runs, Config: &a.config, Feed: feed, WebURL: files.WebURL, SignIn: a.SignInURL,
 			StateFiles: files.StateFiles(), Logger: a.Logger,
 		})
 	}

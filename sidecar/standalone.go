@@ -50,7 +50,7 @@ func Standalone(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 	}
 	defer runs.Close()
 	set := relay.Open(ctx, relay.Options{
-		Engine: runs, Settings: &settings.Relay, Feed: feed, WebURL: settings.Relay.HostURL, StateFiles: []string{stateFile}, Logger: logger,
+		Engine: runs, Config: &settings, Feed: feed, WebURL: settings.Relay.HostURL, StateFiles: []string{stateFile}, Logger: logger,
 	})
 	return set.ServeStdio(ctx, stdin, stdout, access.Named(settings.Relay.Principal, "", access.SourceHeader), settings.Relay.MaxBodyBytes)
 }

@@ -75,10 +75,10 @@ func (b bound) check(amount int64, format string, args ...any) error {
 }
 
 func (a *Admitter) checkImages(content []cordis.Part, count int, harness cordis.ImageLimits) error {
-	ours := &a.Config.Relay
+	ours := a.Config
 	number := lower(int64(ours.MaxImages), "DSH_RELAY_MAX_IMAGES", int64(harness.MaxImagesPerMessage), "maxImagesPerMessage")
 	each := lower(ours.MaxImageBytes, "DSH_RELAY_MAX_IMAGE_BYTES", harness.MaxImageBytes, "maxImageBytes")
-	all := lower(ours.MaxMessageImageBytes, "DSH_RELAY_MAX_MESSAGE_IMAGE_BYTES", harness.MaxMessageImageBytes, "maxMessageImageBytes")
+	all := lower(ours.MaxPromptImageBytes, "DSH_RELAY_MAX_MESSAGE_IMAGE_BYTES", harness.MaxMessageImageBytes, "maxMessageImageBytes")
 	side := lower(0, "", int64(harness.MaxImageDimension), "maxImageDimension")
 	if err := number.check(int64(count), "the prompt has %d images"); err != nil {
 		return err

@@ -25,7 +25,7 @@ type Steered struct {
 // Steer adds a prompt to a run that is under way. Should the turn end just before it arrives,
 // it gets a turn of its own, which still belongs to the run.
 func (a *Admitter) Steer(ctx context.Context, caller access.Caller, runID string, key Key, content []cordis.Part) (Steered, error) {
-	waitCtx, cancel := a.Group.WaitContext(ctx, time.Now().Add(a.Config.Relay.RPCTimeout))
+	waitCtx, cancel := a.Group.WaitContext(ctx, time.Now().Add(a.Config.HostTimeout))
 	defer cancel()
 	unlock, err := a.lockKey(waitCtx, key)
 	if err != nil {

@@ -134,7 +134,7 @@ func (a *Admitter) planContent(ctx context.Context, p *plan) error {
 	}
 	text, images := TextOf(p.Content)
 	p.record.ImageCount = images
-	if a.Config.Relay.PersistPromptText {
+	if a.Config.KeepPromptText {
 		p.record.Task = text
 	}
 	if p.OutputSchema == nil {

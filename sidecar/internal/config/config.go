@@ -54,6 +54,18 @@ type Config struct {
 	MaxBodyBytes         int64
 	RateLimitPerMinute   int
 
+	// These hold on both routes, though their keys are under relay.
+	KeepPromptText bool
+	// HostTimeout is how long a call waits for the Harness.
+	HostTimeout time.Duration
+	// StallAfter is how long a run may be silent before it is flagged.
+	StallAfter time.Duration
+	// LeaseWarningAfter is how long a run may hold a permission before it gets a warning.
+	LeaseWarningAfter   time.Duration
+	MaxImages           int
+	MaxImageBytes       int64
+	MaxPromptImageBytes int64
+
 	SearchIndex bool
 	// KeepRunsDays and KeepRuns bound the ended runs that are kept. Zero is no bound.
 	KeepRunsDays int
@@ -65,8 +77,7 @@ type Config struct {
 	webURL string
 }
 
-// Relay holds the settings that come from Harness Relay MCP. Those on prompts, images, stalls and
-// leases hold on both routes, whether or not Relay's is enabled.
+// Relay holds the settings of Harness Relay MCP's route and tools.
 type Relay struct {
 	Enabled bool
 	// Closed, if set, is why Relay's route must refuse every request.
@@ -83,15 +94,8 @@ type Relay struct {
 	DrainTimeout       time.Duration
 
 	AllowedWorkspaceRoots []string
-	PersistPromptText     bool
-	RPCTimeout            time.Duration
-	RunStall              time.Duration
-	PermissionLease       time.Duration
 	MaxTaskCharacters     int
 	MaxAssistantTextBytes int
-	MaxImages             int
-	MaxImageBytes         int64
-	MaxMessageImageBytes  int64
 
 	// These serve standalone mode only.
 	Principal string

@@ -35,7 +35,7 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 	if len(problems) > 0 || !reflect.DeepEqual(clean, typed) {
 		t.Errorf("typed %+v, %v\nclean %+v", typed, problems, clean)
 	}
-	if !clean.TurnTimeoutSet || clean.TurnTimeout != 24*time.Hour || clean.Relay.RunStall != 2*time.Second || clean.Relay.MaxImages != 2 ||
+	if !clean.TurnTimeoutSet || clean.TurnTimeout != 24*time.Hour || clean.StallAfter != 2*time.Second || clean.MaxImages != 2 ||
 		*clean.DefaultModel != (cordis.ModelChoice{Provider: "p", Model: "m/x"}) {
 		t.Errorf("clean %+v", clean)
 	}

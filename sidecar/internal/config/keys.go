@@ -176,12 +176,13 @@ func (c *Config) keys() []Key {
 			Doc: "Keep only this many of the newest ended runs. 0 is all."},
 		{Name: "clientsFlushMs", Default: "5000", kind: millis(&c.ClientsFlush, 0, many),
 			Doc: "How long callers' request counts may stay unsaved."},
-	}, c.Relay.keys()...)
+	}, c.relayKeys()...)
 }
 
 const relayPrefix = "relay."
 
-func (r *Relay) keys() []Key {
+func (c *Config) relayKeys() []Key {
+	r := &c.Relay
 	return []Key{
 		{Name: "relay", Default: "true", kind: flag(&r.Enabled), closes: relayRoute,
 			Doc: "Serve Relay's route. A mapping of the keys below also means true."},
@@ -205,23 +206,23 @@ func (r *Relay) keys() []Key {
 			Doc: "Requests for each principal. A minute's worth may come at once."},
 		{Name: "relay.drainTimeoutMs", Default: "5000", kind: millis(&r.DrainTimeout, 100, 30*second),
 			Doc: "How long calls may go on after the row is unloaded; the sidecar leaves after about 3 s at most."},
-		{Name: "relay.persistPromptText", Env: "DSH_RELAY_PERSIST_PROMPT_TEXT", Default: "false", kind: flag(&r.PersistPromptText),
+		{Name: "relay.persistPromptText", Env: "DSH_RELAY_PERSIST_PROMPT_TEXT", Default: "false", kind: flag(&c.KeepPromptText),
 			Doc: "Keep prompt text in the run store."},
-		{Name: "relay.rpcTimeoutMs", Env: "DSH_RELAY_RPC_TIMEOUT_MS", Default: "30000", kind: millis(&r.RPCTimeout, second, 120*second),
+		{Name: "relay.rpcTimeoutMs", Env: "DSH_RELAY_RPC_TIMEOUT_MS", Default: "30000", kind: millis(&c.HostTimeout, second, 120*second),
 			Doc: "How long a call waits for the Harness."},
-		{Name: "relay.runStallMs", Env: "DSH_RELAY_RUN_STALL_MS", Default: "300000", kind: millis(&r.RunStall, second, day),
+		{Name: "relay.runStallMs", Env: "DSH_RELAY_RUN_STALL_MS", Default: "300000", kind: millis(&c.StallAfter, second, day),
 			Doc: "A run that is silent for this long is flagged as stalled."},
-		{Name: "relay.permissionLeaseMs", Env: "DSH_RELAY_PERMISSION_LEASE_MS", Default: "86400000", kind: millis(&r.PermissionLease, 60*second, 7*day),
+		{Name: "relay.permissionLeaseMs", Env: "DSH_RELAY_PERMISSION_LEASE_MS", Default: "86400000", kind: millis(&c.LeaseWarningAfter, 60*second, 7*day),
 			Doc: "A run that holds a permission lease for longer gets a warning."},
 		{Name: "relay.maxTaskCharacters", Env: "DSH_RELAY_MAX_TASK_CHARACTERS", Default: "100000", kind: number(&r.MaxTaskCharacters, 1, 1000000),
 			Doc: "The longest prompt on Relay's route, in UTF-16 units."},
 		{Name: "relay.maxAssistantTextBytes", Env: "DSH_RELAY_MAX_ASSISTANT_TEXT_BYTES", Default: "256000", kind: number(&r.MaxAssistantTextBytes, kib, 4000000),
 			Doc: "A longer `assistantText` keeps its end."},
-		{Name: "relay.maxImages", Env: "DSH_RELAY_MAX_IMAGES", Default: "20", kind: number(&r.MaxImages, 1, 100),
+		{Name: "relay.maxImages", Env: "DSH_RELAY_MAX_IMAGES", Default: "20", kind: number(&c.MaxImages, 1, 100),
 			Doc: "Images in one prompt."},
-		{Name: "relay.maxImageBytes", Env: "DSH_RELAY_MAX_IMAGE_BYTES", Default: "5242880", kind: number(&r.MaxImageBytes, 1, 50*mib),
+		{Name: "relay.maxImageBytes", Env: "DSH_RELAY_MAX_IMAGE_BYTES", Default: "5242880", kind: number(&c.MaxImageBytes, 1, 50*mib),
 			Doc: "The largest image."},
-		{Name: "relay.maxMessageImageBytes", Env: "DSH_RELAY_MAX_MESSAGE_IMAGE_BYTES", Default: "104857600", kind: number(&r.MaxMessageImageBytes, 1, 500*mib),
+		{Name: "relay.maxMessageImageBytes", Env: "DSH_RELAY_MAX_MESSAGE_IMAGE_BYTES", Default: "104857600", kind: number(&c.MaxPromptImageBytes, 1, 500*mib),
 			Doc: "All images of one prompt together."},
 	}
 }

@@ -72,7 +72,7 @@ func (p *parser) derive() {
 	}
 	if relay := &c.Relay; relay.MaxBodyBytes == 0 {
 		const escapedUnitBytes = len(`\u0000`)
-		images := min(relay.MaxMessageImageBytes, int64(relay.MaxImages)*relay.MaxImageBytes)
+		images := min(c.MaxPromptImageBytes, int64(c.MaxImages)*c.MaxImageBytes)
 		relay.MaxBodyBytes = int64(base64.StdEncoding.EncodedLen(int(images))+relay.MaxTaskCharacters*escapedUnitBytes) + mib
 	}
 }

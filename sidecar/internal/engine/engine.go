@@ -122,7 +122,7 @@ func (e *Engine) wire() {
 	e.Landing = &landing.Lander{Store: e.Store, Mirror: e.mirror, Git: worktrees, SessionLocks: sessionLocks}
 	e.Runners = &runner.Pool{
 		Host: host, Store: e.Store, Mirror: e.mirror, Auth: e.Auth, Evidence: e.Evidence, Group: group,
-		StallAfter: settings.Relay.RunStall, SharedStore: e.options.SharedStore, TakeSlot: slots.Take, Changed: e.publish,
+		StallAfter: settings.StallAfter, SharedStore: e.options.SharedStore, TakeSlot: slots.Take, Changed: e.publish,
 	}
 	e.Approvals = &approval.Desk{
 		Host: host, Config: settings, Mirror: e.mirror, Auth: e.Auth, Runners: e.Runners, Group: group, Observer: e.options.Observer,

@@ -63,7 +63,7 @@ func (t *tools) importRun(tx *store.Tx, record *run.Record, callerName string) e
 	if _, err := tx.Run(record.ID); !fault.Is(err, fault.NotFound) {
 		return err
 	}
-	if !t.Settings.PersistPromptText {
+	if !t.Config.KeepPromptText {
 		record.Task = ""
 	}
 	record.JobGraceMs = t.Engine.Admission.Config.JobGrace.Milliseconds()

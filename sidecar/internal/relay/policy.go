@@ -17,7 +17,7 @@ func (t *tools) AllowedWorkspace(ctx context.Context, path string) (cordis.Works
 	if err != nil {
 		return cordis.Workspace{}, err
 	}
-	roots := t.Settings.AllowedWorkspaceRoots
+	roots := t.Config.Relay.AllowedWorkspaceRoots
 	if len(roots) > 0 && !access.Within(dir, roots) {
 		return cordis.Workspace{}, fault.New(fault.Forbidden, "workspace %q is outside the allowed roots (%s); "+
 			"work inside one, or add to DSH_RELAY_ALLOWED_WORKSPACE_ROOTS", dir, strings.Join(roots, ", "))

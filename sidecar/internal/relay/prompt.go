@@ -41,9 +41,9 @@ func (t *tools) contentOf(in promptInput) ([]cordis.Part, error) {
 			content = append(content, cordis.Part{Type: cordis.PartText, Text: part.Text})
 		}
 	}
-	if text, _ := admission.TextOf(content); textcut.Len(text) > t.Settings.MaxTaskCharacters {
+	if text, _ := admission.TextOf(content); textcut.Len(text) > t.Config.Relay.MaxTaskCharacters {
 		return nil, fault.New(fault.LimitExceeded, "the prompt has %d characters, over the limit of %d (DSH_RELAY_MAX_TASK_CHARACTERS); "+
-			"put the material in a file and name the file", textcut.Len(text), t.Settings.MaxTaskCharacters)
+			"put the material in a file and name the file", textcut.Len(text), t.Config.Relay.MaxTaskCharacters)
 	}
 	return content, nil
 }

@@ -17,8 +17,8 @@ import (
 
 // Options are what the tools stand on.
 type Options struct {
-	Engine   *engine.Engine
-	Settings *config.Relay
+	Engine *engine.Engine
+	Config *config.Config
 	// Feed is the engine's observer.
 	Feed *Feed
 	// WebURL is the Harness page's address, with no trailing slash.
@@ -47,7 +47,7 @@ func Open(ctx context.Context, options Options) *toolkit.Set {
 
 	set := Offline()
 	set.FormatError, set.Logger = wordFailure, t.Logger
-	b := binder{set, t.Settings.RPCTimeout, t}
+	b := binder{set, t.Config.HostTimeout, t}
 	bind(b, "doctor", t.doctor)
 	bind(b, "setup_plan", planSetup)
 	bind(b, "setup_doctor", judgeSetup)

@@ -115,14 +115,14 @@ func (t *tools) viewRun(report *reporting.Report) *runView {
 		view.Pending = viewPending(report.Pending)
 	}
 	text := cmp.Or(strings.Join(report.Answers, "\n\n"), strings.Join(report.Thoughts, "\n\n"))
-	view.AssistantText = textcut.TailBytes(text, t.Settings.MaxAssistantTextBytes)
+	view.AssistantText = textcut.TailBytes(text, t.Config.Relay.MaxAssistantTextBytes)
 	view.AssistantTextBytes = len(view.AssistantText)
 	view.AssistantTextTruncated = len(view.AssistantText) < len(text) || slices.Contains(record.Warnings, textWasCut)
 
 	if auth.MayLeaveSandbox(record.AgentPreset) && record.PermissionPreset != fullAccess {
 		view.warn("the tools of agent preset " + record.AgentPreset + " may write outside the sandbox, whatever permissionPreset says")
 	}
-	if record.Lease.Open() && time.Since(time.UnixMilli(record.StartedAt)) > t.Settings.PermissionLease {
+	if record.Lease.Open() && time.Since(time.UnixMilli(record.StartedAt)) > t.Config.LeaseWarningAfter {
 		view.warn("the run has held permission " + record.Lease.Granted + " for longer than DSH_RELAY_PERMISSION_LEASE_MS")
 	}
 	view.Warnings = append(view.Warnings, record.Leftovers()...)

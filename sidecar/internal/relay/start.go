@@ -69,7 +69,7 @@ func (t *tools) startRun(ctx context.Context, call *toolkit.Call, in startInput)
 		return nil, err
 	}
 	request := &admission.Request{
-		Caller: call.Caller, Content: content, Deadline: call.Arrived.Add(t.Settings.RPCTimeout),
+		Caller: call.Caller, Content: content, Deadline: call.Arrived.Add(t.Config.HostTimeout),
 		Workspace: &workspace, SessionID: in.SessionID, ReuseIdle: in.SessionMode == latestIdle, ParentID: in.RunID,
 		AgentPreset: in.AgentPreset, Sandboxed: in.review, PermissionPreset: in.PermissionPreset, Exclusive: true, Key: key,
 		Service: func(ctx context.Context, workspace cordis.Workspace) (string, error) {

@@ -82,7 +82,7 @@ type workspacePolicy struct {
 }
 
 func (t *tools) listWorkspaces(ctx context.Context, call *toolkit.Call, _ struct{}) (workspacePolicy, error) {
-	policy := workspacePolicy{Mode: "harness-registry", Roots: append([]string{}, t.Settings.AllowedWorkspaceRoots...)}
+	policy := workspacePolicy{Mode: "harness-registry", Roots: append([]string{}, t.Config.Relay.AllowedWorkspaceRoots...)}
 	if len(policy.Roots) > 0 {
 		policy.Mode = "configured-roots"
 	}

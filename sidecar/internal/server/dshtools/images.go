@@ -37,7 +37,7 @@ func imagesParam() toolkit.Param {
 
 // imageParts reads the images that are given by path. A relative one starts from dir.
 func (t *tools) imageParts(caller access.Caller, dir string, images []image) ([]cordis.Part, error) {
-	limits := &t.Config.Relay
+	limits := t.Config
 	parts, total := make([]cordis.Part, len(images)), int64(0)
 	for i, given := range images {
 		parts[i], parts[i].Type = given.Part, cordis.PartImage
@@ -49,7 +49,7 @@ func (t *tools) imageParts(caller access.Caller, dir string, images []image) ([]
 		case len(images) > limits.MaxImages:
 			return nil, fault.New(fault.LimitExceeded, "the prompt has %d images, over the limit of %d; send fewer", len(images), limits.MaxImages)
 		}
-		data, err := readImage(caller, dir, given.Path, min(limits.MaxImageBytes, limits.MaxMessageImageBytes-total))
+		data, err := readImage(caller, dir, given.Path, min(limits.MaxImageBytes, limits.MaxPromptImageBytes-total))
 		if err != nil {
 			return nil, err
 		}
