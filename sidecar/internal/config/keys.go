@@ -159,7 +159,7 @@ func (c *Config) keys() []Key {
 		{Name: "jobGraceMs", Default: "60000", kind: millis(&c.JobGrace, 0, day),
 			Doc: "When only background jobs have been open for this long, the agent is asked to finish."},
 		{Name: "turnTimeoutMs", Default: "1800000", kind: millis(&c.TurnTimeout, second, day),
-			Doc: "How long a call waits. Unset, a client known to drop long calls waits 45 s."},
+			Doc: "How long a call waits. Unset, a known client waits as long as it allows."},
 		{Name: "maxConcurrentTurns", Default: "8", kind: number(&c.MaxConcurrentTurns, 1, many),
 			Doc: "The turns that this route's prompts may have running at once. Those that a slash command starts are not counted."},
 		{Name: "maxBodyBytes", Default: "8388608", kind: number(&c.MaxBodyBytes, 1, 1024*mib),
