@@ -13,6 +13,9 @@ import { guarded } from './report.js'
 /** How long an idle subagent with messages in its inbox may take to report, before it counts as parked. */
 const SETTLING_MS = 2000
 
+/** How many subagents' ancestors are remembered. Later lines can wake one whose parent has left. */
+const REMEMBERED = 10_000
+
 /**
  * Frozen, or the old line loses the turn/end of a turn whose model has not begun to answer: fetch
  * adds a stack to the abort's cause, and the log then rejects it.
@@ -25,6 +28,8 @@ export const pendingOf = ({ inbox }) => /** @type {any[]} */ ([...inbox.nextStep
 export class Subagents {
   /** @type {Map<string, Subagent>} */
   #known = new Map()
+  /** @type {Map<string, string[]>} */
+  #ancestors = new Map()
   /** @type {WeakMap<object, Set<string>>} agents that a dropped report may wake, with their parked prompts */
   #disturbed = new WeakMap()
   #harness
@@ -64,7 +69,7 @@ export class Subagents {
    * @param {string} sessionId
    */
   lineage(sessionId) {
-    return [sessionId, ...(this.#known.get(sessionId)?.ancestors ?? [])]
+    return [sessionId, ...(this.#known.get(sessionId)?.ancestors ?? this.#ancestors.get(sessionId) ?? [])]
   }
 
   /**
@@ -143,7 +148,11 @@ export class Subagents {
 
   /** @param {string} id of an agent that has left */
   #forgetIfDone(id) {
-    if (this.#known.get(id)?.runs.size === 0) this.#known.delete(id)
+    const subagent = this.#known.get(id)
+    if (subagent?.runs.size !== 0) return
+    this.#known.delete(id)
+    this.#ancestors.set(id, subagent.ancestors)
+    if (this.#ancestors.size > REMEMBERED) this.#ancestors.delete(this.#ancestors.keys().next().value ?? '')
   }
 
   /**

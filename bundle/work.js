@@ -14,7 +14,7 @@ export const workCalls = {
   work(harness, { sessionId }) {
     const agent = harness.liveAgent(sessionId)
     const running = agent?.status === 'running' || isWokenPrivately(agent)
-    const goal = agent && goalOf(harness.ctx.get('goals')?.get(agent))
+    const goal = agent && goalOf(harness, agent)
     // The Harness disarms a goal without a word if it cannot store the last round.
     if (goal?.armed && !running) setTimeout(guarded(() => harness.feed.workChanged(sessionId)), GOAL_RECHECK_MS).unref()
     return {
@@ -31,7 +31,7 @@ export const workCalls = {
     const agent = harness.liveAgent(sessionId)
     const agents = [sessionId, ...harness.subagents.below(sessionId)].map((id) => harness.liveAgent(id)).filter(Boolean)
     if (agent) {
-      harness.ctx.get('goals')?.disarm(agent)
+      if (goalOf(harness, agent)?.armed) harness.service('goals').disarm(agent)
       for (const { id, source } of pendingOf(agent)) if (!source.kind.startsWith('user')) agent.inbox.remove(id)
     }
     // Subagents go first, so that they are cancelled with our cause and not with their parent's.
@@ -61,9 +61,16 @@ function jobsNamed(harness, { sessionId, jobIds }) {
 
 /**
  * The fields of cordis.Goal.
- * @param {any} goal
+ * @param {Harness} harness
+ * @param {unknown} agent
  */
-function goalOf(goal) {
+function goalOf(harness, agent) {
+  let goal
+  try {
+    goal = harness.ctx.get('goals')?.get(agent)
+  } catch {
+    // The Harness starts no round of a goal whose log it cannot read.
+  }
   if (!goal) return undefined
   const { id, objective, phase, blockedReason, activation, roundsStarted, updatedAt } = goal
   return { id, objective, phase, reason: blockedReason?.message, armed: activation === 'armed', rounds: roundsStarted, updatedAt }

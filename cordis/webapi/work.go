@@ -24,7 +24,7 @@ func (h *host) watched() (*workMirror, error) {
 // Work comes from the streams of a watch, where the end of one thing arrives a moment before the
 // turn that it starts. So no work is believed only once the log is seen to hold nothing newer.
 func (h *host) Work(ctx context.Context, sessionID string) (cordis.Work, error) {
-	for {
+	for began := time.Now(); ; {
 		mirror, err := h.watched()
 		if err != nil {
 			return cordis.Work{}, err
@@ -39,7 +39,8 @@ func (h *host) Work(ctx context.Context, sessionID string) (cordis.Work, error) 
 		}
 		work, session := mirror.snapshot(sessionID)
 		caughtUp := len(page.Events) == 0 || page.Events[len(page.Events)-1].Event.Seq < before.NextSeq
-		if caughtUp || !session.live || isOpen(work) {
+		// The streams leave out a few events, which would be awaited for ever.
+		if caughtUp || !session.live || isOpen(work) || time.Since(began) > reportLag {
 			return work, nil
 		}
 		time.Sleep(catchUpPause)

@@ -3,7 +3,7 @@
 package host
 
 import (
-	"net/http/httptest"
+	"maps"
 	"syscall"
 	"testing"
 
@@ -23,11 +23,7 @@ func TestLevers(t *testing.T) {
 	shim.ready(t)
 	host, err := webapi.Dial(t.Context(), h.URL)
 	rig.Must(t, err)
-	watcher := &probe{host: host}
-	rig.Must(t, host.Watch(t.Context(), watcher.record))
-	server := httptest.NewServer(watcher)
-	t.Cleanup(server.Close)
-	web := lab{remote{server.URL + "/"}, h.Model, true}
+	web := lab{remote: probeOf(t, host), model: h.Model, web: true}
 
 	web.inParallel(t, "web", map[string]func(*testing.T, lab){
 		"a job": testJobWakes, "subagents": testSubagentsReport, "a goal": testGoalRounds, "stop": testWebStop,
@@ -38,8 +34,27 @@ func TestLevers(t *testing.T) {
 		"terminals": testStopEndsTerminals, "other presets": testOutcomesInOtherPresets, "execute cancelled": testExecuteCancelled,
 		"cache": testCache, "offer to code": testOfferToolToCode, "withhold run_code": testWithholdFromCodePreset,
 	})
+	t.Run("a parked subagent", func(t *testing.T) { testParkedSubagent(t, h, shim) })
 	t.Run("custom presets", func(t *testing.T) { testCustomPresets(t, h, shim, web) })
 	t.Run("a crash and a reload", func(t *testing.T) { testSidecarGoes(t, h, shim) })
+}
+
+// A subagent that is interrupted with a message in its inbox neither goes on nor reports.
+func testParkedSubagent(t *testing.T, h *rig.Harness, l lab) {
+	gate := l.gate(t)
+	c := l.begin(t, model.BackgroundSubagent(model.Say("begun"), gate.Hold()), model.Say("waiting"))
+	child := gate.Await(t)
+	l.notice(t, child, `#(event.Type=="assistant/streaming")`)
+	address := rig.Object{"parentSessionId": c.id, "childSessionId": child, "mode": "continuable"}
+	prompt := rig.Object{"content": []rig.Object{{"type": "text", "text": "more"}}}
+	maps.Copy(prompt, address)
+	h.Page(t).Call(t, "subagent.prompt", prompt)
+	h.Page(t).Call(t, "subagent.interrupt", address)
+	c.finished(t, 1, "waiting")
+
+	c.call(t, "Stop", cordis.Stop{SessionID: c.id, LastTurn: 1})
+	l.notice(t, child, `#(kind=="cold")`)
+	c.finished(t, 1, "waiting")
 }
 
 func testSidecarGoes(t *testing.T, h *rig.Harness, l lab) {

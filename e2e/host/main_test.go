@@ -7,6 +7,7 @@ package host
 import (
 	"encoding/json"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
@@ -56,6 +57,16 @@ func setSidecar(t *testing.T, bundle, script string) {
 
 // remote is a client of a [probe].
 type remote struct{ url string }
+
+// probeOf serves a probe of a Host that lives in the test's own process.
+func probeOf(t *testing.T, host cordis.Host) remote {
+	t.Helper()
+	watcher := &probe{host: host}
+	rig.Must(t, host.Watch(t.Context(), watcher.record))
+	server := httptest.NewServer(watcher)
+	t.Cleanup(server.Close)
+	return remote{server.URL + "/"}
+}
 
 func (r remote) job(job string) rig.Client { return rig.NewClient(r.url+"?"+job, "") }
 

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -38,11 +37,7 @@ func TestRealHarness(t *testing.T) {
 
 	host, err := webapi.Dial(t.Context(), h.URL)
 	rig.Must(t, err)
-	watcher := &probe{host: host}
-	rig.Must(t, host.Watch(t.Context(), watcher.record))
-	server := httptest.NewServer(watcher)
-	t.Cleanup(server.Close)
-	web := remote{server.URL + "/"}
+	web := probeOf(t, host)
 
 	// Not even a sidecar that is paused outlives a killed Harness.
 	signal(t, paused, syscall.SIGSTOP)
