@@ -94,7 +94,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.runCommand(), a.waitCommand(), a.cancelCommand(), a.answerCommand(), a.changesCommand(), a.reviewCommand(),
 		a.sessionsCommand(), a.searchCommand(), a.worktreeCommand(), a.doctorCommand(), a.stdioCommand(), a.standaloneCommand(),
 		a.tokenCommand(), a.setupCommand(), a.configCommand(),
-		a.versionCommand(),
+		a.selftestCommand(), a.versionCommand(),
 	)
 	return root
 }
