@@ -24,6 +24,9 @@ type runFlags struct {
 	worktree, steer, detach bool
 	maxTurn, timeout        time.Duration
 	maxTokens               uint
+	onRequest               string
+	requestTimeout          time.Duration
+	allow                   []string
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -68,6 +71,9 @@ func (a *app) runCommand() *cobra.Command {
 	flags.StringVar(&r.outputSchema, "output-schema", "", "print an answer that fits this JSON Schema: a `file`, or the JSON itself")
 	flags.Var(&durationValue{&r.maxTurn, "ms"}, "max-turn-ms", "stop the turn after this long: milliseconds, or such as 20m")
 	flags.UintVar(&r.maxTokens, "max-tokens", 0, "stop the turn after this `number` of tokens")
+	flags.StringVar(&r.onRequest, "on-request", "", "`deny` refuses approvals, and has the agent decide questions itself")
+	flags.Var(&durationValue{target: &r.requestTimeout}, "request-timeout", "deny an approval or question that has waited this long")
+	flags.StringArrayVar(&r.allow, "allow", nil, "let commands that start with these `words` leave the sandbox unasked; may be repeated")
 	flags.StringVar(&r.key, "key", "", "an idempotency `key`: the same command again gives the same run")
 	flags.BoolVarP(&r.detach, "detach", "d", false, "print the session's id and do not wait")
 	timeoutFlag(cmd, &r.timeout)
@@ -78,7 +84,7 @@ func (a *app) runCommand() *cobra.Command {
 	_ = cmd.MarkFlagDirname("cwd")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		// An unset shell variable, or a spent allowance, must not turn into the default or into no limit.
-		for _, name := range []string{"session", "cwd", "permission", "base"} {
+		for _, name := range []string{"session", "cwd", "permission", "base", "on-request"} {
 			if flag := flags.Lookup(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
 				return usageErrorf("--%s is empty", name)
 			}
@@ -89,6 +95,8 @@ func (a *app) runCommand() *cobra.Command {
 			return usageErrorf("--max-turn-ms must be above 0; leave it out for no limit")
 		case r.maxTokens == 0 && flags.Changed("max-tokens"):
 			return usageErrorf("--max-tokens must be above 0; leave it out for no limit")
+		case r.requestTimeout == 0 && flags.Changed("request-timeout"):
+			return usageErrorf("--request-timeout must be above 0; to wait for nobody, use --on-request deny")
 		case r.session == "" && r.steer:
 			return usageErrorf("--steer needs --session")
 		}
@@ -103,6 +111,10 @@ func (r *runFlags) call(task string) (link.Call, error) {
 		"prompt": task, "idempotencyKey": cmp.Or(strings.TrimSpace(r.key), "cli-"+uuid.NewString()),
 		"model": r.model, "reasoningEffort": r.effort, "permissionPreset": r.permission,
 		"maxTurnMs": r.maxTurn.Milliseconds(), "maxTokens": int64(r.maxTokens),
+		"onRequest": r.onRequest, "requestTimeoutMs": r.requestTimeout.Milliseconds(),
+	}
+	if len(r.allow) > 0 {
+		args["allow"] = r.allow
 	}
 	request := link.Call{Tool: "dsh_run_prompt", Args: args, Repeatable: true}
 	var err error

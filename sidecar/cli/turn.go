@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"dsh-mcp/sidecar/internal/harness/fold"
 )
 
 // The statuses of a turn.
@@ -45,6 +47,7 @@ type digest struct {
 		ExitCode      *int
 	}
 	FailedToolCalls []struct{ Tool, Error string }
+	Decisions       []fold.Decision
 	Usage           struct{ InputTokens, OutputTokens, CacheReadTokens int64 }
 	Model           string
 	ElapsedMs       int64
@@ -147,6 +150,13 @@ func (a *app) noteDigest(d *digest) {
 	}
 	for _, failed := range d.FailedToolCalls {
 		a.notef("%s%s: %s", label("failed"), plainLine(failed.Tool), plainLine(failed.Error))
+	}
+	for _, asked := range d.Decisions {
+		outcome := asked.Outcome
+		if by := cmp.Or(asked.Caller, asked.By); by != "" {
+			outcome += " by " + by
+		}
+		a.notef("%s%s (%s)", label("asked"), plainLine(asked.Request), plainLine(outcome))
 	}
 	for _, path := range d.FilesChanged {
 		a.notef("%s%s", label("changed"), plainLine(path))

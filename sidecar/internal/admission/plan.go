@@ -57,6 +57,7 @@ type Request struct {
 	TakesSlot bool
 
 	Budget       run.Budget
+	Policy       run.Policy
 	OutputSchema json.RawMessage
 	// KeepJobs ends the run once only background jobs are left, and leaves them running.
 	KeepJobs bool
@@ -120,7 +121,7 @@ func (a *Admitter) plan(ctx context.Context, request *Request) (*plan, error) {
 	if p.SessionID != "" {
 		place = a.planContinuation
 	}
-	for _, step := range []func(context.Context, *plan) error{place, a.planSandboxed, a.planPermission, a.planModel} {
+	for _, step := range []func(context.Context, *plan) error{place, a.planSandboxed, a.planPermission, a.planModel, a.planUnattended} {
 		if err := step(ctx, p); err != nil {
 			return nil, err
 		}

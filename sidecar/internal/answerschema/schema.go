@@ -12,6 +12,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/harness/fold"
 )
 
 // MaxBytes is the size past which a schema is refused.
@@ -135,7 +136,8 @@ func compileAs(draft *jsonschema.Draft, root map[string]any, limit *budget) (*js
 
 // Instruction is the paragraph that asks the model for such an answer.
 func (s *Schema) Instruction() string {
-	return "\n\nWhen you are done, reply with one JSON value and nothing else. It must fit this JSON Schema:\n" + s.text
+	return "\n\nWhen you are done, give one JSON value to the tool " + fold.HandInTool + " or, if you lack that tool, reply with " +
+		"the value and nothing else. It must fit this JSON Schema:\n" + s.text
 }
 
 // Repair is the prompt that asks again after an answer was wrong.

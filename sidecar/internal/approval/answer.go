@@ -9,6 +9,7 @@ import (
 	"dsh-mcp/sidecar/internal/auth"
 	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/harness/fold"
 )
 
 // The decisions on an approval. Deny also declines a question.
@@ -44,18 +45,14 @@ func (d *Desk) Answer(ctx context.Context, caller access.Caller, requestID, deci
 	if err := may(ctx, caller, &pending); err != nil {
 		return Answered{}, err
 	}
-	answer, outcome, err := compose(&pending, decision, replies)
+	answer, err := compose(&pending, decision, replies)
 	if err != nil {
 		return Answered{}, err
 	}
-	if err = d.Host.Answer(ctx, answer); cordis.CodeOf(err) == cordis.CodeNotPending {
+	if err = d.settle(ctx, &pending, answer, fold.Decider{By: fold.ByCaller, Caller: caller.Name}); cordis.CodeOf(err) == cordis.CodeNotPending {
 		err = notOpen(requestID)
 	}
-	if err == nil {
-		// The caller's next wait must not meet the request again.
-		d.Mirror.Settle(answer.Key, outcome)
-	}
-	return Answered{Pending: pending, Outcome: outcome, Replies: answer.Replies}, err
+	return Answered{Pending: pending, Outcome: outcomeOf(&pending, answer.Verdict), Replies: answer.Replies}, err
 }
 
 func notOpen(requestID string) error {
@@ -69,7 +66,7 @@ func (d *Desk) findRequest(ctx context.Context, caller access.Caller, id string)
 	var all, own []Pending
 	for _, request := range d.Mirror.Requests("") {
 		pending := d.describe(ctx, request, nil)
-		if !slices.Contains([]string{pending.ID, pending.CallID, pending.Key}, id) {
+		if !slices.Contains([]string{pending.ID, pending.CallID, pending.Key}, id) || d.isRuled(request) {
 			continue
 		}
 		all = append(all, pending)
@@ -96,24 +93,24 @@ func (d *Desk) findRequest(ctx context.Context, caller access.Caller, id string)
 		id, strings.Join(keys, ", "))
 }
 
-func compose(pending *Pending, decision string, replies []cordis.Reply) (answer cordis.Answer, outcome string, err error) {
+func compose(pending *Pending, decision string, replies []cordis.Reply) (answer cordis.Answer, err error) {
 	answer.Key = pending.Key
 	switch {
 	case pending.IsApproval() && decision == Allow:
-		answer.Verdict, outcome = cordis.VerdictAllow, "allowed-once"
+		answer.Verdict = cordis.VerdictAllow
 	case pending.IsApproval() && decision == Deny:
-		answer.Verdict, outcome = cordis.VerdictRefuse, "rejected"
+		answer.Verdict = cordis.VerdictRefuse
 	case pending.IsApproval():
 		err = fault.New(fault.Invalid, `request %s is an approval; pass decision "allow" or "deny"`, pending.ID)
 	case decision == Deny && len(replies) > 0:
 		err = fault.New(fault.Invalid, `decision "deny" declines the question; pass either it or answers`)
 	case decision == Deny:
-		answer.Verdict, outcome = cordis.VerdictRefuse, "cancelled"
+		answer.Verdict = cordis.VerdictRefuse
 	default:
-		answer.Verdict, outcome = cordis.VerdictReply, "answered"
+		answer.Verdict = cordis.VerdictReply
 		answer.Replies, err = orderReplies(pending.Questions, replies)
 	}
-	return answer, outcome, err
+	return answer, err
 }
 
 // orderReplies gives each question its reply in the one form that the Harness takes.

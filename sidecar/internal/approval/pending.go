@@ -6,28 +6,35 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/auth"
 	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/base/background"
+	"dsh-mcp/sidecar/internal/base/keylock"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/run"
 	"dsh-mcp/sidecar/internal/runner"
+	"dsh-mcp/sidecar/internal/store"
 )
 
 // Desk has the open requests. It is safe for concurrent use.
 type Desk struct {
 	Host    cordis.Host
 	Config  *config.Config
+	Store   *store.Store
 	Mirror  *mirror.Registry
 	Auth    *auth.Guard
 	Runners *runner.Pool
 	Group   *background.Group
 	// Observer, if set, hears of the requests that hold runs up.
 	Observer Observer
+
+	// settling lets one answer to a request through at a time.
+	settling keylock.Locks[string]
 }
 
 // Observer hears of requests. It must return quickly.
@@ -62,6 +69,8 @@ type Pending struct {
 	News bool
 
 	request *mirror.Request
+	askedAt time.Time
+	workdir string
 }
 
 // IsApproval tells an approval from a question.
@@ -76,7 +85,7 @@ func (p *Pending) grants() bool {
 
 // describe joins a request with its session's log. session may be nil, or another session.
 func (d *Desk) describe(ctx context.Context, request *mirror.Request, session *mirror.Session) Pending {
-	pending := Pending{Request: request.Request, SessionID: request.SessionID, request: request}
+	pending := Pending{Request: request.Request, SessionID: request.SessionID, request: request, askedAt: request.SeenAt}
 	if session == nil || session.ID != request.SessionID {
 		// A request can be answered without its log, only with less to show.
 		if session, _ = d.Mirror.Open(ctx, request.SessionID); session != nil {
@@ -87,11 +96,12 @@ func (d *Desk) describe(ctx context.Context, request *mirror.Request, session *m
 		session.View(func(state mirror.State) {
 			if call := state.CallAsking(&request.Request); call != nil {
 				pending.CallID, pending.Seq, pending.Sandbox = call.ID, call.Seq, call.Input.Sandbox
+				pending.askedAt, pending.workdir = time.UnixMilli(call.Time), call.Input.Workdir
 				command, _ := call.ShellCommand()
 				pending.Command = cmp.Or(command, string(call.Arguments))
 			}
 			if asked, found := state.Asked(request.ApprovalID); found {
-				pending.Seq = asked.Seq
+				pending.Seq, pending.askedAt = asked.Seq, time.UnixMilli(asked.Time)
 			}
 		})
 	}
@@ -103,6 +113,9 @@ func (d *Desk) describe(ctx context.Context, request *mirror.Request, session *m
 func (d *Desk) PendingIn(ctx context.Context, caller access.Caller, session *mirror.Session) ([]Pending, error) {
 	var all []Pending
 	for _, request := range d.Mirror.Requests(session.ID) {
+		if d.isRuled(request) {
+			continue
+		}
 		pending := d.describe(ctx, request, session)
 		if err := d.mayAnswer(ctx, caller, &pending); fault.Is(err, fault.Forbidden) {
 			pending.Why = err.Error()
@@ -122,6 +135,14 @@ func (d *Desk) PendingIn(ctx context.Context, caller access.Caller, session *mir
 		}
 	})
 	return all, nil
+}
+
+// isRuled reports whether a run's policy settles the request, so that no caller need hear of it.
+func (d *Desk) isRuled(request *mirror.Request) bool {
+	ctx := d.Group.Context()
+	return request.Ruling(func() *cordis.Answer {
+		return d.ruling(ctx, d.runForRequest(request), new(d.describe(ctx, request, nil)))
+	}) != nil
 }
 
 // answeringOn reports, as an error, why no caller can answer a request.

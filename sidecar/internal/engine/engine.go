@@ -125,7 +125,8 @@ func (e *Engine) wire() {
 		StallAfter: settings.StallAfter, SharedStore: e.options.SharedStore, TakeSlot: slots.Take, Changed: e.publish,
 	}
 	e.Approvals = &approval.Desk{
-		Host: host, Config: settings, Mirror: e.mirror, Auth: e.Auth, Runners: e.Runners, Group: group, Observer: e.options.Observer,
+		Host: host, Config: settings, Store: e.Store, Mirror: e.mirror, Auth: e.Auth, Runners: e.Runners, Group: group,
+		Observer: e.options.Observer,
 	}
 	e.Browse = &browse.Browser{
 		Host: host, Config: settings, Store: e.Store, Mirror: e.mirror, Auth: e.Auth, Approvals: e.Approvals, Runners: e.Runners,

@@ -55,9 +55,15 @@ func (r *Recorder) workOf(ctx context.Context, sessionID string, own []fold.Turn
 	return w, fault.UnlessRefused(err)
 }
 
-func (w *work) digest(until int64) *fold.Digest {
+func (r *Recorder) digestOf(ctx context.Context, sessionID string, w *work, until int64) *fold.Digest {
 	digest := fold.DigestOf(w.own, w.subagents, until)
 	digest.SetJobs(w.jobs)
+	for i := range digest.Decisions {
+		// A store that cannot be read leaves open who decided.
+		if recorded, err := r.Store.Decider(ctx, sessionID, digest.Decisions[i].Key); err == nil {
+			digest.Decisions[i].SetDecider(recorded)
+		}
+	}
 	return &digest
 }
 
@@ -78,7 +84,7 @@ func (r *Recorder) Digest(ctx context.Context, sessionID, cwd string, turns []fo
 	if err != nil {
 		return nil, err
 	}
-	digest := w.digest(until)
+	digest := r.digestOf(ctx, sessionID, w, until)
 	digest.SetFiles(w.written(git.PlaceOf(cwd)), FromFileTools)
 	return digest, nil
 }
@@ -116,7 +122,7 @@ func (r *Recorder) gather(ctx context.Context, record *run.Record, rec *recordin
 	if err != nil {
 		return nil, nil, err
 	}
-	digest, from, place := w.digest(until), FromFileTools, placeOf(record)
+	digest, from, place := r.digestOf(ctx, record.SessionID, w, until), FromFileTools, placeOf(record)
 	var changes []gittype.Change
 	sighted := map[string]bool{}
 	if rec != nil {

@@ -109,7 +109,7 @@ func (m *machine) release() {
 	undo := m.Delivery() != Accepted && (m.PreviousPermission != "" || m.Adopted)
 	switch {
 	case len(m.Memory.Underway) > 0:
-	case !m.Memory.Released && (m.Lease.Open() || undo):
+	case !m.Memory.Released && (m.Lease.Open() || undo || m.Prepared && len(m.Policy.Allow) > 0):
 		m.start(Effect{Kind: Release})
 	default:
 		m.State, m.Outcome, m.Ending = Done, m.Ending, nil

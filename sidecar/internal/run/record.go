@@ -64,6 +64,9 @@ type Record struct {
 	Settings
 	Budget       Budget          `json:"budget,omitzero"`
 	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
+	Policy       Policy          `json:"policy,omitzero"`
+	// MaxGrant is the widest sandbox that the policy may grant.
+	MaxGrant string `json:"maxGrant,omitempty"`
 	// JobGraceMs is how long jobs alone may hold the run. With KeepJobs they do not hold it at all.
 	JobGraceMs int64 `json:"jobGraceMs,omitempty"`
 	KeepJobs   bool  `json:"keepJobs,omitempty"`

@@ -81,6 +81,9 @@ func (r *Runner) send(ctx context.Context, record *run.Record, result *run.Finis
 	if err == nil && step.Kind == run.StepTask {
 		err = r.pool.applySettings(ctx, record)
 	}
+	if err == nil {
+		err = r.pool.equip(ctx, record)
+	}
 	if result.NotBegun = err != nil; result.NotBegun {
 		return err
 	}

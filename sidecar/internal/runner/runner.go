@@ -125,6 +125,7 @@ func (r *Runner) run() {
 			group.WarnIf(r.pool.Evidence.Finish(group.Context(), r.id), "removing a run's snapshot")
 		}
 	}()
+	r.offerAgain(ctx)
 	drive := func() { r.drive(ctx) }
 	cause := group.Guard(drive)
 	if cause == nil {

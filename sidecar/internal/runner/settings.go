@@ -43,6 +43,9 @@ func (p *Pool) release(ctx context.Context, record *run.Record) (*run.Lease, err
 	if record.Delivery() != run.Accepted && record.PreviousPermission != "" {
 		p.Group.WarnIf(p.putBack(ctx, record.SessionID, record.PermissionPreset, record.PreviousPermission), "undoing a permission")
 	}
+	if err := p.unequip(ctx, record); err != nil {
+		return nil, err
+	}
 	return p.restore(ctx, record)
 }
 

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"dsh-mcp/sidecar/internal/harness/fold"
 	"dsh-mcp/sidecar/internal/run"
 )
 
@@ -52,6 +53,11 @@ func TestEachFormatOpensWhole(t *testing.T) {
 		landings, err := s.Landings(ctx, []string{"id"})
 		must(t, err)
 		got["landings"] = slices.Collect(maps.Values(landings))
+		if format > 1 {
+			decider, err := s.Decider(ctx, "sessionId", "request")
+			must(t, err)
+			got["deciders"] = []fold.Decider{decider}
+		}
 		for table, records := range got {
 			stored, err := read[any](ctx, s, `SELECT doc FROM `+table+` ORDER BY rowid`)
 			must(t, err)
@@ -65,7 +71,7 @@ func TestEachFormatOpensWhole(t *testing.T) {
 		tables, err := read[string](ctx, s, `SELECT json_quote(name) FROM sqlite_schema
 			WHERE type = 'table' AND name NOT IN ('marks', 'sqlite_sequence') ORDER BY name`)
 		must(t, err)
-		if !slices.Equal(tables, slices.Sorted(maps.Keys(got))) {
+		if format == len(migrations) && !slices.Equal(tables, slices.Sorted(maps.Keys(got))) {
 			t.Errorf("this test must read each of %v", tables)
 		}
 		checkMeaning(t, s, runs, operation)
@@ -129,7 +135,8 @@ func writeFixture(t *testing.T, path string) {
 		_, markErr := tx.FirstTime("an import")
 		return errors.Join(ownerErr, tokenErr, markErr, tx.PutRun(done), tx.PutRun(active), tx.PutOperation(start), tx.PutOperation(void),
 			tx.PutClients([]Client{*filled[Client]()}, 1), tx.PutService(filled[Service]()),
-			tx.PutLanding(Landing{RunID: "id", Applied: true, At: 1, Partial: true, Permissions: map[string]os.FileMode{"path": 0o600}}))
+			tx.PutLanding(Landing{RunID: "id", Applied: true, At: 1, Partial: true, Permissions: map[string]os.FileMode{"path": 0o600}}),
+			tx.PutDecider("sessionId", "request", *filled[fold.Decider](), true))
 	}))
 	must(t, s.Close())
 	must(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, contentOf(t, s.Path), 0o644)))

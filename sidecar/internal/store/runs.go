@@ -131,6 +131,9 @@ func (t *Tx) Prune(before int64, keep int) error {
 		OR (written_at < ?1 AND run_id NOT IN (SELECT id FROM runs))`, before, keep); err != nil {
 		return err
 	}
+	if err := t.exec(`DELETE FROM deciders WHERE written_at < ?`, before); err != nil {
+		return err
+	}
 	if pruned, err := t.changed(`DELETE FROM runs WHERE id IN (`+old+`)`, before, keep); err != nil || !pruned {
 		return err
 	}

@@ -62,6 +62,13 @@ WHERE json_valid(doc);
 
 CREATE TABLE landings (run_id TEXT PRIMARY KEY, doc TEXT NOT NULL);
 CREATE TRIGGER landings_follow_runs AFTER DELETE ON runs BEGIN DELETE FROM landings WHERE run_id = old.id; END;
+CREATE TABLE deciders (
+	session_id TEXT NOT NULL,
+	request    TEXT NOT NULL,
+	written_at INTEGER NOT NULL,
+	doc        TEXT NOT NULL,
+	PRIMARY KEY (session_id, request)
+);
 `}
 
 type rowQuerier interface {

@@ -73,7 +73,10 @@ func (d *Decisions) Asked(id string) (AskedApproval, bool) {
 // call for a question, so that is matched by its content.
 func (l *Log) CallAsking(request *cordis.Request) *Call {
 	if request.CallID != "" || len(request.Questions) == 0 {
-		return l.calls[request.CallID]
+		if call := l.calls[request.CallID]; call != nil && !call.Ambiguous {
+			return call
+		}
+		return nil
 	}
 	var found *Call
 	for _, call := range l.calls {

@@ -9,9 +9,10 @@ import (
 
 // A digest lists at most this many of each kind.
 const (
-	maxFiles    = 50
-	maxCommands = 20
-	maxFailures = 10
+	maxFiles     = 50
+	maxCommands  = 20
+	maxFailures  = 10
+	maxDecisions = 20
 	// maxOutputBytes is shared by the commands whose output it shows.
 	maxOutputBytes = 4000
 )
@@ -27,6 +28,7 @@ type Digest struct {
 	Overlapped      bool         `json:"overlapped,omitempty"`
 	Commands        []Command    `json:"commands"`
 	FailedToolCalls []Failure    `json:"failedToolCalls"`
+	Decisions       []Decision   `json:"decisions,omitempty"`
 	ToolCalls       int          `json:"toolCalls"`
 	Usage           cordis.Usage `json:"usage"`
 	Model           string       `json:"model,omitempty"`
@@ -48,6 +50,7 @@ func DigestOf(own, subagents []Turn, now int64) Digest {
 				}
 			}
 			digest.FailedToolCalls = append(digest.FailedToolCalls, turn.Failures...)
+			digest.Decisions = append(digest.Decisions, turn.Decisions...)
 			digest.ToolCalls += turn.ToolCalls
 			digest.Usage = addUsage(digest.Usage, turn.Usage)
 		}
@@ -60,6 +63,7 @@ func DigestOf(own, subagents []Turn, now int64) Digest {
 	}
 	digest.Commands = digest.Commands[digest.omit("commands", len(digest.Commands)-maxCommands):]
 	digest.FailedToolCalls = digest.FailedToolCalls[digest.omit("failedToolCalls", len(digest.FailedToolCalls)-maxFailures):]
+	digest.Decisions = digest.Decisions[digest.omit("decisions", len(digest.Decisions)-maxDecisions):]
 	digest.KeepOutput(maxOutputBytes)
 	return digest
 }

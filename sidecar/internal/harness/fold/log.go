@@ -132,6 +132,7 @@ func (l *Log) Apply(event *cordis.Event) {
 	case cordis.EventApprovalDecided:
 		asked, _ := l.Asked(event.Approval.ID)
 		l.decideApproval(event)
+		l.addApproval(asked, event.Approval.Outcome)
 		l.resumeSpan(asked.CallID, event)
 	case cordis.EventRetry:
 		if turn := l.OpenTurn(); turn != nil {

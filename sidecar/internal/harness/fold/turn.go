@@ -1,6 +1,7 @@
 package fold
 
 import (
+	"encoding/json"
 	"strings"
 
 	"dsh-mcp/cordis"
@@ -9,6 +10,12 @@ import (
 
 // summaryChars is how much of a command or an error a turn remembers.
 const summaryChars = 200
+
+// The tool that we give an agent for a structured answer, and its one argument.
+const (
+	HandInTool     = "submit_answer"
+	HandInArgument = "answer"
+)
 
 // Turn is one stretch of the agent's work. Its slices only grow, so a copy is a snapshot.
 type Turn struct {
@@ -27,6 +34,8 @@ type Turn struct {
 	// Answers are the assistant's messages as written; Thoughts stand in for those without text.
 	Answers  []string
 	Thoughts []string
+	// Narrated is how many of the Answers came before a tool call, and so did not end the turn.
+	Narrated int
 	// CutShort means that the last message was broken off.
 	CutShort bool
 	// Activity says in a few words what the agent is doing.
@@ -37,6 +46,7 @@ type Turn struct {
 	ToolCalls int
 	Commands  []Command
 	Failures  []Failure
+	Decisions []Decision
 	// Written has the paths that file tools wrote, as in a [Span].
 	Written []string
 	// JobOutputs has what the agent read of its jobs' output, as commands with only Job and Output.
@@ -73,11 +83,14 @@ type Call struct {
 	cordis.ToolCall
 	Seq, Time int64
 	Input     CallInput
+	// Ambiguous means that another open call had the same id, so that a request may be either's.
+	Ambiguous bool
 }
 
 // CallInput holds the arguments that matter here, of whichever tool.
 type CallInput struct {
 	Command    string
+	Workdir    string
 	Background bool
 	Job        string
 	// Sandbox is the wider mode that the call asks for.
@@ -119,7 +132,7 @@ var soloTools = map[string]bool{
 func CallOf(event *cordis.Event) *Call {
 	call := &Call{ToolCall: *event.Call, Seq: event.Seq, Time: event.Time}
 	call.ReadArguments(map[string]any{
-		"command": &call.Input.Command, "run_in_background": &call.Input.Background,
+		"command": &call.Input.Command, "workdir": &call.Input.Workdir, "run_in_background": &call.Input.Background,
 		"sandbox_permissions": &call.Input.Sandbox, "questions": &call.Input.Questions, "job_id": &call.Input.Job,
 	})
 	return call
@@ -127,11 +140,12 @@ func CallOf(event *cordis.Event) *Call {
 
 func (l *Log) openCall(event *cordis.Event) {
 	call := CallOf(event)
+	turn, other := l.OpenTurn(), l.calls[call.ID]
 	l.calls[call.ID] = call
-	turn := l.OpenTurn()
 	if turn == nil {
 		return
 	}
+	call.Ambiguous, turn.Narrated = other != nil && other.Seq > turn.StartSeq, len(turn.Answers)
 	turn.ToolCalls++
 	turn.MayHaveDelegated = turn.MayHaveDelegated || !soloTools[call.Name]
 	turn.beginSpan(call, Span{From: event.Time})
@@ -152,6 +166,7 @@ func (l *Log) closeCall(event *cordis.Event) {
 	}
 	delete(l.calls, call.ID)
 	l.closeQuestion(call, event)
+	l.addQuestion(call, result)
 	l.Weight += summaryChars
 	if len(l.calls) == 0 {
 		turn.Activity = ""
@@ -160,6 +175,11 @@ func (l *Log) closeCall(event *cordis.Event) {
 		turn.Failures = append(turn.Failures, Failure{Tool: call.Name, Error: summary(result.Text)})
 	} else if call.Name == "job_output" {
 		turn.addJobOutput(call.Input.Job, result.Text)
+	} else if call.Name == HandInTool {
+		var answer json.RawMessage
+		call.ReadArguments(map[string]any{HandInArgument: &answer})
+		turn.Answers = append(turn.Answers, string(answer))
+		l.Weight += len(answer)
 	}
 	var command Command
 	if line, ok := call.ShellCommand(); ok {

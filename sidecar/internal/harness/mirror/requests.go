@@ -22,12 +22,21 @@ type Request struct {
 
 	abandon sync.Once
 	told    sync.Map
+	rule    sync.Once
+	ruling  *cordis.Answer
 }
 
 // Tell records that a caller has been shown the request, and reports whether that was news.
 func (q *Request) Tell(callerID string) bool {
 	_, told := q.told.LoadOrStore(callerID, true)
 	return !told
+}
+
+// Ruling returns the answer that the request gets with nobody asked, or nil. Only the first call
+// decides, so that all agree on it.
+func (q *Request) Ruling(decide func() *cordis.Answer) *cordis.Answer {
+	q.rule.Do(func() { q.ruling = decide() })
+	return q.ruling
 }
 
 func (r *Registry) ask(sessionID string, asked *cordis.Request) {

@@ -31,6 +31,7 @@ type task struct {
 	OutputSchema     json.RawMessage `json:"outputSchema,omitempty"`
 	KeepJobs         bool            `json:"keepJobs,omitempty"`
 	run.Budget
+	run.Policy
 }
 
 type promptInput struct {
@@ -55,6 +56,9 @@ func promptParams(first ...toolkit.Param) []toolkit.Param {
 		imagesParam(),
 		toolkit.Document("outputSchema", "A JSON Schema. The answer is checked against it, repaired once if need be, and returned as output."),
 		toolkit.Boolean("keepJobs", "Leave background jobs, such as a dev server, running when the rest has ended.").Strict(),
+		toolkit.Enum("onRequest", "deny never waits: approvals are refused, and the agent decides questions itself.", run.WaitForAnswer, run.DenyRequests).Strict(),
+		toolkit.Integer("requestTimeoutMs", "Treat a request as by deny once it has waited this long.").Range(1000, longestMs).Strict(),
+		toolkit.Strings("allow", `Leading words of commands to run outside the sandbox unasked, such as "npm install".`).Strict(),
 		toolkit.Integer("maxTurnMs", "Stop the run, subagents included, after this long.").Range(1, longestMs).Strict(),
 		toolkit.Integer("maxTokens", "Stop the run once it and its subagents have used more tokens, cached input included.").Range(1, mostTokens).Strict(),
 	)
@@ -161,7 +165,7 @@ func (t *tools) startRequest(call *toolkit.Call, in *promptInput, wait reporting
 		Content:   append([]cordis.Part{{Type: cordis.PartText, Text: in.Prompt}}, images...),
 		SessionID: in.SessionID, Steer: in.Mode == "steer", Cwd: in.Cwd, Worktree: in.Worktree || in.Base != "", Base: in.Base,
 		AgentPreset: in.AgentPreset, PermissionPreset: in.PermissionPreset, Budget: in.Budget, OutputSchema: in.OutputSchema,
-		KeepJobs: in.KeepJobs,
+		KeepJobs: in.KeepJobs, Policy: in.Policy,
 	}
 	if in.IdempotencyKey != "" {
 		request.Key.Hash = store.Hash(in.task)

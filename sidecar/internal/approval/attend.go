@@ -1,0 +1,132 @@
+package approval
+
+import (
+	"context"
+	"time"
+
+	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/harness/fold"
+	"dsh-mcp/sidecar/internal/harness/mirror"
+	"dsh-mcp/sidecar/internal/run"
+	"dsh-mcp/sidecar/internal/runner"
+	"dsh-mcp/sidecar/internal/store"
+)
+
+// Attend looks after a request until it closes. Its run's policy may settle it at once. Silence
+// counts as a refusal where callers could have answered, and one that nobody can answer is let go.
+func (d *Desk) Attend(request *mirror.Request) {
+	ctx := d.Group.Context()
+	record, pending := d.runForRequest(request), d.describe(ctx, request, nil)
+	end := func(answer cordis.Answer, by string) {
+		d.Group.Retry("ending a request", func() error {
+			err := d.settle(ctx, &pending, answer, fold.Decider{By: by})
+			if cordis.CodeOf(err) != "" && answer.Verdict == cordis.VerdictReply {
+				// A question that takes no free text must not hold the run.
+				err = d.settle(ctx, &pending, cordis.Answer{Key: request.Key, Verdict: cordis.VerdictRefuse}, fold.Decider{By: by})
+			}
+			return fault.UnlessRefused(err)
+		})
+	}
+	if answer := request.Ruling(func() *cordis.Answer { return d.ruling(ctx, record, &pending) }); answer != nil {
+		end(*answer, fold.ByPolicy)
+		return
+	}
+	d.recordDecider(ctx, &pending, fold.Decider{By: fold.ByPage}, false)
+	if record != nil && d.Observer != nil {
+		d.Observer.RequestOpened(record, pending)
+		defer func() {
+			if ctx.Err() == nil {
+				d.Observer.RequestClosed(record, pending, request.Outcome)
+			}
+		}()
+	}
+	// For the setting, the time before this sidecar does not count: answering may have been off until now.
+	deadline, own := request.SeenAt.Add(d.Config.RequestAnswerTimeout), record != nil && record.Policy.RequestTimeoutMs > 0
+	if own {
+		deadline = pending.askedAt.Add(time.Duration(record.Policy.RequestTimeoutMs) * time.Millisecond)
+	}
+	for abandoned, expired := request.Abandoned, time.After(time.Until(deadline)); ; {
+		select {
+		case <-request.Closed:
+			return
+		case <-ctx.Done():
+			return
+		case <-abandoned:
+			if abandoned = nil; d.answeringOn(ctx, &pending) != nil {
+				end(cordis.Answer{Key: request.Key, Verdict: cordis.VerdictPass}, "")
+			}
+		case <-expired:
+			if own {
+				end(unattended(&pending), fold.ByTimeout)
+			} else if d.answeringOn(ctx, &pending) == nil {
+				end(cordis.Answer{Key: request.Key, Verdict: cordis.VerdictRefuse}, fold.ByTimeout)
+			}
+		}
+	}
+}
+
+// settle sends an answer. Who gave it is stored first, because the run may end straight after it.
+func (d *Desk) settle(ctx context.Context, pending *Pending, answer cordis.Answer, decider fold.Decider) error {
+	unlock, err := d.settling.Lock(ctx, pending.Key)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	select {
+	case <-pending.request.Closed:
+		return &cordis.Error{Code: cordis.CodeNotPending}
+	default:
+	}
+	d.recordDecider(ctx, pending, decider, true)
+	err = d.Host.Answer(ctx, answer)
+	if cordis.CodeOf(err) != "" {
+		d.recordDecider(ctx, pending, fold.Decider{By: fold.ByPage}, true)
+	} else if err == nil && answer.Verdict != cordis.VerdictPass {
+		// The next wait, or the next answer, must not meet the request again.
+		d.Mirror.Settle(answer.Key, outcomeOf(pending, answer.Verdict))
+	}
+	return err
+}
+
+func outcomeOf(pending *Pending, verdict cordis.Verdict) string {
+	switch {
+	case verdict == cordis.VerdictAllow:
+		return fold.Allowed
+	case verdict == cordis.VerdictReply:
+		return fold.Answered
+	case pending.IsApproval():
+		return fold.Rejected
+	default:
+		return fold.Cancelled
+	}
+}
+
+// recordDecider holds no answer up for a store that takes no writes.
+func (d *Desk) recordDecider(ctx context.Context, pending *Pending, decider fold.Decider, replace bool) {
+	row, _ := d.Mirror.Row(pending.SessionID)
+	d.Group.WarnIf(d.Store.Write(ctx, func(t *store.Tx) error {
+		return t.PutDecider(row.RootID, fold.RequestKey(pending.ID, pending.Seq), decider, replace)
+	}), "recording who decides a request")
+}
+
+// runForRequest returns the run whose work raised a request, or nil if that is somebody else's.
+func (d *Desk) runForRequest(request *mirror.Request) *run.Record {
+	ctx := d.Group.Context()
+	row, _ := d.Mirror.Row(request.SessionID)
+	runners, _ := d.Runners.Unfinished(ctx, row.RootID)
+	if len(runners) == 0 {
+		return nil
+	}
+	session, err := d.Mirror.Open(ctx, row.RootID)
+	if err != nil {
+		return nil
+	}
+	defer session.Close()
+	for _, r := range runners {
+		if obs := runner.Observe(session, r.Record().Steps); len(obs.Turns) > 0 && obs.Foreign == nil {
+			return r.Record()
+		}
+	}
+	return nil
+}
