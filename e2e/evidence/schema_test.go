@@ -91,3 +91,17 @@ func TestAnUnusableSchemaStartsNothingAndFetchesNothing(t *testing.T) {
 		t.Error("a schema was fetched")
 	}
 }
+
+func TestAnAnswerHandedInIsCorrectedWithinTheTurn(t *testing.T) {
+	t.Parallel()
+	h := shared(t)
+	handIn := func(answer string) model.Step {
+		return model.Call("submit_answer", json.RawMessage(`{"answer":`+answer+`}`))
+	}
+	result := h.MCP(t).Call(t, "dsh_run_prompt", task(withSchema(t, verdictSchema),
+		handIn(`{"safe":"yes"}`), handIn(`{"safe":true,"id":9007199254740993}`), model.Say("Never said.")))
+	rig.Expect(t, result, "status", "completed", "output.safe", true)
+	rig.Equal(t, result.Get("output.id").Raw, "9007199254740993")
+	rig.Contains(t, result.Get("digest.failedToolCalls.0.error").Str, "want boolean")
+	rig.Equal(t, len(h.Model.Requests(sessionOf(result))), 2)
+}

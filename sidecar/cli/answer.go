@@ -36,6 +36,30 @@ func (o openRequests) find(requestID string) (sessionID string, found request, o
 	return "", request{}, false
 }
 
+// resolveRequest returns the id of the one open request that id starts, or that the session or run
+// which it names is waiting for. Otherwise it returns id.
+func (a *app) resolveRequest(ctx context.Context, open openRequests, id string) (string, error) {
+	if _, _, exact := open.find(id); exact || id == "" {
+		return id, nil
+	}
+	named, err := a.resolve(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	var ids []string
+	for _, session := range open.Sessions {
+		for _, r := range session.Pending.requests() {
+			if strings.HasPrefix(r.RequestID, id) || session.SessionID == named.sessionID {
+				ids = append(ids, r.RequestID)
+			}
+		}
+	}
+	if len(ids) > 1 {
+		return "", usageErrorf("%q fits several open requests; name one of %s", id, strings.Join(ids, ", "))
+	}
+	return append(ids, id)[0], nil
+}
+
 func (a *app) answerCommand() *cobra.Command {
 	return a.connected(&cobra.Command{
 		Use:   "answer [REQUEST [ANSWER...]]",
@@ -72,6 +96,9 @@ func (a *app) printRequests(open openRequests) {
 func (a *app) answerOne(ctx context.Context, requestID string, words []string) error {
 	endpoint := a.client()
 	open, err := call[openRequests](ctx, endpoint, listRequests(""))
+	if err == nil {
+		requestID, err = a.resolveRequest(ctx, open.value, requestID)
+	}
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,11 @@ func (a *app) changesCommand() *cobra.Command {
 		Args:              exactly("SESSION"),
 		ValidArgsFunction: a.completeSession,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			all, err := a.readChanges(cmd.Context(), strings.TrimSpace(args[0]), namesOnly)
+			named, err := a.resolve(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			all, err := a.readChanges(cmd.Context(), named.sessionID, namesOnly)
 			switch {
 			case err != nil:
 				return err

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -26,7 +27,9 @@ type follower struct {
 	endpoint *link.Client
 	progress progress
 	// sessionID is empty until it is known; an empty runID means the session's latest turn.
-	sessionID, runID string
+	target
+	// narrated counts the messages that have been shown on stderr.
+	narrated int
 	// deadline is zero for none.
 	deadline time.Time
 }
@@ -87,10 +90,17 @@ func (f *follower) await(ctx context.Context) (result[turn], error) {
 }
 
 func (f *follower) waitOnce(ctx context.Context) (result[turn], error) {
-	defer f.progress.clear()
 	request := reading("dsh_wait_session", f.waitArgs(link.Args{"sessionId": f.sessionID, "runId": f.runID}))
 	request.Progress = f.progress.show
+	if !f.json {
+		request.Args["narrated"] = f.narrated
+	}
 	last, err := call[turn](ctx, f.endpoint, request)
+	f.progress.clear()
+	for _, message := range last.value.Narration {
+		f.narrated++
+		f.notef("%s", indent(plainText(strings.TrimSpace(message)), "| ", "| "))
+	}
 	if f.runID == "" && last.value.RunID != "" {
 		// Keep to this run, even if another follows it in the session.
 		f.runID = last.value.RunID

@@ -93,6 +93,7 @@ func (a *app) rootCommand() *cobra.Command {
 		sidecarCommand(),
 		a.runCommand(), a.waitCommand(), a.cancelCommand(), a.answerCommand(), a.changesCommand(), a.reviewCommand(),
 		a.sessionsCommand(), a.searchCommand(), a.worktreeCommand(), a.doctorCommand(), a.stdioCommand(), a.standaloneCommand(),
+		a.runsCommand(), a.usageCommand(),
 		a.tokenCommand(), a.setupCommand(), a.configCommand(),
 		a.selftestCommand(), a.versionCommand(),
 	)

@@ -47,6 +47,11 @@ func (a *app) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			named, err := a.resolve(cmd.Context(), r.session)
+			if err != nil {
+				return err
+			}
+			r.session = named.sessionID
 			request, err := r.call(task)
 			if err != nil {
 				return err

@@ -29,6 +29,7 @@ type turn struct {
 	Status           string
 	Running          bool
 	Text             string
+	Narration        []string
 	Output           json.RawMessage
 	Error, Note      string
 	TurnEndReason    string

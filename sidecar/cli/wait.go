@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,7 +25,10 @@ func (a *app) waitCommand() *cobra.Command {
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
 			f := a.newFollower(timeout)
-			f.sessionID, f.runID = strings.TrimSpace(args[0]), strings.TrimSpace(runID)
+			var err error
+			if f.target, err = a.resolveWithRun(ctx, args[0], runID); err != nil {
+				return err
+			}
 			return f.follow(ctx)
 		},
 	}
@@ -43,7 +45,11 @@ func (a *app) cancelCommand() *cobra.Command {
 		Args:              exactly("SESSION"),
 		ValidArgsFunction: a.completeSession,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			request := link.Call{Tool: "dsh_cancel_session", Args: link.Args{"sessionId": strings.TrimSpace(args[0])}}
+			named, err := a.resolve(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			request := link.Call{Tool: "dsh_cancel_session", Args: link.Args{"sessionId": named.sessionID}}
 			return show(cmd.Context(), a, a.client(), request, func(r struct{ SessionID, Status, Note string }) {
 				a.printf("%s: %s", plainLine(r.SessionID), plainLine(r.Status))
 				a.noteRemark(r.Note)

@@ -126,6 +126,7 @@ func (a *Admitter) plan(ctx context.Context, request *Request) (*plan, error) {
 			return nil, err
 		}
 	}
+	p.record.Folder = a.Browse.HomeFolder(p.record.Cwd)
 	return p, nil
 }
 

@@ -43,6 +43,8 @@ type Report struct {
 	Idle bool
 	// Written is what the assistant has written so far.
 	fold.Written
+	// Narrated is how many of the Answers are known not to be the last.
+	Narrated  int
 	MessageID string
 	LastSeq   int64
 	// ProgressAt is the last sign of life.
@@ -70,7 +72,7 @@ type Report struct {
 func (r *Report) Active() bool { return r.Outcome == nil && !r.Idle }
 
 func (r *Report) end(outcome *run.Outcome) {
-	r.Outcome, r.Written = outcome, outcome.Written
+	r.Outcome, r.Written, r.Narrated = outcome, outcome.Written, max(0, len(outcome.Answers)-1)
 	r.MessageID, r.LastSeq, r.ProgressAt = outcome.MessageID, outcome.LastSeq, outcome.FinishedAt
 }
 
@@ -81,6 +83,10 @@ func (r *Reporter) addProgress(report *Report, state run.State, obs *run.Observa
 	report.Stalled = stallsAt != 0 && stallsAt <= now
 	report.Activity = activityOf(state, obs, len(r.Mirror.Requests(report.SessionID)) > 0)
 	if len(obs.Turns) > 0 {
+		report.Narrated = len(report.Answers)
+		if last := &obs.Turns[len(obs.Turns)-1]; last.Narrated < len(last.Answers) {
+			report.Narrated--
+		}
 		report.SoFar = new(fold.DigestOf(obs.Turns, nil, now))
 	}
 }

@@ -19,6 +19,8 @@ type Wait struct {
 	// AlwaysYield ends the wait at any open request. Otherwise one that only a person can answer
 	// ends each caller's first wait, and no later one.
 	AlwaysYield bool
+	// Narrated, if set, ends the wait once [Report.Narrated] is greater.
+	Narrated *int
 	// Progress, if set, hears what the agent is doing whenever that changes.
 	Progress func(activity string)
 
@@ -51,7 +53,7 @@ func (r *Reporter) await(ctx context.Context, caller access.Caller, session *mir
 		if !wait.Until.IsZero() {
 			report.NeedsInput = approval.Yields(caller, report.Pending, wait.AlwaysYield)
 		}
-		if over || report.NeedsInput {
+		if over || report.NeedsInput || wait.Narrated != nil && report.Narrated > *wait.Narrated {
 			return report, nil
 		}
 		if wait.Progress != nil && report.Activity != activity {

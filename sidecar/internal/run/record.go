@@ -51,7 +51,9 @@ type Record struct {
 	ServiceID string `json:"serviceId,omitempty"`
 	StartedAt int64  `json:"startedAt"`
 
-	Cwd           string            `json:"cwd"`
+	Cwd string `json:"cwd"`
+	// Folder is the user's folder that Cwd is or, in a worktree, stands for, with links resolved.
+	Folder        string            `json:"folder,omitempty"`
 	SessionReused bool              `json:"sessionReused,omitempty"`
 	Worktree      *gittype.Worktree `json:"worktree,omitempty"`
 	// Task is the prompt's text, kept only where that is configured.

@@ -53,15 +53,13 @@ func TestEachFormatOpensWhole(t *testing.T) {
 		landings, err := s.Landings(ctx, []string{"id"})
 		must(t, err)
 		got["landings"] = slices.Collect(maps.Values(landings))
-		if format > 1 {
-			decider, err := s.Decider(ctx, "sessionId", "request")
-			must(t, err)
-			got["deciders"] = []fold.Decider{decider}
-		}
+		decider, err := s.Decider(ctx, "sessionId", "request")
+		must(t, err)
+		got["deciders"] = []fold.Decider{decider}
 		for table, records := range got {
 			stored, err := read[any](ctx, s, `SELECT doc FROM `+table+` ORDER BY rowid`)
 			must(t, err)
-			if table == "landings" && format == 1 {
+			if (table == "landings" || table == "deciders") && format == 1 {
 				continue
 			}
 			if again := asJSON(t, records); len(stored) == 0 || !covers(again, stored) {
@@ -71,7 +69,7 @@ func TestEachFormatOpensWhole(t *testing.T) {
 		tables, err := read[string](ctx, s, `SELECT json_quote(name) FROM sqlite_schema
 			WHERE type = 'table' AND name NOT IN ('marks', 'sqlite_sequence') ORDER BY name`)
 		must(t, err)
-		if format == len(migrations) && !slices.Equal(tables, slices.Sorted(maps.Keys(got))) {
+		if !slices.Equal(tables, slices.Sorted(maps.Keys(got))) {
 			t.Errorf("this test must read each of %v", tables)
 		}
 		checkMeaning(t, s, runs, operation)
@@ -84,10 +82,13 @@ func checkMeaning(t *testing.T, s *Store, runs []run.Record, operation Operation
 	unsettled, unsettledErr := s.Unsettled(t.Context())
 	imported, importedErr := s.Done(t.Context(), "an import")
 	must(t, errors.Join(unsettledErr, importedErr, add(t, s, ended("new"))))
+	listed, err := s.NewestRuns(t.Context(), RunFilter{Verdicts: []run.Verdict{run.Completed}, CallerID: "callerId"}, RunCursor{}, 9)
+	must(t, err)
 	for what, holds := range map[string]bool{
 		"the active run is unsettled": len(unsettled) == 1 && unsettled[0].ID == "active" && unsettled[0].Lease.Open(),
 		"its prompt is in doubt":      runs[1].State == run.Queued && runs[1].RequestID() == "requestId" && runs[1].Delivery() == run.Unknown,
 		"the snapshot has its tree":   runs[0].StartSnapshot.Tree == "tree",
+		"the ended run is listed":     len(listed) == 1 && listed[0].ID == "id",
 		"the import is done":          imported,
 		"the ended run completed":     runs[0].Delivery() == run.Accepted && runs[0].State == run.Done && runs[0].Outcome.Verdict == run.Completed,
 		"its start was acknowledged":  operation.Kind == Start && operation.State == Acknowledged,

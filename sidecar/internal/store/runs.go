@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -33,21 +34,23 @@ func (t *Tx) Run(id string) (run.Record, error) {
 // PutRun adds or replaces a run.
 func (t *Tx) PutRun(record *run.Record) error {
 	var finishedAt *int64
+	var verdict run.Verdict
 	if record.Outcome != nil {
-		finishedAt = &record.Outcome.FinishedAt
+		finishedAt, verdict = &record.Outcome.FinishedAt, record.Outcome.Verdict
 	}
 	var repository string
 	if record.StartSnapshot != nil {
 		repository = record.StartSnapshot.Root
 	}
 	return t.put(record, `
-		INSERT INTO runs (id, session_id, service_id, repository, started_at, finished_at, unsettled, written_at, doc)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+		INSERT INTO runs (id, session_id, service_id, repository, started_at, finished_at, unsettled, written_at, caller_id, folder, verdict, doc)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT (id) DO UPDATE SET session_id = excluded.session_id, service_id = excluded.service_id,
 			repository = excluded.repository, finished_at = excluded.finished_at, unsettled = excluded.unsettled,
-			written_at = excluded.written_at, doc = excluded.doc`,
+			written_at = excluded.written_at, verdict = excluded.verdict, doc = excluded.doc`,
 		record.ID, record.SessionID, record.ServiceID, repository, record.StartedAt, finishedAt,
-		record.Outcome == nil || record.Lease.Open(), time.Now().UnixMilli())
+		record.Outcome == nil || record.Lease.Open(), time.Now().UnixMilli(),
+		record.CallerID, folderKey(cmp.Or(record.Folder, record.Cwd)), string(verdict))
 }
 
 // SetLease records how an ended run's lease stands.

@@ -62,6 +62,21 @@ WHERE json_valid(doc);
 
 CREATE TABLE landings (run_id TEXT PRIMARY KEY, doc TEXT NOT NULL);
 CREATE TRIGGER landings_follow_runs AFTER DELETE ON runs BEGIN DELETE FROM landings WHERE run_id = old.id; END;
+
+-- What the list of runs is filtered by. A session's later runs work in the worktree of its first.
+ALTER TABLE runs ADD COLUMN caller_id TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN folder TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN verdict TEXT NOT NULL DEFAULT '';
+UPDATE runs SET caller_id = coalesce(doc ->> '$.callerId', ''), verdict = coalesce(doc ->> '$.outcome.verdict', ''), folder = coalesce(
+	(SELECT (first.doc ->> '$.worktree.repo') || substr(first.doc ->> '$.worktree.cwd', length(first.doc ->> '$.worktree.path') + 1)
+		FROM runs AS first WHERE first.session_id = runs.session_id AND json_valid(first.doc) ORDER BY first.serial LIMIT 1),
+	doc ->> '$.cwd', '')
+WHERE json_valid(doc);
+UPDATE runs SET folder = iif(folder LIKE '/%', rtrim(folder, '/') || '/', rtrim(folder, '\') || '\');
+CREATE INDEX runs_by_verdict ON runs (verdict, started_at);
+CREATE INDEX runs_by_folder ON runs (folder, verdict, started_at);
+CREATE INDEX runs_by_caller ON runs (caller_id, folder, verdict, started_at);
+
 CREATE TABLE deciders (
 	session_id TEXT NOT NULL,
 	request    TEXT NOT NULL,

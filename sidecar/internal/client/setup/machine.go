@@ -59,12 +59,7 @@ func mainCheckout(dir string) string {
 	if resolved, err := file.Resolve(dir); err == nil {
 		dir = resolved
 	}
-	top := dir
-	for ; !exists(filepath.Join(top, ".git")); top = filepath.Dir(top) {
-		if top == filepath.Dir(top) {
-			return dir
-		}
-	}
+	top := file.Checkout(dir)
 	// Only a linked worktree has both files.
 	common := pathIn(filepath.Join(pathIn(filepath.Join(top, ".git"), "gitdir: "), "commondir"), "")
 	switch {

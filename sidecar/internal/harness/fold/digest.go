@@ -52,7 +52,7 @@ func DigestOf(own, subagents []Turn, now int64) Digest {
 			digest.FailedToolCalls = append(digest.FailedToolCalls, turn.Failures...)
 			digest.Decisions = append(digest.Decisions, turn.Decisions...)
 			digest.ToolCalls += turn.ToolCalls
-			digest.Usage = addUsage(digest.Usage, turn.Usage)
+			digest.Usage = AddUsage(digest.Usage, turn.Usage)
 		}
 	}
 	for _, turn := range own {
@@ -174,7 +174,8 @@ func (w Written) Text() string {
 	return strings.Join(trimmed, "\n\n")
 }
 
-func addUsage(a, b cordis.Usage) cordis.Usage {
+// AddUsage sums two counts of tokens.
+func AddUsage(a, b cordis.Usage) cordis.Usage {
 	return cordis.Usage{
 		Input: a.Input + b.Input, Output: a.Output + b.Output,
 		CacheRead: a.CacheRead + b.CacheRead, CacheWrite: a.CacheWrite + b.CacheWrite,

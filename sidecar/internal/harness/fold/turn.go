@@ -119,7 +119,7 @@ func (t *Turn) addAnswer(message *cordis.Message) {
 	if message.Model != "" {
 		t.Model = message.Provider + "/" + message.Model
 	}
-	t.Usage = addUsage(t.Usage, message.Usage)
+	t.Usage = AddUsage(t.Usage, message.Usage)
 }
 
 // soloTools are the Harness's everyday tools that start no subagent.

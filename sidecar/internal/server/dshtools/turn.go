@@ -108,14 +108,7 @@ func (r *turnResult) setOutcome(outcome *run.Outcome) {
 	if outcome.End != nil {
 		r.TurnEndReason = outcome.End.Reason
 	}
-	switch outcome.Verdict {
-	case run.Completed:
-		r.Status = statusCompleted
-	case run.Cancelled:
-		r.Status = statusCancelled
-	default:
-		r.Status = statusError
-	}
+	r.Status = statusOf(outcome.Verdict)
 	if outcome.Error != nil {
 		r.Error = fmt.Sprintf("%s (%s)", textcut.Ellipsis(outcome.Error.Message, 2000), outcome.Error.Code)
 	}
@@ -129,6 +122,17 @@ func (r *turnResult) setOutcome(outcome *run.Outcome) {
 		r.note("The run failed: %s.", r.Error)
 	case outcome.Turn == 0:
 		r.note("The prompt was withdrawn before a turn took it.")
+	}
+}
+
+func statusOf(verdict run.Verdict) string {
+	switch verdict {
+	case run.Completed:
+		return statusCompleted
+	case run.Cancelled:
+		return statusCancelled
+	default:
+		return statusError
 	}
 }
 

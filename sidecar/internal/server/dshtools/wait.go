@@ -46,14 +46,16 @@ func (t *tools) waitFor(call *toolkit.Call, options waitOptions) reporting.Wait 
 type waitInput struct {
 	sessionInput
 	waitOptions
-	RunID string `json:"runId"`
-	Limit int    `json:"limit"`
+	RunID    string `json:"runId"`
+	Limit    int    `json:"limit"`
+	Narrated *int   `json:"narrated"`
 }
 
 type waitResult struct {
 	turnResult
 	Listed        *bool          `json:"listed,omitempty"`
 	WaitedMs      int64          `json:"waitedMs"`
+	Narration     []string       `json:"narration,omitempty"`
 	TotalMessages *int           `json:"totalMessages,omitempty"`
 	Messages      []messageShape `json:"messages,omitzero"`
 }
@@ -78,6 +80,7 @@ func (t *tools) waitSession() toolkit.Tool {
 			timeoutParam(),
 			maxCharsParam(),
 			toolkit.Integer("limit", "Also return this many of the last messages, uncut.").Range(0, mostMessages).Default(0),
+			toolkit.Integer("narrated", "Makes text the final message alone. The others, less this many, are narration; a new one ends the wait.").Range(0, 1<<30),
 		},
 	}, t.wait)
 }
@@ -94,7 +97,13 @@ func (t *tools) wait(ctx context.Context, call *toolkit.Call, in waitInput) (wai
 		return waitResult{}, ask
 	}
 	t.notePage(call, report.SessionID, report.Pending)
+	var narration []string
+	if in.Narrated != nil {
+		narration = report.Answers[min(*in.Narrated, report.Narrated):report.Narrated]
+		report.Answers = report.Answers[report.Narrated:]
+	}
 	result := waitResultOf(call, &report, in.MaxChars)
+	result.Narration = narration
 	if in.Limit > 0 && !report.Unknown {
 		transcript, err := t.Engine.Browse.Transcript(ctx, call.Caller, in.SessionID)
 		if err != nil {
@@ -108,7 +117,7 @@ func (t *tools) wait(ctx context.Context, call *toolkit.Call, in waitInput) (wai
 
 func (t *tools) report(ctx context.Context, call *toolkit.Call, in waitInput) (reporting.Report, error) {
 	wait := t.waitFor(call, in.waitOptions)
-	if in.RunID == "" {
+	if wait.Narrated = in.Narrated; in.RunID == "" {
 		return t.Engine.Reports.WaitSession(ctx, call.Caller, in.SessionID, wait)
 	}
 	report, err := t.Engine.Reports.Run(ctx, call.Caller, in.RunID)

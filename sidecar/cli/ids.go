@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"dsh-mcp/sidecar/internal/client/link"
+	"dsh-mcp/sidecar/internal/server/dshtools"
+)
+
+const (
+	// lastRun stands for the newest run in this repository.
+	lastRun       = "last"
+	sessionPrefix = "session-"
+	uuidLength    = 36
+)
+
+// target is what an id on the command line names. runID is empty if that is a whole session.
+type target struct{ sessionID, runID string }
+
+// resolve reads "last", or the id of a session or a run, or the start of one. What matches nothing
+// is taken for a session's id, so that each command reports that in its own way.
+func (a *app) resolve(ctx context.Context, id string) (target, error) {
+	id = strings.TrimSpace(id)
+	if rest, whole := strings.CutPrefix(id, sessionPrefix); id == "" || whole && isUUID(rest) {
+		return target{sessionID: id}, nil
+	}
+	found, err := a.runsNamed(ctx, id)
+	if err == nil && !strings.EqualFold(id, lastRun) {
+		var sessions []target
+		sessions, err = a.sessionsNamed(ctx, id)
+		found = append(found, sessions...)
+	}
+	return theOne(id, found, target{sessionID: id}, err)
+}
+
+// resolveRun is [app.resolve] for a flag that takes only runs.
+func (a *app) resolveRun(ctx context.Context, id string) (string, error) {
+	if id = strings.TrimSpace(id); id == "" || isUUID(id) {
+		return id, nil
+	}
+	found, err := a.runsNamed(ctx, id)
+	named, err := theOne(id, found, target{runID: id}, err)
+	return named.runID, err
+}
+
+// resolveWithRun resolves an argument and the flag --run, which overrides the run that it names.
+func (a *app) resolveWithRun(ctx context.Context, id, runFlag string) (target, error) {
+	named, err := a.resolve(ctx, id)
+	if err == nil && strings.TrimSpace(runFlag) != "" {
+		named.runID, err = a.resolveRun(ctx, runFlag)
+	}
+	return named, err
+}
+
+func isUUID(id string) bool { return len(id) == uuidLength && uuid.Validate(id) == nil }
+
+func theOne(id string, found []target, otherwise target, err error) (target, error) {
+	exact := slices.IndexFunc(found, func(t target) bool { return t.runID == id || t.runID == "" && t.sessionID == id })
+	switch {
+	case err != nil:
+		return target{}, err
+	case exact >= 0:
+		return found[exact], nil
+	case len(found) == 0:
+		return otherwise, nil
+	case len(found) == 1:
+		return found[0], nil
+	default:
+		return target{}, usageErrorf("several ids start with %q, such as %s and %s; give more of it", id, found[0], found[1])
+	}
+}
+
+func (t target) String() string {
+	if t.runID != "" {
+		return "run " + t.runID
+	}
+	return t.sessionID
+}
+
+// runsNamed returns the last run, or up to two whose ids start with id.
+func (a *app) runsNamed(ctx context.Context, id string) ([]target, error) {
+	args, repository := link.Args{"runId": strings.ToLower(id), "limit": 2}, ""
+	if strings.EqualFold(id, lastRun) {
+		var err error
+		if repository, err = thisRepository(); err != nil {
+			return nil, err
+		}
+		args = link.Args{"cwd": repository, "limit": 1}
+	}
+	list, err := call[dshtools.RunList](ctx, a.client(), reading("dsh_list_runs", args))
+	if err == nil && repository != "" && len(list.value.Runs) == 0 {
+		err = fmt.Errorf("there has been no run in %s; `%s` lists those elsewhere", repository, a.commandLine("runs"))
+	}
+	var found []target
+	for _, r := range list.value.Runs {
+		found = append(found, target{sessionID: r.SessionID, runID: r.RunID})
+	}
+	return found, err
+}
+
+// sessionsNamed returns sessions whose ids start with id, before or after "session-". It stops at two.
+func (a *app) sessionsNamed(ctx context.Context, id string) (found []target, err error) {
+	lower := strings.ToLower(id)
+	for cursor := 0; len(found) < 2; {
+		args := link.Args{"query": id, "includeArchived": true, "limit": 200, "cursor": cursor}
+		list, err := call[sessionList](ctx, a.client(), reading("dsh_list_sessions", args))
+		for _, s := range list.value.Sessions {
+			if name := strings.ToLower(s.SessionID); strings.HasPrefix(name, lower) || strings.HasPrefix(name, sessionPrefix+lower) {
+				found = append(found, target{sessionID: s.SessionID})
+			}
+		}
+		if cursor = list.value.NextCursor; err != nil || cursor == 0 {
+			return found, err
+		}
+	}
+	return found, nil
+}
