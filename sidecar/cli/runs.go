@@ -98,7 +98,7 @@ func (a *app) usageCommand() *cobra.Command {
   dsh-mcp usage --since 30d --by repo`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			request := reading("dsh_usage", link.Args{"since": string(since), "by": by})
+			request := reading("dsh_get_usage", link.Args{"since": string(since), "by": by})
 			return show(cmd.Context(), a, a.client(), request, func(sums struct {
 				dshtools.UsageSums
 				Note string

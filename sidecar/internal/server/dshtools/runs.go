@@ -127,7 +127,7 @@ func runRowOf(listed *browse.ListedRun) RunRow {
 	return row
 }
 
-// UsageSums is the result of dsh_usage.
+// UsageSums is the result of dsh_get_usage.
 type UsageSums struct {
 	Total  browse.Spent   `json:"total"`
 	Groups []browse.Spent `json:"groups"`
@@ -140,7 +140,7 @@ type usageInput struct {
 
 func (t *tools) usage() toolkit.Tool {
 	return toolkit.Define(toolkit.Tool{
-		Name: "dsh_usage", Title: "Sum tokens", Hints: toolkit.ReadOnly,
+		Name: "dsh_get_usage", Title: "Sum tokens", Hints: toolkit.ReadOnly,
 		Description: "Sum the tokens of ended runs.",
 		Params: []toolkit.Param{
 			sinceParam().Default("7d"),
