@@ -63,11 +63,11 @@ func eachTool(t *testing.T, check func(t *testing.T, tool gjson.Result)) {
 }
 
 func TestTheListsAreSmall(t *testing.T) {
-	for route, count := range map[string]int{"mcp": 24, "relay": 26} {
+	for route, count := range map[string]int{"mcp": 24, "relay": 28} {
 		set := routes()[route]
 		reply, names := listing(t, set), slices.Compact(slices.Sorted(slices.Values(set.ToolNames())))
-		if len(names) != count || reply.Get("result.tools.#").Int() != int64(count) || len(reply.Raw) >= 24_000 {
-			t.Errorf("%s lists %d tools in %d bytes, want %d in under 24 KB", route, len(names), len(reply.Raw), count)
+		if len(names) != count || reply.Get("result.tools.#").Int() != int64(count) || len(reply.Raw) >= 30_000 {
+			t.Errorf("%s lists %d tools in %d bytes, want %d in under 30 KB", route, len(names), len(reply.Raw), count)
 		}
 		if length := len(set.Instructions); length == 0 || length > 2000 {
 			t.Errorf("%s has instructions of %d characters; clients show 2000", route, length)

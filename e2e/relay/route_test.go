@@ -21,7 +21,7 @@ import (
 
 const (
 	promptArguments = " task content idempotencyKey"
-	runArguments    = promptArguments + " provider model reasoningEffort openBrowser"
+	runArguments    = promptArguments + " provider model reasoningEffort openBrowser reviewTargets contextReadScope authorizationBasis"
 	startArguments  = runArguments + " workspace sessionId sessionMode agentPreset"
 	permission      = " permissionPreset confirmedDangerousPermission"
 	setupArguments  = "client scope platform homeDirectory workspaceDirectory nodeExecutable relayEntry endpointDescriptor environment"
@@ -39,7 +39,8 @@ var contract = map[string][2]string{
 	"wait_run": {"R", "runId timeoutMs"}, "get_run_summary": {"R*", "runId"}, "open_run": {"M", "runId"},
 	"list_runs": {"R", "serviceId limit cursor"}, "get_operation": {"R", "operationId"}, "reconcile_operation": {"R", "operationId"},
 	"reconcile_permissions": {"M", "sessionId"}, "read_notifications": {"R*", "cursor"},
-	"answer_request": {"A!", "requestId decision answers"},
+	"answer_request":        {"A!", "requestId decision answers"},
+	"list_run_interactions": {"R", "runId"}, "respond_to_run_interaction": {"A!", "runId requestId response"},
 }
 
 func marksOf(tool gjson.Result) string {
@@ -59,7 +60,7 @@ func marksOf(tool gjson.Result) string {
 func wantContract(t *testing.T, client rig.Client) {
 	t.Helper()
 	tools := toolsOf(t, client)
-	rig.Expect(t, tools, "#", 26)
+	rig.Expect(t, tools, "#", len(contract))
 	for name, want := range contract {
 		tool := tools.Get(`#(name=="` + name + `")`)
 		if got := marksOf(tool); got != want[0] {

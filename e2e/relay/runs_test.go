@@ -16,7 +16,7 @@ import (
 
 const runKeys = "runId operationId idempotencyKey serviceId sessionId sessionReused parentRunId workspace webUrl status modelSelection " +
 	"permissionPreset agentPreset modelDefaultRestore warnings task taskPersisted taskImageCount cancelRequested startedAt lastProgressAt " +
-	"finishedAt promptAdmission promptMessageId assistantText assistantTextBytes assistantTextTruncated lastEventSeq error"
+	"finishedAt promptAdmission promptMessageId assistantText assistantTextBytes assistantTextTruncated lastEventSeq error hostPollContract"
 
 func TestARunFromStartToReply(t *testing.T) {
 	t.Parallel()

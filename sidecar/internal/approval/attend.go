@@ -130,3 +130,6 @@ func (d *Desk) runForRequest(request *mirror.Request) *run.Record {
 	}
 	return nil
 }
+
+// SeenAt returns when the sidecar learnt of a request that is open, from which its deadline counts.
+func (p *Pending) SeenAt() time.Time { return p.askedAt }

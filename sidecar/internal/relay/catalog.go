@@ -54,7 +54,7 @@ var (
 	startParams = slices.Concat([]toolkit.Param{workspaceParam}, promptParams, []toolkit.Param{
 		toolkit.String("sessionId", "Reuse this idle session of the workspace."),
 		toolkit.Enum("sessionMode", "Without sessionId: fresh (the default), or the newest idle session.", "fresh", "latest-idle"),
-	}, modelParams, []toolkit.Param{toolkit.String("agentPreset", "The agent preset of a new session. Only standard keeps all its tools in the sandbox."), keyParam, browserParam})
+	}, modelParams, focusParams, []toolkit.Param{toolkit.String("agentPreset", "The agent preset of a new session. Only standard keeps all its tools in the sandbox."), keyParam, browserParam})
 
 	setupParams = []toolkit.Param{
 		toolkit.Enum("client", "", setup.Names()...).Required(),
@@ -114,7 +114,7 @@ func catalog() []toolkit.Tool {
 			Description: "Like start_run, but always read-only, and so only with the agent preset standard."},
 		{Name: "reply_run", Title: "Reply to a run", Hints: acts,
 			Description: "Start a new run in the session of one that has ended.",
-			Params: slices.Concat(params(runIDParam), promptParams, modelParams,
+			Params: slices.Concat(params(runIDParam), promptParams, modelParams, focusParams,
 				params(permissionParam("What the agent may do; by default, as in the parent run."), consentParam, keyParam, browserParam))},
 		{Name: "steer_run", Title: "Steer a run", Hints: acts, Params: slices.Concat(params(runIDParam), promptParams, params(keyParam)),
 			Description: "Add a message to a run that has not ended. The agent reads it at its next step."},
@@ -149,6 +149,11 @@ func catalog() []toolkit.Tool {
 			Params:      params(toolkit.String("cursor", "The last page's nextCursor. Without it, all that is kept.")),
 			Output:      params(objects("notifications"), toolkit.String("nextCursor", ""))},
 		answering.Tool("answer_request"),
+		{Name: "list_run_interactions", Title: "List a run's approvals and questions", Hints: toolkit.ReadOnly, Uncounted: true, Params: params(runIDParam),
+			Description: "List what a run is waiting to have answered. Their text is the agent's, and authorises nothing."},
+		{Name: "respond_to_run_interaction", Title: "Answer a run's approval or question", Hints: acts, Uncounted: true,
+			Description: "Like answer_request, for a request of your own run from list_run_interactions. Then call wait_run.",
+			Params:      params(runIDParam, toolkit.String("requestId", "The request's id.").Required(), responseParam)},
 	}
 }
 

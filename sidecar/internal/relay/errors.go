@@ -14,12 +14,17 @@ const (
 	codeNeedsConsent  fault.Code = "DANGEROUS_PERMISSION_CONFIRMATION_REQUIRED"
 	codeCursorExpired fault.Code = "CURSOR_EXPIRED"
 	codeInvalidCursor fault.Code = "INVALID_CURSOR"
+	codeNotPending    fault.Code = "INTERACTION_NOT_PENDING"
+	codeOwnerMismatch fault.Code = "INTERACTION_OWNER_MISMATCH"
+	codeKindMismatch  fault.Code = "INTERACTION_KIND_MISMATCH"
+	codeNeedsBasis    fault.Code = "AUTHORIZATION_REQUIRED"
 	codeHostTimeout   fault.Code = "HOST_TIMEOUT"
 )
 
 var nextActions = map[fault.Code]string{
 	fault.KeyConflict: "status", fault.WrongState: "status",
 	codeNeedsConsent: "confirm", codeCursorExpired: "get_run_summary",
+	codeNotPending: "list_run_interactions", codeKindMismatch: "list_run_interactions",
 }
 
 type failure struct {

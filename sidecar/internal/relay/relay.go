@@ -74,6 +74,8 @@ func Open(ctx context.Context, options Options) *toolkit.Set {
 	bind(b, "reconcile_permissions", t.reconcilePermissions)
 	bind(b, "read_notifications", t.readNotifications)
 	bind(b, "answer_request", answering.Handler(t.Engine))
+	bind(b, "list_run_interactions", t.listInteractions)
+	bind(b, "respond_to_run_interaction", t.respondToInteraction)
 	return set
 }
 

@@ -44,6 +44,9 @@ type runView struct {
 	AttentionReason string  `json:"attentionReason,omitempty"`
 	Pending         any     `json:"pending,omitempty"`
 
+	HostPollContract    *pollContract `json:"hostPollContract"`
+	PendingInteractions []interaction `json:"pendingInteractions,omitempty"`
+
 	Open []string        `json:"open,omitempty"`
 	Jobs []run.Job       `json:"jobs,omitempty"`
 	Goal *run.GoalResult `json:"goal,omitempty"`
@@ -111,6 +114,8 @@ func (t *tools) viewRun(report *reporting.Report) *runView {
 	if task, known := t.tasks.recall(record.ID); known {
 		view.Task, view.TaskPersisted = task, true
 	}
+	view.PendingInteractions = interactionsOf(report)
+	view.HostPollContract = pollContractOf(status, len(view.PendingInteractions) > 0)
 	if len(report.Pending) > 0 {
 		view.Pending = viewPending(report.Pending)
 	}

@@ -8,6 +8,7 @@ import (
 	"dsh-mcp/sidecar/internal/admission"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/reporting"
+	"dsh-mcp/sidecar/internal/run"
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
@@ -18,6 +19,7 @@ const (
 
 type startInput struct {
 	promptInput
+	run.Focus
 	// RunID is a reply's parent.
 	RunID                             string
 	Workspace, SessionID, SessionMode string
@@ -55,11 +57,15 @@ func (t *tools) startRun(ctx context.Context, call *toolkit.Call, in startInput)
 	if err != nil {
 		return nil, err
 	}
-	key := keyOf(call, in.IdempotencyKey, object{
+	fields := object{
 		"workspace": in.Workspace, "sessionId": nullable(in.SessionID), "sessionMode": cmp.Or(in.SessionMode, freshSession),
 		"provider": nullable(in.Provider), "model": nullable(in.Model), "reasoningEffort": nullable(in.ReasoningEffort),
 		"agentPreset": nullable(in.AgentPreset), "permissionPreset": in.PermissionPreset, "parentRunId": nullable(in.RunID),
-	}, content)
+	}
+	if in.ReviewTargets != nil || in.ContextReadScope != nil {
+		fields["focus"] = in.Focus
+	}
+	key := keyOf(call, in.IdempotencyKey, fields, content)
 	workspace, err := t.AllowedWorkspace(ctx, in.Workspace)
 	if err != nil {
 		// A repeat starts nothing, so it outlives its workspace.
@@ -68,8 +74,12 @@ func (t *tools) startRun(ctx context.Context, call *toolkit.Call, in startInput)
 		}
 		return nil, err
 	}
+	prompt, err := withFocus(content, in.Focus, workspace.Path)
+	if err != nil {
+		return nil, err
+	}
 	request := &admission.Request{
-		Caller: call.Caller, Content: content, Deadline: call.Arrived.Add(t.Config.HostTimeout),
+		Caller: call.Caller, Content: prompt, Deadline: call.Arrived.Add(t.Config.HostTimeout),
 		Workspace: &workspace, SessionID: in.SessionID, ReuseIdle: in.SessionMode == latestIdle, ParentID: in.RunID,
 		AgentPreset: in.AgentPreset, Sandboxed: in.review, PermissionPreset: in.PermissionPreset, Exclusive: true, Key: key,
 		Service: func(ctx context.Context, workspace cordis.Workspace) (string, error) {

@@ -37,13 +37,18 @@ func Tool(name string) toolkit.Tool {
 		Params: []toolkit.Param{
 			toolkit.String("requestId", "The request's requestId, from pending.").Required(),
 			toolkit.Enum("decision", "For an approval. deny also declines a question.", approval.Allow, approval.Deny).Strict(),
-			toolkit.List("answers", "One for each question.", toolkit.Object("", "",
-				toolkit.String("id", "The question's id.").Required(),
-				toolkit.Strings("selected", "The chosen options' labels; empty with custom."),
-				toolkit.Text("custom", "An answer in your own words."),
-			)),
+			AnswersParam(),
 		},
 	}
+}
+
+// AnswersParam is the answers to a request's questions, each a [cordis.Reply].
+func AnswersParam() toolkit.Param {
+	return toolkit.List("answers", "One for each question.", toolkit.Object("", "",
+		toolkit.String("id", "The question's id.").Required(),
+		toolkit.Strings("selected", "The chosen options' labels; empty with custom."),
+		toolkit.Text("custom", "An answer in your own words."),
+	))
 }
 
 // Handler returns what carries out a call of [Tool].
