@@ -44,7 +44,7 @@ func Standalone(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 	// None of Relay's tools searches.
 	settings.SearchIndex = false
 	feed := relay.NewFeed()
-	runs, err := engine.Open(ctx, engine.Options{Host: host, Config: &settings, Dir: stateFile + ".d", Home: endpoint.Home(""), Logger: logger, SharedStore: true, Observer: feed})
+	runs, err := engine.Open(ctx, engine.Options{Host: host, Config: &settings, Dir: stateFile + ".d", Home: endpoint.Home(""), Logger: logger, Standalone: true, Observer: feed})
 	if err != nil {
 		return err
 	}

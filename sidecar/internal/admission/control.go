@@ -132,8 +132,9 @@ func (a *Admitter) checkJoinable(ctx context.Context, p *plan, joined *run.Recor
 	if wanted := p.record.Model; wanted != nil && (joined == nil || joined.Model == nil || *joined.Model != *wanted) {
 		differs = "model"
 	}
-	if p.KeepJobs && joined != nil && !joined.KeepJobs {
-		differs = "keepJobs"
+	if joined != nil && (p.KeepJobs && !joined.KeepJobs || p.Resume && !joined.Resume || p.Verify.Line != "" || !p.Scope.IsZero()) ||
+		p.Setup.Line != "" {
+		differs = "keepJobs, resume, setup, verify or scope"
 	}
 	if wanted := p.record.PermissionPreset; wanted != "" && wanted != p.present {
 		differs = "permissionPreset"

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -14,10 +13,12 @@ import (
 	"dsh-mcp/sidecar/internal/answerschema"
 	"dsh-mcp/sidecar/internal/auth"
 	"dsh-mcp/sidecar/internal/auth/access"
-	"dsh-mcp/sidecar/internal/browse"
+	"dsh-mcp/sidecar/internal/base/file"
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/git/gittype"
 	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/run"
+	"dsh-mcp/sidecar/internal/scope"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -44,9 +45,7 @@ type Request struct {
 	Worktree bool
 	Base     string
 
-	AgentPreset string
-	// Sandboxed admits only the agent preset whose tools all obey the permission preset.
-	Sandboxed        bool
+	AgentPreset      string
 	PermissionPreset string
 	// Model may lack its provider, which makes it a wrong choice that is answered with the right ones.
 	Model *cordis.ModelChoice
@@ -61,6 +60,13 @@ type Request struct {
 	OutputSchema json.RawMessage
 	// KeepJobs ends the run once only background jobs are left, and leaves them running.
 	KeepJobs bool
+	// Setup and Verify need their Line and limits.
+	Setup, Verify run.Command
+	// Scope is as the caller typed it.
+	Scope  run.Scope
+	Resume bool
+	// Attempts, if set, makes the request several runs.
+	Attempts *Attempts
 
 	// ParentID makes the run a reply to another.
 	ParentID string
@@ -84,6 +90,11 @@ type plan struct {
 	// present is a continued session's permission preset, and unowned means that it has no owner.
 	present string
 	unowned bool
+	// unchosen means that nobody named the folder.
+	unchosen       bool
+	asksForSandbox bool
+	// madeWorktree is an attempt's, which is made together with the others'.
+	madeWorktree *gittype.Worktree
 	// joins means that the prompt steers a turn that is running.
 	joins bool
 }
@@ -92,16 +103,23 @@ func (a *Admitter) plan(ctx context.Context, request *Request) (*plan, error) {
 	p := &plan{Request: *request, slot: share{free: func() {}}, record: run.Record{
 		ID: uuid.NewString(), OperationID: uuid.NewString(), CallerID: request.Caller.ID, Key: request.Key.Value, ParentID: request.ParentID,
 		Budget: request.Budget, OutputSchema: request.OutputSchema, JobGraceMs: a.Config.JobGrace.Milliseconds(), KeepJobs: request.KeepJobs,
-		Settings: run.Settings{Token: auth.TokenOf(request.Caller), Temporary: request.Exclusive},
-		State:    run.Preparing,
-		Steps:    []run.Step{{Kind: run.StepTask, RequestID: request.RequestIDPrefix + uuid.NewString(), Delivery: run.Pending}},
+		Settings: run.Settings{Token: auth.TokenOf(request.Caller), Limited: request.Caller.Limits != nil, Temporary: request.Exclusive},
+		Setup:    request.Setup, Verify: request.Verify, Resume: request.Resume,
+		State: run.Preparing,
+		Steps: []run.Step{{Kind: run.StepTask, RequestID: request.RequestIDPrefix + uuid.NewString(), Delivery: run.Pending}},
 	}}
 	if limits := p.Caller.Limits; limits != nil {
 		p.record.Roots = limits.Roots
 	}
-	if p.KeepJobs && (p.Caller.Limits != nil || p.Exclusive) {
-		return nil, fault.New(fault.Forbidden, "keepJobs would let jobs outlast this run's limits, which a client token or a permission "+
-			"for one run sets; leave it out")
+	// Setup can take long, so the caller is told of the run before its prompt is sent.
+	p.record.Steps[0].Stored = p.Setup.Line != ""
+	if p.KeepJobs && p.Caller.Limits != nil {
+		return nil, fault.New(fault.Forbidden, "keepJobs would let jobs outlast the limits of %s's token; leave it out", p.Caller.Name)
+	}
+	if p.Worktree || p.record.UsesCache() {
+		if err := auth.MayCommand(p.Caller, "make a worktree or run a command"); err != nil {
+			return nil, err
+		}
 	}
 	if err := a.planContent(ctx, p); err != nil {
 		return nil, err
@@ -117,11 +135,12 @@ func (a *Admitter) plan(ctx context.Context, request *Request) (*plan, error) {
 			return nil, err
 		}
 	}
-	place := a.planNewSession
+	place := a.planFolder
 	if p.SessionID != "" {
 		place = a.planContinuation
 	}
-	for _, step := range []func(context.Context, *plan) error{place, a.planSandboxed, a.planPermission, a.planModel, a.planUnattended} {
+	steps := []func(context.Context, *plan) error{place, a.planPermission, a.planAgent, a.planModel, a.planChecks, a.planUnattended}
+	for _, step := range steps {
 		if err := step(ctx, p); err != nil {
 			return nil, err
 		}
@@ -139,59 +158,31 @@ func (a *Admitter) planContent(ctx context.Context, p *plan) error {
 	if a.Config.KeepPromptText {
 		p.record.Task = text
 	}
+	return nil
+}
+
+// planChecks reads what the work will be held to, and tells the agent.
+func (a *Admitter) planChecks(_ context.Context, p *plan) (err error) {
+	tell := func(text string) {
+		p.Content = append(slices.Clip(p.Content), cordis.Part{Type: cordis.PartText, Text: text})
+	}
+	if p.record.Scope, err = scope.Parse(p.Scope, p.record.Cwd); err != nil {
+		return err
+	}
+	if !p.Scope.IsZero() {
+		tell("\n\n" + p.record.Scope.Instruction())
+	}
+	if p.Verify.Line != "" {
+		tell("\n\nWhen you have finished, this command will be run in the working directory, and it must pass:\n\n" + p.Verify.Line)
+	}
 	if p.OutputSchema == nil {
 		return nil
 	}
 	schema, err := answerschema.Compile(p.OutputSchema)
 	if err == nil {
-		p.Content = append(slices.Clip(p.Content), cordis.Part{Type: cordis.PartText, Text: schema.Instruction()})
+		tell(schema.Instruction())
 	}
 	return err
-}
-
-func (a *Admitter) planNewSession(ctx context.Context, p *plan) error {
-	if p.Worktree {
-		// A worktree adds a branch to the repository, whatever the run's permission.
-		if err := auth.MayCommand(p.Caller, "make a worktree"); err != nil {
-			return err
-		}
-	}
-	if p.Workspace != nil {
-		p.workspace, p.record.Cwd = *p.Workspace, p.Workspace.Path
-		return nil
-	}
-	name, cwd := "cwd", p.Cwd
-	if cwd == "" {
-		name, cwd = "the defaultCwd setting", a.Config.DefaultCwd
-	}
-	if cwd == "" {
-		harness, err := a.Host.Describe(ctx)
-		if err != nil {
-			return err
-		}
-		name, cwd = "the Harness's own directory", harness.Cwd
-	}
-	if p.Cwd == "" && auth.WithinRoots(p.Caller, cwd) != nil {
-		name, cwd = "the token's root", p.Caller.Limits.Roots[0]
-	}
-	// A Harness without the registry can still run in plain directories.
-	registered, err := a.Browse.Workspaces(ctx, p.Caller)
-	if fault.UnlessRefused(err) != nil {
-		return err
-	}
-	dir, err := access.Directory(name, cwd)
-	if err != nil {
-		return browse.WithWorkspaces(err, registered)
-	}
-	p.record.Cwd = filepath.Clean(cwd)
-	// A link could be turned elsewhere after the check, and ".." after one is not what Clean makes of it.
-	if again, _ := filepath.EvalSymlinks(p.record.Cwd); again != dir || p.Caller.Limits != nil {
-		p.record.Cwd = dir
-	}
-	if !p.Worktree {
-		p.workspace = browse.WorkspaceAt(registered, dir)
-	}
-	return auth.WithinRoots(p.Caller, dir)
 }
 
 func (a *Admitter) planContinuation(ctx context.Context, p *plan) error {
@@ -207,7 +198,7 @@ func (a *Admitter) planContinuation(ctx context.Context, p *plan) error {
 	})
 	wanted := p.record.AgentPreset
 	p.record.SessionID, p.record.SessionReused, p.record.Cwd, p.record.AgentPreset = header.ID, true, header.Cwd, header.AgentPreset
-	p.joins, p.unowned = p.Steer && running, session.Owner == nil
+	p.joins, p.unowned, p.unchosen = p.Steer && running, session.Owner == nil, session.Owner != nil && session.Owner.CwdUnchosen
 
 	switch {
 	case header.Subagent:
@@ -226,73 +217,12 @@ func (a *Admitter) planContinuation(ctx context.Context, p *plan) error {
 				header.ID, err)
 		}
 	}
-	return a.Auth.MayDrive(ctx, p.Caller, header)
+	return a.Auth.MayReach(ctx, p.Caller, header)
 }
 
 func sameDirectory(path, resolved string) bool {
-	dir, err := filepath.EvalSymlinks(path)
+	dir, err := file.Resolve(path)
 	return err == nil && dir == resolved
-}
-
-func (a *Admitter) planSandboxed(ctx context.Context, p *plan) error {
-	switch preset := p.record.AgentPreset; {
-	case !p.Sandboxed:
-		return nil
-	case auth.MayLeaveSandbox(preset):
-		return fault.New(fault.Forbidden, "the tools of agent preset %q may write outside the sandbox, so this run would not be "+
-			"read-only; use a session with agent preset %q, or name neither a session nor a preset", preset, auth.SandboxedAgent)
-	case preset != "" || p.record.SessionReused:
-		return nil
-	}
-	catalog, err := a.Host.AgentPresets(ctx)
-	if slices.ContainsFunc(catalog.Presets, func(agent cordis.AgentPreset) bool { return agent.IsDefault && auth.MayLeaveSandbox(agent.ID) }) {
-		p.record.AgentPreset, err = a.agentPresetNamed(ctx, auth.SandboxedAgent)
-		return err
-	}
-	return fault.UnlessRefused(err)
-}
-
-func (a *Admitter) planPermission(ctx context.Context, p *plan) error {
-	catalog, err := a.Host.PermissionPresets(ctx)
-	if err != nil {
-		if p.PermissionPreset == "" && !auth.HasCeiling(p.Caller) {
-			return fault.UnlessRefused(err)
-		}
-		return err
-	}
-	limit, err := a.Auth.CeilingOf(ctx, p.Caller)
-	if err == nil {
-		err = a.Auth.MayUseAgent(ctx, limit, p.record.AgentPreset)
-	}
-	if err != nil {
-		return err
-	}
-	if auth.HasCeiling(p.Caller) {
-		p.record.Ceiling = p.Caller.Limits.MaxPermission
-	}
-	preset := p.present
-	switch {
-	case p.PermissionPreset != "":
-		if preset, err = auth.PresetNamed(catalog, p.PermissionPreset); err != nil {
-			return err
-		}
-		if !limit.Covers(preset) {
-			return limit.Refusal("permission preset " + preset)
-		}
-		p.record.PermissionPreset = preset
-	case p.record.SessionReused:
-	case limit.Covers(catalog.Default):
-		preset = catalog.Default
-		if auth.HasCeiling(p.Caller) {
-			// The user may change the default between now and the session's creation.
-			p.record.PermissionPreset = preset
-		}
-	default:
-		preset = p.Caller.Limits.MaxPermission
-		p.record.PermissionPreset = preset
-	}
-	p.record.Sandbox = auth.SandboxOf(catalog, preset)
-	return nil
 }
 
 func (a *Admitter) planModel(ctx context.Context, p *plan) error {
@@ -333,7 +263,10 @@ func (a *Admitter) latestIdle(ctx context.Context, request *Request) (string, er
 	}
 	for i := range candidates {
 		candidate := &candidates[i]
-		if candidate.Running || candidate.Blank || candidate.Archived || request.Sandboxed && auth.MayLeaveSandbox(candidate.AgentPreset) {
+		if candidate.Running || candidate.Blank || candidate.Archived {
+			continue
+		}
+		if auth.IsSandbox(request.PermissionPreset) && fault.Is(a.Auth.CheckConfined(ctx, candidate.AgentPreset), fault.Forbidden) {
 			continue
 		}
 		unsettled, err := a.Store.UnsettledIn(ctx, candidate.ID)

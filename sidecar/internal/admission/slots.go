@@ -78,6 +78,12 @@ func (s *Slots) Take(record *run.Record) (free func()) {
 	return own.free
 }
 
+// Await is for a run that was admitted without a slot, and waits for one until ctx ends.
+func (s *Slots) Await(ctx context.Context, record *run.Record) (free func(), err error) {
+	own, err := s.acquire(ctx, access.Caller{ID: record.CallerID}, record.SessionID)
+	return own.free, err
+}
+
 // InUse counts the slots that are taken.
 func (s *Slots) InUse() int {
 	s.mu.Lock()

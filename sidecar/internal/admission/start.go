@@ -32,6 +32,8 @@ type Admitter struct {
 	Runners *runner.Pool
 	Slots   *Slots
 	Group   *background.Group
+	// Standalone means that there is no bundle in the Harness.
+	Standalone bool
 	// SessionLocks orders, by session id, a new run and whatever needs the session to have none.
 	SessionLocks *keylock.Locks[string]
 
@@ -103,6 +105,9 @@ func (a *Admitter) replayByKey(ctx, waitCtx context.Context, request *Request, o
 }
 
 func (a *Admitter) startAnew(ctx, waitCtx context.Context, request *Request) (*run.Record, error) {
+	if request.Attempts != nil {
+		return a.startAttempts(ctx, request)
+	}
 	if request.ReuseIdle {
 		// Two starts must not both pick the same idle session.
 		unlock, err := a.workspaces.Lock(ctx, request.Workspace.Path)
@@ -128,6 +133,11 @@ func (a *Admitter) startAnew(ctx, waitCtx context.Context, request *Request) (*r
 		p.slot.free()
 		return nil, err
 	}
+	return a.awaitAcknowledged(r)
+}
+
+// awaitAcknowledged returns a new run, or the error that ended it before the Harness had its prompt.
+func (a *Admitter) awaitAcknowledged(r *runner.Runner) (*run.Record, error) {
 	record, err := r.Await(a.Group.Context(), (*run.Record).Acknowledged)
 	if err == nil && record.Steps[0].NeverDelivered && record.Refusal() != nil {
 		return nil, record.Refusal()
@@ -178,10 +188,12 @@ func (a *Admitter) launch(ctx context.Context, p *plan) (*runner.Runner, error) 
 			return nil, err
 		}
 	}
+	owner := auth.NewOwner(p.Caller, cordis.Header{})
+	owner.CwdUnchosen = p.unchosen
 	content := p.Content
 	p.Content = nil
 	r, err := a.Runners.Launch(&runner.Launch{
-		Record: p.record, Content: content, Owner: *auth.NewOwner(p.Caller, cordis.Header{}), FreeSlot: p.slot.free,
+		Record: p.record, Content: content, Owner: *owner, FreeSlot: p.slot.free,
 		Reserve: func(record *run.Record) error { return a.reserve(ctx, p, record) },
 		Place: func(ctx context.Context, made *run.Preparation, ready func()) error {
 			return a.place(ctx, p, made, ready)
@@ -220,8 +232,10 @@ func (a *Admitter) reserve(ctx context.Context, p *plan, record *run.Record) err
 // place makes the worktree, the workspace, the service and the session that a plan calls for.
 func (a *Admitter) place(ctx context.Context, p *plan, made *run.Preparation, ready func()) (err error) {
 	if p.Worktree {
-		if made.Worktree, err = a.Landing.AddWorktree(ctx, made.Cwd, p.Base); err != nil {
-			return err
+		if made.Worktree = p.madeWorktree; made.Worktree == nil {
+			if made.Worktree, err = a.Landing.AddWorktree(ctx, made.Cwd, p.Base); err != nil {
+				return err
+			}
 		}
 		made.Cwd = made.Worktree.Cwd
 		defer func() {

@@ -65,6 +65,8 @@ type Pending struct {
 	// Answerable means that this caller can answer; otherwise Why says why not.
 	Answerable bool
 	Why        string
+	// Askable means that the caller's user can answer in a form, which may go beyond the caller's own sandbox.
+	Askable bool
 	// News means that no earlier wait of this caller has met the request.
 	News bool
 
@@ -117,12 +119,15 @@ func (d *Desk) PendingIn(ctx context.Context, caller access.Caller, session *mir
 			continue
 		}
 		pending := d.describe(ctx, request, session)
-		if err := d.mayAnswer(ctx, caller, &pending); fault.Is(err, fault.Forbidden) {
-			pending.Why = err.Error()
-		} else if err != nil {
+		if err := d.mayAnswer(ctx, caller, &pending); err != nil && (fault.Of(err).Retryable() || fault.Is(err, fault.Internal)) {
 			return nil, err
+		} else if err != nil {
+			pending.Why = err.Error()
 		}
+		person := caller
+		person.ByPerson = true
 		pending.Answerable = pending.Why == ""
+		pending.Askable = pending.Answerable || d.mayAnswer(ctx, person, &pending) == nil
 		all = append(all, pending)
 	}
 	session.View(func(state mirror.State) {
@@ -163,7 +168,7 @@ func (d *Desk) mayAnswer(ctx context.Context, caller access.Caller, pending *Pen
 	if err := d.mayRefuse(ctx, caller, pending); err != nil {
 		return err
 	}
-	limit, err := d.Auth.CeilingOf(ctx, caller)
+	limit, err := d.Auth.CeilingOver(ctx, caller, d.Auth.RootOf(pending.SessionID))
 	if err == nil && pending.grants() && !limit.CoversSandbox(pending.Sandbox) {
 		err = limit.Refusal("granting " + cmp.Or(pending.Sandbox, "this request"))
 	}

@@ -13,8 +13,14 @@ import (
 	"dsh-mcp/sidecar/internal/fault"
 )
 
-// MayDrive refuses to set a session to work that reaches further than the caller's token, or has
-// nowhere to work.
+// MayReach refuses a session that has nowhere to work, or that reaches further than the caller's
+// token. A narrower ceiling of the caller's own is no obstacle to a new run, which is lowered to it.
+func (g *Guard) MayReach(ctx context.Context, caller access.Caller, header cordis.Header) error {
+	caller.ByPerson = true
+	return g.MayDrive(ctx, caller, header)
+}
+
+// MayDrive refuses to set a session to work, as it is, where the caller could not have started that work.
 func (g *Guard) MayDrive(ctx context.Context, caller access.Caller, header cordis.Header) error {
 	if err := g.CheckFolder(header); err != nil {
 		return err
@@ -22,14 +28,11 @@ func (g *Guard) MayDrive(ctx context.Context, caller access.Caller, header cordi
 	if err := WithinRoots(caller, header.Cwd); err != nil && !g.inOwnWorktree(caller, header.Cwd) {
 		return err
 	}
-	if !HasCeiling(caller) {
-		return nil
+	limit, err := g.CeilingOver(ctx, caller, header)
+	if err != nil || limit.CoversSandbox(access.FullAccess) {
+		return err
 	}
-	limit, err := g.CeilingOf(ctx, caller)
-	if err == nil {
-		err = g.MayUseAgent(ctx, limit, header.AgentPreset)
-	}
-	if err != nil {
+	if err := g.CheckConfined(ctx, header.AgentPreset); err != nil {
 		return err
 	}
 	preset, err := g.Host.Permission(ctx, header.ID)
@@ -39,18 +42,39 @@ func (g *Guard) MayDrive(ctx context.Context, caller access.Caller, header cordi
 	return err
 }
 
-// MayDriveSession is mayDrive by id. A subagent's session is judged by the one that it works for.
+// MayDriveSession is [Guard.MayDrive] by id, with the rules of the caller's route. A subagent's
+// session is judged by the one that it works for.
 func (g *Guard) MayDriveSession(ctx context.Context, caller access.Caller, sessionID string) error {
-	row, _ := g.Mirror.Row(sessionID)
-	root, _ := g.Mirror.Row(row.RootID)
+	header := g.RootOf(sessionID)
 	if caller.Policy != nil {
-		if _, err := caller.Policy.AllowedWorkspace(ctx, root.Cwd); errors.Is(err, cordis.ErrUnreachable) {
+		if err := caller.Policy.MayDrive(ctx, header); err != nil {
 			return err
-		} else if err != nil {
-			return fault.New(fault.Forbidden, "%v", err)
 		}
 	}
-	return g.MayDrive(ctx, caller, root.Header)
+	return g.MayDrive(ctx, caller, header)
+}
+
+// RootOf returns the header of a session or, for a subagent's, of the one that it works for.
+func (g *Guard) RootOf(sessionID string) cordis.Header {
+	row, _ := g.Mirror.Row(sessionID)
+	root, _ := g.Mirror.Row(row.RootID)
+	return root.Header
+}
+
+// IsSandboxed reports whether a session works in a sandbox that holds.
+func (g *Guard) IsSandboxed(ctx context.Context, header cordis.Header) (bool, error) {
+	catalog, err := g.Host.PermissionPresets(ctx)
+	if err != nil {
+		return false, err
+	}
+	preset, err := g.Host.Permission(ctx, header.ID)
+	if err != nil || !IsSandbox(SandboxOf(catalog, preset)) {
+		return false, err
+	}
+	if err = g.CheckConfined(ctx, header.AgentPreset); fault.Is(err, fault.Forbidden) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // inOwnWorktree reports whether dir stands, in a worktree, for a directory within the caller's roots.

@@ -3,7 +3,6 @@ package browse
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/approval"
@@ -47,7 +46,7 @@ func (b *Browser) Fork(ctx context.Context, caller access.Caller, sessionID stri
 		return store.Owner{}, err
 	}
 	defer source.Close()
-	if err := b.Auth.MayDrive(ctx, caller, source.Header()); err != nil {
+	if err := b.Auth.MayReach(ctx, caller, source.Header()); err != nil {
 		return store.Owner{}, err
 	}
 	// A fork that could not be recorded would be nobody's.
@@ -76,7 +75,9 @@ func (b *Browser) Fork(ctx context.Context, caller access.Caller, sessionID stri
 	}
 	var owner store.Owner
 	err = b.Store.WriteDurably(ctx, func(t *store.Tx) (err error) {
-		owner, err = t.Claim(auth.NewOwner(caller, header))
+		claim := auth.NewOwner(caller, header)
+		claim.CwdUnchosen = source.Owner != nil && source.Owner.CwdUnchosen
+		owner, err = t.Claim(claim)
 		return err
 	})
 	return owner, err
@@ -119,60 +120,6 @@ func (b *Browser) Unarchive(ctx context.Context, caller access.Caller, sessionID
 	}
 	session.Close()
 	return b.Host.Unarchive(ctx, sessionID)
-}
-
-// Commands lists a session's slash commands, which wakes it.
-func (b *Browser) Commands(ctx context.Context, caller access.Caller, sessionID string) ([]cordis.Command, error) {
-	session, err := b.Auth.OpenAuthorized(ctx, caller, sessionID, false)
-	if err != nil {
-		return nil, err
-	}
-	session.Close()
-	return b.Host.Commands(ctx, sessionID)
-}
-
-// RunCommand runs a line of the form "/name arguments".
-func (b *Browser) RunCommand(ctx context.Context, caller access.Caller, sessionID, line string) (cordis.CommandResult, error) {
-	if err := auth.MayCommand(caller, "run commands"); err != nil {
-		return cordis.CommandResult{}, err
-	}
-	session, err := b.Auth.OpenAuthorized(ctx, caller, sessionID, false)
-	if err != nil {
-		return cordis.CommandResult{}, err
-	}
-	defer session.Close()
-	words := strings.Fields(line)
-	if err := b.mayRunCommand(ctx, caller, session.Header(), words); err != nil {
-		return cordis.CommandResult{}, err
-	}
-	result, err := b.Host.RunCommand(ctx, sessionID, line)
-	if cordis.CodeOf(err) != cordis.CodeUnknownCommand {
-		return result, err
-	}
-	commands, err := b.Host.Commands(ctx, sessionID)
-	if err != nil {
-		return result, err
-	}
-	names := make([]string, len(commands))
-	for i, command := range commands {
-		names[i] = "/" + command.Name
-	}
-	return result, fault.New(cordis.CodeUnknownCommand, "unknown command %s; this session has: %s", words[0], strings.Join(names, ", "))
-}
-
-func (b *Browser) mayRunCommand(ctx context.Context, caller access.Caller, header cordis.Header, words []string) error {
-	if err := b.Auth.CheckUnarchived(ctx, header.ID); err != nil {
-		return err
-	}
-	if words[0] != "/permission" || len(words) == 1 {
-		return b.Auth.MayDrive(ctx, caller, header)
-	}
-	// Narrowing a session is allowed even where driving it is not.
-	limit, err := b.Auth.CeilingOf(ctx, caller)
-	if preset := strings.Join(words[1:], " "); err == nil && !limit.Covers(preset) {
-		err = limit.Refusal("permission preset " + preset)
-	}
-	return err
 }
 
 // Cancel stops a session's runs and whatever else it is doing, and returns once that has stopped.

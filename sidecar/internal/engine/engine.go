@@ -36,8 +36,8 @@ type Options struct {
 	// Home is the Harness's. Its files, like those in Dir, are never shown or copied.
 	Home   string
 	Logger hclog.Logger
-	// SharedStore means that other processes serve callers from the same Dir.
-	SharedStore bool
+	// Standalone means that Host is the web API, and that other processes may serve callers from the same Dir.
+	Standalone bool
 	// Observer, if set, hears what happens to runs.
 	Observer Observer
 }
@@ -122,7 +122,8 @@ func (e *Engine) wire() {
 	e.Landing = &landing.Lander{Store: e.Store, Mirror: e.mirror, Git: worktrees, SessionLocks: sessionLocks}
 	e.Runners = &runner.Pool{
 		Host: host, Store: e.Store, Mirror: e.mirror, Auth: e.Auth, Evidence: e.Evidence, Group: group,
-		StallAfter: settings.StallAfter, SharedStore: e.options.SharedStore, TakeSlot: slots.Take, Changed: e.publish,
+		StallAfter: settings.StallAfter, Standalone: e.options.Standalone, Slots: slots, Git: worktrees, CacheDir: filepath.Join(dir, "caches"),
+		Changed: e.publish,
 	}
 	e.Approvals = &approval.Desk{
 		Host: host, Config: settings, Store: e.Store, Mirror: e.mirror, Auth: e.Auth, Runners: e.Runners, Group: group,
@@ -137,11 +138,11 @@ func (e *Engine) wire() {
 	})
 	e.Reports = &reporting.Reporter{
 		Host: host, Store: e.Store, Mirror: e.mirror, Auth: e.Auth, Approvals: e.Approvals, Evidence: e.Evidence,
-		Runners: e.Runners, Group: group,
+		Runners: e.Runners, Git: worktrees, Group: group,
 	}
 	e.Admission = &admission.Admitter{
 		Host: host, Config: settings, Store: e.Store, Mirror: e.mirror, Auth: e.Auth, Browse: e.Browse, Landing: e.Landing,
-		Runners: e.Runners, Slots: slots, Group: group, SessionLocks: sessionLocks,
+		Runners: e.Runners, Slots: slots, Group: group, SessionLocks: sessionLocks, Standalone: e.options.Standalone,
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"dsh-mcp/sidecar/internal/base/cachedir"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -29,5 +30,7 @@ func (e *Engine) prune() error {
 	if err := e.Store.EraseStrayPrompts(e.group.Context()); err != nil {
 		return err
 	}
-	return errors.Join(e.Evidence.Prune(e.group.Context()), e.Store.ErasePruned(e.group.Context()))
+	const cacheDays = 7
+	swept := cachedir.Sweep(e.Runners.CacheDir, time.Now().AddDate(0, 0, -cacheDays))
+	return errors.Join(swept, e.Evidence.Prune(e.group.Context()), e.Store.ErasePruned(e.group.Context()))
 }

@@ -53,7 +53,7 @@ func (r *Recorder) historyOf(ctx context.Context, caller access.Caller, session 
 	var worktree *gittype.Worktree
 	for i := range runs {
 		if worktree = cmp.Or(worktree, runs[i].Worktree); runs[i].StartSnapshot != nil {
-			h.place = placeOf(&runs[i])
+			h.place = PlaceOf(&runs[i])
 		}
 	}
 	if runID != "" {
@@ -140,7 +140,7 @@ func (r *Recorder) addRun(ctx context.Context, h *history, record *run.Record, t
 	if len(changes) == 0 {
 		return nil
 	}
-	place := placeOf(record)
+	place := PlaceOf(record)
 	for i := range changes {
 		// A session's repository may have been made, or have gone, between two runs.
 		if place.Root != h.place.Root {

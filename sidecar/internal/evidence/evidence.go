@@ -122,7 +122,7 @@ func (r *Recorder) gather(ctx context.Context, record *run.Record, rec *recordin
 	if err != nil {
 		return nil, nil, err
 	}
-	digest, from, place := r.digestOf(ctx, record.SessionID, w, until), FromFileTools, placeOf(record)
+	digest, from, place := r.digestOf(ctx, record.SessionID, w, until), FromFileTools, PlaceOf(record)
 	var changes []gittype.Change
 	sighted := map[string]bool{}
 	if rec != nil {
@@ -177,8 +177,8 @@ func (rec *recording) changes(ctx context.Context, w *work, place git.Place, sig
 	return changes, err
 }
 
-// placeOf returns the root that a run's paths start from, which outlasts its repository.
-func placeOf(record *run.Record) git.Place {
+// PlaceOf returns the root that a run's paths start from, which outlasts its repository.
+func PlaceOf(record *run.Record) git.Place {
 	if record.StartSnapshot != nil {
 		return git.PlaceIn(record.StartSnapshot.Root, record.Cwd)
 	}

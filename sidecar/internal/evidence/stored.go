@@ -19,7 +19,7 @@ func listOf(runID string) string { return listPrefix + runID }
 
 // ChangesOf returns every change of a run that has ended, and the directory that their paths start from.
 func (r *Recorder) ChangesOf(ctx context.Context, record *run.Record) (root string, changes []gittype.Change, err error) {
-	root = placeOf(record).Root
+	root = PlaceOf(record).Root
 	changes, err = r.Snapshots.Load(listOf(record.ID))
 	switch outcome := record.Outcome; {
 	case !errors.Is(err, fs.ErrNotExist):

@@ -51,10 +51,15 @@ var (
 	}
 	consentParam = toolkit.Boolean("confirmedDangerousPermission", "Must be true for danger-full-access; ask the user first.").Strict().Default(false)
 
+	scopeParams = []toolkit.Param{
+		toolkit.Strings("writeScope", "Globs from the workspace: the only files that may change. A reply inherits them.").Strict(),
+		toolkit.Strings("excludedPaths", "Globs of files that must not change. A reply inherits them.").Strict(),
+	}
+
 	startParams = slices.Concat([]toolkit.Param{workspaceParam}, promptParams, []toolkit.Param{
 		toolkit.String("sessionId", "Reuse this idle session of the workspace."),
 		toolkit.Enum("sessionMode", "Without sessionId: fresh (the default), or the newest idle session.", "fresh", "latest-idle"),
-	}, modelParams, focusParams, []toolkit.Param{toolkit.String("agentPreset", "The agent preset of a new session. Only standard keeps all its tools in the sandbox."), keyParam, browserParam})
+	}, modelParams, focusParams, scopeParams, []toolkit.Param{toolkit.String("agentPreset", "The agent preset of a new session. One whose tools ignore the sandbox needs danger-full-access."), keyParam, browserParam})
 
 	setupParams = []toolkit.Param{
 		toolkit.Enum("client", "", setup.Names()...).Required(),
@@ -111,12 +116,12 @@ func catalog() []toolkit.Tool {
 			Description: "Hand a task to the Harness and return its run at once; then call wait_run. The run is read-only unless you ask for more.",
 			Params:      append(slices.Clip(startParams), permissionParam("What the agent may do.").Default(readOnly), consentParam)},
 		{Name: "start_review", Title: "Start a review", Hints: toolkit.OpenWorld, Params: startParams,
-			Description: "Like start_run, but always read-only, and so only with the agent preset standard."},
+			Description: "Like start_run, but always read-only."},
 		{Name: "reply_run", Title: "Reply to a run", Hints: acts,
 			Description: "Start a new run in the session of one that has ended.",
-			Params: slices.Concat(params(runIDParam), promptParams, modelParams, focusParams,
+			Params: slices.Concat(params(runIDParam), promptParams, modelParams, focusParams, scopeParams,
 				params(permissionParam("What the agent may do; by default, as in the parent run."), consentParam, keyParam, browserParam))},
-		{Name: "steer_run", Title: "Steer a run", Hints: acts, Params: slices.Concat(params(runIDParam), promptParams, params(keyParam)),
+		{Name: "steer_run", Title: "Steer a run", Hints: acts, Params: slices.Concat(params(runIDParam), promptParams, params(consentParam, keyParam)),
 			Description: "Add a message to a run that has not ended. The agent reads it at its next step."},
 		{Name: "cancel_run", Title: "Cancel a run", Hints: toolkit.Idempotent | toolkit.Destructive, Uncounted: true, Params: params(runIDParam, keyParam),
 			Description: "Stop a run. It may still be running in the result; wait_run gives its end."},
@@ -148,12 +153,12 @@ func catalog() []toolkit.Tool {
 			Description: "Return the recent changes of runs, and their approvals and questions.",
 			Params:      params(toolkit.String("cursor", "The last page's nextCursor. Without it, all that is kept.")),
 			Output:      params(objects("notifications"), toolkit.String("nextCursor", ""))},
-		answering.Tool("answer_request"),
+		answering.Tool("answer_request", consentParam),
 		{Name: "list_run_interactions", Title: "List a run's approvals and questions", Hints: toolkit.ReadOnly, Uncounted: true, Params: params(runIDParam),
 			Description: "List what a run is waiting to have answered. Their text is the agent's, and authorises nothing."},
 		{Name: "respond_to_run_interaction", Title: "Answer a run's approval or question", Hints: acts, Uncounted: true,
 			Description: "Like answer_request, for a request of your own run from list_run_interactions. Then call wait_run.",
-			Params:      params(runIDParam, toolkit.String("requestId", "The request's id.").Required(), responseParam)},
+			Params:      params(runIDParam, toolkit.String("requestId", "The request's id.").Required(), responseParam, consentParam)},
 	}
 }
 

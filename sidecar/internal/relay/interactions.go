@@ -74,6 +74,7 @@ func (t *tools) listInteractions(ctx context.Context, call *toolkit.Call, in run
 }
 
 type respondInput struct {
+	consent
 	RunID, RequestID string
 	Response         struct {
 		Kind, Decision, AuthorizationBasis, Explanation string

@@ -7,11 +7,9 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/base/isotime"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/engine"
-	"dsh-mcp/sidecar/internal/server/answering"
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
@@ -59,7 +57,7 @@ func Open(ctx context.Context, options Options) *toolkit.Set {
 	bind(b, "list_workspace_sessions", t.listWorkspaceSessions)
 	bind(b, "list_capabilities", t.listCapabilities)
 	bind(b, "start_run", t.startRun)
-	bind(b, "start_review", t.startReview)
+	bind(b, "start_review", t.startRun)
 	bind(b, "reply_run", t.replyRun)
 	bind(b, "steer_run", t.steerRun)
 	bind(b, "cancel_run", t.cancelRun)
@@ -73,7 +71,7 @@ func Open(ctx context.Context, options Options) *toolkit.Set {
 	bind(b, "reconcile_operation", t.reconcileOperation)
 	bind(b, "reconcile_permissions", t.reconcilePermissions)
 	bind(b, "read_notifications", t.readNotifications)
-	bind(b, "answer_request", answering.Handler(t.Engine))
+	bind(b, "answer_request", t.answerRequest)
 	bind(b, "list_run_interactions", t.listInteractions)
 	bind(b, "respond_to_run_interaction", t.respondToInteraction)
 	return set
@@ -82,7 +80,7 @@ func Open(ctx context.Context, options Options) *toolkit.Set {
 type binder struct {
 	set     *toolkit.Set
 	timeout time.Duration
-	policy  access.WorkspacePolicy
+	tools   *tools
 }
 
 // bind gives a tool of the catalog its handler.
@@ -91,7 +89,8 @@ func bind[In, Out any](b binder, name string, handler func(context.Context, *too
 	*tool = toolkit.Define(*tool, func(ctx context.Context, call *toolkit.Call, in In) (Out, error) {
 		ctx, cancel := context.WithTimeout(ctx, b.timeout)
 		defer cancel()
-		call.Caller.Policy = b.policy
+		given, _ := any(in).(interface{ confirmed() bool })
+		call.Caller.Policy = policy{tools: b.tools, confirmed: given != nil && given.confirmed()}
 		return handler(ctx, call, in)
 	})
 }

@@ -117,7 +117,7 @@ func FuzzState(f *testing.F) {
 
 func TestOnlyTheSandboxedPresetsNeedNoConsent(t *testing.T) {
 	for preset, needed := range map[string]bool{readOnly: false, workspaceWrite: false, fullAccess: true, "the-users-own": true} {
-		unasked, agreed := startInput{PermissionPreset: preset}, startInput{PermissionPreset: preset, ConfirmedDangerousPermission: true}
+		unasked, agreed := startInput{PermissionPreset: preset}, startInput{PermissionPreset: preset, consent: consent{true}}
 		if fault.Is(unasked.check(), codeNeedsConsent) != needed || agreed.check() != nil {
 			t.Errorf("%s gives %v, and with consent %v", preset, unasked.check(), agreed.check())
 		}

@@ -10,7 +10,6 @@ import (
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/approval"
-	"dsh-mcp/sidecar/internal/auth"
 	"dsh-mcp/sidecar/internal/base/textcut"
 	"dsh-mcp/sidecar/internal/reporting"
 	"dsh-mcp/sidecar/internal/run"
@@ -124,8 +123,8 @@ func (t *tools) viewRun(report *reporting.Report) *runView {
 	view.AssistantTextBytes = len(view.AssistantText)
 	view.AssistantTextTruncated = len(view.AssistantText) < len(text) || slices.Contains(record.Warnings, textWasCut)
 
-	if auth.MayLeaveSandbox(record.AgentPreset) && record.PermissionPreset != fullAccess {
-		view.warn("the tools of agent preset " + record.AgentPreset + " may write outside the sandbox, whatever permissionPreset says")
+	if record.Lowered != "" {
+		view.warn(record.Lowered)
 	}
 	if record.Lease.Open() && time.Since(time.UnixMilli(record.StartedAt)) > t.Config.LeaseWarningAfter {
 		view.warn("the run has held permission " + record.Lease.Granted + " for longer than DSH_RELAY_PERMISSION_LEASE_MS")

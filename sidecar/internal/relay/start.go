@@ -25,11 +25,10 @@ type startInput struct {
 	Workspace, SessionID, SessionMode string
 	Provider, Model, ReasoningEffort  string
 	AgentPreset, PermissionPreset     string
-	ConfirmedDangerousPermission      bool
-	IdempotencyKey                    string
-	OpenBrowser                       bool
-
-	review bool
+	consent
+	WriteScope, ExcludedPaths []string
+	IdempotencyKey            string
+	OpenBrowser               bool
 }
 
 func (in *startInput) check() error {
@@ -65,8 +64,11 @@ func (t *tools) startRun(ctx context.Context, call *toolkit.Call, in startInput)
 	if in.ReviewTargets != nil || in.ContextReadScope != nil {
 		fields["focus"] = in.Focus
 	}
+	if len(in.WriteScope)+len(in.ExcludedPaths) > 0 {
+		fields["writeScope"], fields["excludedPaths"] = in.WriteScope, in.ExcludedPaths
+	}
 	key := keyOf(call, in.IdempotencyKey, fields, content)
-	workspace, err := t.AllowedWorkspace(ctx, in.Workspace)
+	workspace, err := t.allowedWorkspace(ctx, in.Workspace)
 	if err != nil {
 		// A repeat starts nothing, so it outlives its workspace.
 		if runID := t.Engine.Admission.RunUnder(ctx, key); runID != "" {
@@ -81,7 +83,8 @@ func (t *tools) startRun(ctx context.Context, call *toolkit.Call, in startInput)
 	request := &admission.Request{
 		Caller: call.Caller, Content: prompt, Deadline: call.Arrived.Add(t.Config.HostTimeout),
 		Workspace: &workspace, SessionID: in.SessionID, ReuseIdle: in.SessionMode == latestIdle, ParentID: in.RunID,
-		AgentPreset: in.AgentPreset, Sandboxed: in.review, PermissionPreset: in.PermissionPreset, Exclusive: true, Key: key,
+		AgentPreset: in.AgentPreset, PermissionPreset: in.PermissionPreset, Exclusive: true, Key: key,
+		Scope: run.Scope{Write: in.WriteScope, Excluded: in.ExcludedPaths},
 		Service: func(ctx context.Context, workspace cordis.Workspace) (string, error) {
 			service, err := t.attach(ctx, workspace)
 			return service.ID, err
@@ -109,11 +112,6 @@ func (t *tools) startRun(ctx context.Context, call *toolkit.Call, in startInput)
 	return view, nil
 }
 
-func (t *tools) startReview(ctx context.Context, call *toolkit.Call, in startInput) (*runView, error) {
-	in.review = true
-	return t.startRun(ctx, call, in)
-}
-
 func (t *tools) replyRun(ctx context.Context, call *toolkit.Call, in startInput) (*runView, error) {
 	parent, err := t.Engine.Reports.Run(ctx, call.Caller, in.RunID)
 	if err != nil {
@@ -126,12 +124,19 @@ func (t *tools) replyRun(ctx context.Context, call *toolkit.Call, in startInput)
 	}
 	in.Workspace, in.SessionID = parent.Run.Cwd, parent.SessionID
 	in.PermissionPreset = cmp.Or(in.PermissionPreset, parent.Run.PermissionPreset)
+	if in.WriteScope == nil {
+		in.WriteScope = parent.Run.Scope.Write
+	}
+	if in.ExcludedPaths == nil {
+		in.ExcludedPaths = parent.Run.Scope.Excluded
+	}
 	return t.startRun(ctx, call, in)
 }
 
 type steerInput struct {
 	promptInput
 	runInput
+	consent
 }
 
 type steerOutput struct {
@@ -148,21 +153,13 @@ func (t *tools) steerRun(ctx context.Context, call *toolkit.Call, in steerInput)
 	if err != nil {
 		return nil, err
 	}
-	target, err := t.Engine.Reports.Run(ctx, call.Caller, in.RunID)
-	// A run from /mcp has not been through the workspace policy.
-	if err == nil && target.Run.ServiceID == "" {
-		_, err = t.AllowedWorkspace(ctx, target.Run.Cwd)
-	}
-	if err != nil {
-		return nil, err
-	}
 	steered, err := t.Engine.Admission.Steer(ctx, call.Caller, in.RunID, keyOf(call, in.IdempotencyKey, object{"runId": in.RunID}, content), content)
 	if err != nil {
 		return nil, err
 	}
-	run, err := t.getRun(ctx, call, in.runInput)
+	view, err := t.getRun(ctx, call, in.runInput)
 	return &steerOutput{
 		Accepted: true, MessageID: nullable(steered.Operation.MessageID), Durable: steered.Operation.Settled(),
-		Replayed: steered.Replayed, OperationID: steered.Operation.ID, Run: run,
+		Replayed: steered.Replayed, OperationID: steered.Operation.ID, Run: view,
 	}, err
 }

@@ -42,7 +42,7 @@ type serviceInput struct {
 }
 
 func (t *tools) startService(ctx context.Context, call *toolkit.Call, in serviceInput) (serviceView, error) {
-	workspace, err := t.AllowedWorkspace(ctx, in.Workspace)
+	workspace, err := t.allowedWorkspace(ctx, in.Workspace)
 	if err != nil {
 		return serviceView{}, err
 	}
@@ -103,7 +103,7 @@ type sessionView struct {
 }
 
 func (t *tools) listWorkspaceSessions(ctx context.Context, call *toolkit.Call, in serviceInput) (object, error) {
-	workspace, err := t.AllowedWorkspace(ctx, in.Workspace)
+	workspace, err := t.allowedWorkspace(ctx, in.Workspace)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,8 @@ import (
 	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/base/background"
 	"dsh-mcp/sidecar/internal/evidence"
+	"dsh-mcp/sidecar/internal/git"
+	"dsh-mcp/sidecar/internal/git/gittype"
 	"dsh-mcp/sidecar/internal/harness/fold"
 	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/run"
@@ -28,6 +30,7 @@ type Reporter struct {
 	Approvals *approval.Desk
 	Evidence  *evidence.Recorder
 	Runners   *runner.Pool
+	Git       *git.Worktrees
 	Group     *background.Group
 }
 
@@ -35,6 +38,9 @@ type Reporter struct {
 type Report struct {
 	SessionID string
 	Owner     *store.Owner
+	// Cwd is the session's folder, and Worktree the one of ours that holds it, if any.
+	Cwd      string
+	Worktree *gittype.Worktree
 	// Run is nil for a turn that we did not start, and for a session that has had none.
 	Run *run.Record
 	// Outcome is nil while the work is under way; a session without turns is Idle and has none.
@@ -76,12 +82,26 @@ func (r *Report) end(outcome *run.Outcome) {
 	r.MessageID, r.LastSeq, r.ProgressAt = outcome.MessageID, outcome.LastSeq, outcome.FinishedAt
 }
 
+// addFolder looks the worktree up unless it is known, as it is to the run that made it.
+func (r *Reporter) addFolder(report *Report, cwd string, worktree *gittype.Worktree) {
+	if report.Cwd, report.Worktree = cwd, worktree; worktree != nil {
+		return
+	}
+	if holding, found := r.Git.Holding(cwd); found {
+		report.Worktree = &holding
+	}
+}
+
 func (r *Reporter) addProgress(report *Report, state run.State, obs *run.Observation) {
 	now := time.Now().UnixMilli()
 	report.Written, report.LastSeq, report.ProgressAt = fold.WrittenIn(obs.Turns), obs.LastSeq, obs.HeardAt
 	stallsAt := r.Runners.StallsAt(report.SessionID, state, obs.HeardAt)
 	report.Stalled = stallsAt != 0 && stallsAt <= now
-	report.Activity = activityOf(state, obs, len(r.Mirror.Requests(report.SessionID)) > 0)
+	var underway []run.Effect
+	if report.Run != nil {
+		underway = report.Run.Memory.Underway
+	}
+	report.Activity = activityOf(state, underway, obs, len(r.Mirror.Requests(report.SessionID)) > 0)
 	if len(obs.Turns) > 0 {
 		report.Narrated = len(report.Answers)
 		if last := &obs.Turns[len(obs.Turns)-1]; last.Narrated < len(last.Answers) {
@@ -91,12 +111,16 @@ func (r *Reporter) addProgress(report *Report, state run.State, obs *run.Observa
 	}
 }
 
-func activityOf(state run.State, obs *run.Observation, asking bool) string {
+func activityOf(state run.State, underway []run.Effect, obs *run.Observation, asking bool) string {
 	switch {
 	case asking:
 		return "waiting for an approval or an answer"
 	case state == run.Stopping:
 		return "stopping"
+	case len(underway) > 0 && underway[0].Kind == run.AwaitSlot:
+		return "waiting for a free slot"
+	case len(underway) > 0 && (underway[0].Kind == run.RunSetup || underway[0].Kind == run.RunVerify):
+		return "running the " + string(underway[0].Kind) + " command"
 	case state == run.Preparing || state == run.Sending && len(obs.Turns) == 0:
 		return "starting"
 	case len(obs.Turns) == 0:
@@ -115,6 +139,7 @@ func activityOf(state run.State, obs *run.Observation, asking bool) string {
 // reportRun reports on a run as it stands. session may be nil if the run has ended.
 func (r *Reporter) reportRun(session *mirror.Session, record *run.Record) Report {
 	report := Report{SessionID: record.SessionID, Run: record, ProgressAt: record.StartedAt}
+	r.addFolder(&report, record.Cwd, record.Worktree)
 	if record.Outcome != nil {
 		report.end(record.Outcome)
 	} else if session != nil {

@@ -3,7 +3,6 @@ package reporting
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"dsh-mcp/cordis"
@@ -45,6 +44,7 @@ func (r *Reporter) WaitSession(ctx context.Context, caller access.Caller, sessio
 		report, err = r.await(ctx, caller, session.Session, wait, r.watchTurn(session.Session, turn))
 	}
 	report.Owner = session.Owner
+	r.addFolder(&report, session.Header().Cwd, report.Worktree)
 	if report.Idle = !open; report.Idle && err == nil {
 		err = r.describeIdle(ctx, caller, session.Session, &report)
 	}
@@ -143,33 +143,4 @@ func (r *Reporter) describeIdle(ctx context.Context, caller access.Caller, sessi
 		report.Withdrawn = &newest[0]
 	}
 	return err
-}
-
-// WaitAny waits until one of the sessions, or with all every one, has ended its work. Any that
-// needs input ends the wait too, since it would otherwise hold up the rest unseen.
-func (r *Reporter) WaitAny(ctx context.Context, caller access.Caller, sessionIDs []string, all bool, wait Wait) ([]Report, error) {
-	cut := make(chan struct{})
-	endAll := sync.OnceFunc(func() { close(cut) })
-	wait.cut = cut
-	reports, failures := make([]Report, len(sessionIDs)), make([]error, len(sessionIDs))
-	var waits sync.WaitGroup
-	for i, id := range sessionIDs {
-		waits.Go(func() {
-			own := wait
-			if wait.Progress != nil {
-				own.Progress = func(activity string) { wait.Progress(id + ": " + activity) }
-			}
-			reports[i], failures[i] = r.waitNewest(ctx, caller, id, own)
-			if !all || failures[i] != nil || reports[i].NeedsInput {
-				endAll()
-			}
-		})
-	}
-	waits.Wait()
-	for _, err := range failures {
-		if err != nil {
-			return nil, err
-		}
-	}
-	return reports, nil
 }

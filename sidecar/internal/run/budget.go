@@ -14,12 +14,14 @@ type Budget struct {
 	MaxTokens int64 `json:"maxTokens,omitempty"`
 	// Deadline is when the time of a steer's own budget runs out.
 	Deadline int64 `json:"deadline,omitempty"`
+	// PausedMs is the time for which the Harness was down, in a run that was resumed.
+	PausedMs int64 `json:"pausedMs,omitempty"`
 }
 
 func (b *Budget) tighten(steer Budget, now int64) {
 	b.MaxTokens = lowest(b.MaxTokens, steer.MaxTokens)
 	if steer.MaxTurnMs > 0 {
-		b.Deadline = lowest(b.Deadline, now+steer.MaxTurnMs)
+		b.Deadline = lowest(b.Deadline, now+steer.MaxTurnMs-b.PausedMs)
 	}
 }
 
@@ -38,7 +40,7 @@ func (m *machine) timeIsUp() bool {
 		// A task that joined a turn is charged from when it came.
 		deadline = lowest(deadline, max(m.obs.Turns[0].StartedAt, m.StartedAt)+m.Budget.MaxTurnMs)
 	}
-	return deadline != 0 && m.due(deadline)
+	return deadline != 0 && m.due(deadline+m.Budget.PausedMs)
 }
 
 func (m *machine) tokensAreSpent() bool {

@@ -1,12 +1,17 @@
 package run
 
-import "dsh-mcp/sidecar/internal/fault"
+import (
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/harness/fold"
+)
 
 // checks are held against work that has completed, in this order. The first that does not pass decides.
-var checks = []func(*Record, *Review) finding{checkGoal, checkSchema}
+var checks = []func(*Record, *Review) finding{checkGoal, checkSchema, checkScope, checkVerify}
 
 // finding is what a check has found. Its zero value is a pass.
 type finding struct {
+	// needs is an effect without which the check cannot tell.
+	needs EffectKind
 	// failure ends the run, unless the agent is given another try.
 	failure *fault.Error
 	// retries is how many more tries it may have. Each is a step of this kind, with this prompt.
@@ -24,7 +29,12 @@ func (m *machine) check() {
 		return
 	}
 	outcome := m.outcomeOfWork()
-	outcome.Digest = review.Digest
+	outcome.Digest, outcome.LinesChanged = review.Digest, review.LinesChanged
+	if m.resume(outcome) {
+		return
+	}
+	// A pass is for the files as one turn left them.
+	m.Verify.Passed = m.Verify.Passed && m.Verify.Turn == last
 	if outcome.Verdict == Completed {
 		m.clearLateStop()
 		outcome.Output = review.Output
@@ -36,7 +46,12 @@ func (m *machine) check() {
 }
 
 func (m *machine) outcomeOfWork() *Outcome {
-	outcome := OutcomeOfTurns(m.obs.Turns, m.StopAsked())
+	judged := m.judgedTurns()
+	if judged == nil {
+		judged = m.obs.Turns
+	}
+	outcome := OutcomeOfTurns(judged, m.StopAsked())
+	outcome.Written = fold.WrittenIn(m.obs.Turns)
 	switch stopped := outcome.Verdict != Completed || m.Stop.Cut; {
 	case m.Stop.Cause != nil && (outcome.Verdict == Completed || outcome.Verdict == Cancelled):
 		outcome.Verdict, outcome.Error, m.StoppedBy = Failed, m.Stop.Cause, ""
@@ -57,6 +72,10 @@ func (m *machine) clearLateStop() { m.StoppedBy = "" }
 func (m *machine) runChecks(review *Review, outcome *Outcome) (over bool) {
 	for _, check := range checks {
 		switch found := check(&m.Record, review); {
+		case found.needs != "":
+			if m.await(found.needs, outcome) {
+				return false
+			}
 		case found.failure == nil:
 			continue
 		case found.retries <= 0 || m.followUpFailed():
@@ -70,7 +89,27 @@ func (m *machine) runChecks(review *Review, outcome *Outcome) (over bool) {
 			return false
 		}
 		outcome.FinishedAt = m.now
-		break
+		return true
+	}
+	if m.Verify.Line != "" {
+		outcome.FinishedAt = m.now
 	}
 	return true
+}
+
+// await reports whether the run waits for an effect that a check needs. If it may not, outcome says
+// why. Such an effect costs no tokens, so only time counts against it.
+func (m *machine) await(kind EffectKind, outcome *Outcome) (waits bool) {
+	switch {
+	case m.CancelRequested:
+		outcome.Verdict = Cancelled
+	case m.timeIsUp():
+		outcome.Verdict, m.StoppedBy = Cancelled, LimitTime
+	case m.obs.Foreign != nil:
+		outcome.Verdict, outcome.Error = Failed, takenOver("its "+string(kind)+" command")
+	default:
+		m.start(Effect{Kind: kind, Turn: lastOf(m.obs.Turns).Number})
+		return true
+	}
+	return false
 }

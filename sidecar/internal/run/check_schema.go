@@ -23,7 +23,7 @@ func checkSchema(record *Record, review *Review) finding {
 		if step.Kind == StepRepair || review.Repair == "" {
 			break
 		}
-		if !slices.Contains([]StepKind{StepSteer, StepCollectJobs, StepJobsEnded}, step.Kind) {
+		if !slices.Contains([]StepKind{StepSteer, StepCollectJobs, StepJobsEnded, StepResume}, step.Kind) {
 			found.retries = 1
 			break
 		}

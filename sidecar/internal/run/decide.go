@@ -11,6 +11,8 @@ import (
 type Decision struct {
 	Record  Record
 	Effects []Effect
+	// Abort cuts short the effects under way that can be.
+	Abort bool
 	// Reread asks for an observation with [Observation.Work], at once.
 	Reread bool
 	// WakeAt is when to decide again even if nothing has happened; zero means never.
@@ -59,6 +61,9 @@ func (m *machine) advance() {
 	if m.State == Releasing {
 		m.release()
 	}
+	if m.State != Preparing && m.State != Checking || m.StopAsked() {
+		m.abort()
+	}
 }
 
 // hasBegun reports whether the run is past its preparation and short of its end.
@@ -68,13 +73,17 @@ func (m *machine) hasBegun() bool {
 
 func (m *machine) prepare() {
 	switch {
-	case m.underway(Prepare):
+	case len(m.Memory.Underway) > 0:
 	case m.StopAsked():
 		m.endUnrun()
 	case !m.Memory.HasPrompt && !m.Acknowledged() || m.RequestID() == "":
 		m.end(Failure(NeverDelivered(), m.now))
 	case !m.Prepared:
 		m.start(Effect{Kind: Prepare})
+	case m.AwaitsSlot:
+		m.start(Effect{Kind: AwaitSlot})
+	case m.Setup.Line != "" && !m.Setup.Passed:
+		m.setUp()
 	default:
 		m.State = Sending
 	}
@@ -107,9 +116,10 @@ func (m *machine) end(outcome *Outcome) {
 
 func (m *machine) release() {
 	undo := m.Delivery() != Accepted && (m.PreviousPermission != "" || m.Adopted)
+	limits := m.Prepared && (m.UsesCache() || m.WithholdsCode() && !m.Limited || len(m.Policy.Allow) > 0)
 	switch {
 	case len(m.Memory.Underway) > 0:
-	case !m.Memory.Released && (m.Lease.Open() || undo || m.Prepared && len(m.Policy.Allow) > 0):
+	case !m.Memory.Released && (m.Lease.Open() || undo || limits):
 		m.start(Effect{Kind: Release})
 	default:
 		m.State, m.Outcome, m.Ending = Done, m.Ending, nil
@@ -130,6 +140,14 @@ func (f Finished) apply(m *machine) {
 		p := f.Preparation
 		m.SessionID, m.Cwd, m.ServiceID, m.Worktree, m.Settings = p.SessionID, p.Cwd, p.ServiceID, p.Worktree, p.Settings
 		m.Prepared, m.StartSnapshot, m.NoSnapshot = true, p.StartSnapshot, p.NoSnapshot
+	case f.Kind == AwaitSlot && !f.Aborted && f.Failure() == nil:
+		m.AwaitsSlot, m.TakesSlot = false, true
+	case f.Kind == RunSetup:
+		if m.Setup.finish(&f); m.Setup.Passed {
+			m.StartSnapshot, m.NoSnapshot = f.Preparation.StartSnapshot, f.Preparation.NoSnapshot
+		}
+	case f.Kind == RunVerify:
+		m.Verify.finish(&f)
 	case f.Review != nil:
 		m.Memory.Review = f.Review
 	case f.Kind == Release && f.Doubt == nil:
@@ -149,6 +167,10 @@ func (m *machine) start(effect Effect) {
 		m.Memory.Underway = append(m.Memory.Underway, effect)
 		m.decision.Effects = append(m.decision.Effects, effect)
 	}
+}
+
+func (m *machine) abort() {
+	m.decision.Abort = slices.ContainsFunc(m.Memory.Underway, Effect.Abortable)
 }
 
 func (m *machine) underway(kind EffectKind) bool {

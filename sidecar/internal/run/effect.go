@@ -16,7 +16,12 @@ type EffectKind string
 const (
 	// Prepare makes the worktree and the session, and takes the start snapshot.
 	Prepare EffectKind = "prepare"
-	// Send applies the run's settings if the step is the task, and hands the step to the Harness.
+	// AwaitSlot takes a slot for a run that was admitted without one.
+	AwaitSlot EffectKind = "slot"
+	// RunSetup and RunVerify run those commands. After setup, the start snapshot is taken.
+	RunSetup  EffectKind = "setup"
+	RunVerify EffectKind = "verify"
+	// Send applies the run's settings if the step is the task or a resume, and hands the step to the Harness.
 	Send EffectKind = "send"
 	// Withdraw takes messages out of the inbox.
 	Withdraw EffectKind = "withdraw"
@@ -41,7 +46,14 @@ type Effect struct {
 }
 
 // NeedsDurableRecord reports whether doing the effect twice, or unknown to the next process, would do harm.
-func (e Effect) NeedsDurableRecord() bool { return e.Kind == Send }
+func (e Effect) NeedsDurableRecord() bool {
+	return e.Kind == Send || e.Kind == RunSetup || e.Kind == RunVerify
+}
+
+// Abortable reports whether [Decision.Abort] cuts the effect short.
+func (e Effect) Abortable() bool {
+	return e.Kind == AwaitSlot || e.Kind == RunSetup || e.Kind == RunVerify
+}
 
 // Input is something that happened to a run. A change in its session and a timer need none.
 type Input interface{ apply(*machine) }
@@ -75,6 +87,9 @@ type Finished struct {
 
 	Preparation *Preparation
 	Review      *Review
+	Command     *CommandEnd
+	// Aborted means that it was cut short, and so tells nothing.
+	Aborted bool
 	// Lease is how the lease stands after a [Release].
 	Lease *Lease
 }
@@ -93,12 +108,14 @@ type Review struct {
 	// Turn is the number of the last turn that it covers.
 	Turn   int
 	Digest *fold.Digest
-	// Changes are all of the run's, of which the digest names only the first.
-	Changes []gittype.Change
 	// Output is the answer that fits the schema. If there is none, OutputProblem says why, and
 	// Repair is the prompt that asks for one.
 	Output                json.RawMessage
 	OutputProblem, Repair string
+	// OutOfScope names the changed files that the run's scope does not allow.
+	OutOfScope   []string
+	InWorktree   bool
+	LinesChanged int
 }
 
 // Failure returns what went wrong, if anything.

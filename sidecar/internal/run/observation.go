@@ -97,8 +97,10 @@ func isOpen(turn *fold.Turn) bool { return turn != nil && turn.End == nil }
 
 // MayOutlastTurns reports whether the run's turns called a tool whose work can go on after them.
 func (o *Observation) MayOutlastTurns() bool {
-	return slices.ContainsFunc(o.Turns, func(turn fold.Turn) bool { return turn.MayHaveDelegated || turn.StartedJob })
+	return slices.ContainsFunc(o.Turns, mayOutlast)
 }
+
+func mayOutlast(turn fold.Turn) bool { return turn.MayHaveDelegated || turn.StartedJob }
 
 // waiting returns the message ids of the run's steps that are in the inbox.
 func (o *Observation) waiting() []string {

@@ -50,6 +50,8 @@ type Outcome struct {
 	fold.Written
 	Output json.RawMessage `json:"output,omitempty"`
 	Digest *fold.Digest    `json:"digest,omitempty"`
+	// LinesChanged counts those added and removed, for a run that may be compared with others.
+	LinesChanged int `json:"linesChanged,omitempty"`
 	// EndSnapshot is set only in the runs of version 0.1.0.
 	EndSnapshot *gittype.Snapshot `json:"after,omitempty"`
 }

@@ -10,6 +10,9 @@ import (
 	"dsh-mcp/sidecar/internal/git/gittype"
 )
 
+// readOnly is the narrowest sandbox mode.
+const readOnly = "read-only"
+
 // State is how far a run has come.
 type State string
 
@@ -62,6 +65,9 @@ type Record struct {
 	Warnings   []string `json:"warnings,omitempty"`
 	// TakesSlot means that the run counts toward maxConcurrentTurns.
 	TakesSlot bool `json:"takesSlot,omitempty"`
+	// AwaitsSlot means that it will, once it has been prepared and a slot is free.
+	AwaitsSlot bool     `json:"awaitsSlot,omitempty"`
+	Attempt    *Attempt `json:"attempt,omitempty"`
 
 	Settings
 	Budget       Budget          `json:"budget,omitzero"`
@@ -72,6 +78,13 @@ type Record struct {
 	// JobGraceMs is how long jobs alone may hold the run. With KeepJobs they do not hold it at all.
 	JobGraceMs int64 `json:"jobGraceMs,omitempty"`
 	KeepJobs   bool  `json:"keepJobs,omitempty"`
+	// Setup runs before the task is sent, and Verify whenever the work has ended.
+	Setup  Command `json:"setup,omitzero"`
+	Verify Command `json:"verify,omitzero"`
+	Scope  Scope   `json:"scope,omitzero"`
+	// Resume carries the run on after the Harness has stopped. ResumedAfter is the turn that was last cut off.
+	Resume       bool `json:"resume,omitempty"`
+	ResumedAfter int  `json:"resumedAfter,omitempty"`
 
 	State State `json:"state"`
 	// Queue is what had the session when the run was admitted.
@@ -116,6 +129,13 @@ type Settings struct {
 	Token   string `json:"token,omitempty"`
 	// Roots are the directories that the token is limited to, if any.
 	Roots []string `json:"roots,omitempty"`
+	// Limited means that the caller is not the holder of the main token.
+	Limited bool `json:"limited,omitempty"`
+	// CeilingReason explains a ceiling that is not a token's. Lowered repeats it if that ceiling has held the run back.
+	CeilingReason string `json:"ceilingReason,omitempty"`
+	Lowered       string `json:"lowered,omitempty"`
+	// Unsandboxed means that the agent preset has tools which ignore the sandbox.
+	Unsandboxed bool `json:"unsandboxed,omitempty"`
 	// Temporary means that PermissionPreset is for this run only, which Lease then sees to.
 	Temporary bool   `json:"temporary,omitempty"`
 	Lease     *Lease `json:"lease,omitempty"`
@@ -123,6 +143,12 @@ type Settings struct {
 	PreviousPermission string `json:"previousPermission,omitempty"`
 	Adopted            bool   `json:"adopted,omitempty"`
 }
+
+// WithholdsCode reports whether the agent goes without the tools that run its code inside the Harness.
+func (s *Settings) WithholdsCode() bool { return s.Limited || s.Sandbox == readOnly }
+
+// UsesCache reports whether the session's commands get a folder for builds and downloads.
+func (r *Record) UsesCache() bool { return r.Setup.Line != "" || r.Verify.Line != "" }
 
 // Lease is a session's permission preset, changed for the length of one run.
 type Lease struct {

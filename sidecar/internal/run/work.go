@@ -18,7 +18,7 @@ func (m *machine) awaitWork() (ended bool) {
 	}
 	m.EndedAfter = 0
 	switch {
-	case m.StopAsked() || firstUnfinished(m.obs.Turns) != nil:
+	case m.StopAsked() || firstUnfinished(m.judgedTurns()) != nil:
 		ended = m.stop()
 	case m.obs.Foreign != nil:
 		ended = m.yieldSession()
@@ -90,7 +90,7 @@ func (m *machine) recordWork() {
 // waiting for it, so its last words are no answer.
 func (m *machine) lostWork() bool {
 	if m.obs.Reloaded {
-		return m.obs.MayOutlastTurns()
+		return m.judgedTurns() == nil || slices.ContainsFunc(m.judgedTurns(), mayOutlast)
 	}
 	lastEnd := lastOf(m.obs.Turns).EndedAt
 	killed := func(job cordis.Job) bool {

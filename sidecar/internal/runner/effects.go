@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/answerschema"
 	"dsh-mcp/sidecar/internal/base/background"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/run"
@@ -20,6 +19,10 @@ func (r *Runner) start(ctx context.Context, record *run.Record, obs *run.Observa
 	if failures := r.effectFailures.all; failures > 0 {
 		pause = background.Backoff(failures)
 	}
+	if effect.Abortable() {
+		r.abortEffect()
+		ctx, r.abortEffect = context.WithCancel(ctx)
+	}
 	group.Go(func() {
 		if pause > 0 && !group.Sleep(pause) {
 			return
@@ -32,7 +35,9 @@ func (r *Runner) start(ctx context.Context, record *run.Record, obs *run.Observa
 				r.Submit(run.Fail{Cause: fault.Of(err)})
 			}
 		}
-		if result.NotBegun || isDefinite(err) {
+		if err != nil && ctx.Err() != nil && effect.Abortable() {
+			result.Aborted = true
+		} else if result.NotBegun || isDefinite(err) {
 			result.Err = fault.Of(err)
 		} else {
 			result.Doubt = fault.Of(err)
@@ -55,6 +60,16 @@ func (r *Runner) perform(ctx context.Context, record *run.Record, obs *run.Obser
 	switch result.Kind {
 	case run.Prepare:
 		result.Preparation, err = r.prepare(ctx, record)
+	case run.AwaitSlot:
+		var free func()
+		// The driving goroutine reads this only once it has the result.
+		if free, err = r.pool.Slots.Await(ctx, record); err == nil {
+			r.freeSlot = free
+		}
+	case run.RunSetup:
+		err = r.pool.runSetup(ctx, record, result)
+	case run.RunVerify:
+		result.Command, err = r.pool.runVerify(ctx, record)
 	case run.Send:
 		err = r.send(ctx, record, result)
 	case run.Withdraw:
@@ -80,6 +95,8 @@ func (r *Runner) send(ctx context.Context, record *run.Record, result *run.Finis
 	content, err := r.contentOf(step)
 	if err == nil && step.Kind == run.StepTask {
 		err = r.pool.applySettings(ctx, record)
+	} else if err == nil && step.Kind == run.StepResume {
+		err = r.pool.applyLimits(ctx, record)
 	}
 	if err == nil {
 		err = r.pool.equip(ctx, record)
@@ -114,39 +131,5 @@ func (r *Runner) forgetDelivered(before, after *run.Record) {
 			r.contents.Delete(step.RequestID)
 			r.pool.Group.WarnIf(r.pool.Store.ErasePrompt(step.RequestID), "erasing a prompt")
 		}
-	}
-}
-
-func (r *Runner) review(ctx context.Context, record *run.Record, obs *run.Observation, turn int) (review *run.Review, err error) {
-	p := r.pool
-	// A crash must not take back an answer that was given, or bring back a withdrawn prompt.
-	if obs.Live {
-		_, err = p.Host.Log(ctx, cordis.LogQuery{SessionID: record.SessionID, FromSeq: obs.LastSeq + 1, Durable: true})
-		if fault.UnlessRefused(err) != nil {
-			return nil, err
-		}
-	}
-	review = &run.Review{Turn: turn}
-	if review.Digest, review.Changes, err = p.Evidence.Collect(ctx, record, obs.Turns, obs.Until(nowMs())); err != nil {
-		return nil, err
-	}
-	if record.OutputSchema != nil {
-		reviewAnswer(record, obs, review)
-	}
-	return review, nil
-}
-
-func reviewAnswer(record *run.Record, obs *run.Observation, review *run.Review) {
-	schema, err := answerschema.Compile(record.OutputSchema)
-	if err != nil {
-		review.OutputProblem = err.Error()
-		return
-	}
-	answer := ""
-	if answers := obs.Turns[len(obs.Turns)-1].Answers; len(answers) > 0 {
-		answer = answers[len(answers)-1]
-	}
-	if review.Output, err = schema.Extract(answer); err != nil {
-		review.OutputProblem, review.Repair = err.Error(), schema.Repair(err)
 	}
 }

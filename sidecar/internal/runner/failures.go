@@ -51,7 +51,7 @@ func (r *Runner) noteReadFailure(err error) (wakeAt int64) {
 func (r *Runner) countFailure(input run.Input) run.Input {
 	finished, ok := input.(run.Finished)
 	switch {
-	case !ok || finished.Kind == run.Send || finished.Kind == run.Prepare && finished.Doubt == nil:
+	case !ok || finished.Kind == run.Send || finished.Aborted:
 	case finished.Failure() == nil:
 		r.effectFailures = failures{}
 	default:

@@ -18,6 +18,7 @@ import (
 	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/base/background"
 	"dsh-mcp/sidecar/internal/evidence"
+	"dsh-mcp/sidecar/internal/git"
 	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/run"
 	"dsh-mcp/sidecar/internal/store"
@@ -30,18 +31,29 @@ type Pool struct {
 	Mirror   *mirror.Registry
 	Auth     *auth.Guard
 	Evidence *evidence.Recorder
+	Git      *git.Worktrees
 	Group    *background.Group
+	// CacheDir holds the caches of runs' builds and downloads.
+	CacheDir string
 	// StallAfter is the silence after which a run counts as stalled.
 	StallAfter time.Duration
-	// SharedStore means that other processes may leave steers and cancels for our runs in the store.
-	SharedStore bool
-	// TakeSlot counts a run that an earlier process began, whatever the limit.
-	TakeSlot func(*run.Record) (free func())
+	// Standalone means that there is no bundle, and that other processes may leave steers and cancels
+	// for our runs in the store.
+	Standalone bool
+	Slots      Slots
 	// Changed hears of a run that has stalled, recovered or ended.
 	Changed func(*Runner)
 
 	mu      sync.Mutex
 	runners map[string]*Runner
+}
+
+// Slots bounds the runs that are at work.
+type Slots interface {
+	// Take counts a run that an earlier process began, whatever the limit.
+	Take(*run.Record) (free func())
+	// Await waits for a slot until ctx ends.
+	Await(context.Context, *run.Record) (free func(), err error)
 }
 
 // Launch is a run that has been admitted.
@@ -102,7 +114,7 @@ func (p *Pool) Of(record *run.Record) *Runner {
 		return listed
 	}
 	if record.TakesSlot && !p.Store.HeldElsewhere(record.Holder) {
-		r.freeSlot = p.TakeSlot(record)
+		r.freeSlot = p.Slots.Take(record)
 	}
 	p.Group.Go(func() {
 		if r.takeOver() {

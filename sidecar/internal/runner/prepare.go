@@ -18,11 +18,19 @@ func (r *Runner) prepare(ctx context.Context, record *run.Record) (*run.Preparat
 		if err := p.prepareContinuation(ctx, record, &made.Settings); err != nil {
 			return nil, err
 		}
+		prepared := *record
+		if prepared.Settings = made.Settings; prepared.CheckSandbox() != nil {
+			return nil, prepared.CheckSandbox()
+		}
 	}
 	// The snapshot overlaps with creating the session.
 	var snapshot sync.WaitGroup
 	defer snapshot.Wait()
 	ready := func() {
+		// What setup writes is not the run's change.
+		if record.Setup.Line != "" {
+			return
+		}
 		placed := *record
 		placed.Cwd, placed.Worktree, placed.Settings = made.Cwd, made.Worktree, made.Settings
 		snapshot.Go(func() {
@@ -58,7 +66,7 @@ func (p *Pool) prepareContinuation(ctx context.Context, record *run.Record, sett
 		return err
 	}
 	if settings.PermissionPreset == "" && !auth.Covers(catalog, settings.Ceiling, present) {
-		settings.PermissionPreset, settings.Temporary = settings.Ceiling, true
+		settings.PermissionPreset, settings.Temporary, settings.Lowered = settings.Ceiling, true, settings.CeilingReason
 	}
 	switch wanted := settings.PermissionPreset; {
 	case wanted == "" || wanted == present:

@@ -37,6 +37,8 @@ type Runner struct {
 	acknowledged bool
 	session      *mirror.Session
 	stalled      bool
+	// abortEffect cuts short the last effect that can be.
+	abortEffect context.CancelFunc
 	// followed means that the run's files are being scanned.
 	followed bool
 	// readFailures and effectFailures count those in a row.
@@ -45,7 +47,7 @@ type Runner struct {
 
 func (p *Pool) newRunner(record *run.Record) *Runner {
 	return &Runner{
-		pool: p, id: record.ID, record: new(*record), saved: *record, freeSlot: func() {},
+		pool: p, id: record.ID, record: new(*record), saved: *record, freeSlot: func() {}, abortEffect: func() {},
 		arrived: make(chan struct{}, 1), changed: make(chan struct{}),
 	}
 }
@@ -174,7 +176,7 @@ func (r *Runner) drive(ctx context.Context) {
 
 func (r *Runner) sleep(ctx context.Context, view *view, wakeAt int64) {
 	var poll <-chan time.Time
-	if r.pool.SharedStore || r.unsaved {
+	if r.pool.Standalone || r.unsaved {
 		poll = time.After(pollEach)
 	}
 	for alarm := background.Alarm(wakeAt); ; poll = time.After(pollEach) {
@@ -215,6 +217,9 @@ func (r *Runner) decide(ctx context.Context, obs *run.Observation, input run.Inp
 	}
 	r.acknowledged = r.acknowledged || record.Acknowledged()
 	r.publish(record)
+	if decision.Abort {
+		r.abortEffect()
+	}
 	for _, effect := range decision.Effects {
 		r.start(ctx, record, obs, effect, notStored)
 	}
@@ -224,6 +229,9 @@ func (r *Runner) decide(ctx context.Context, obs *run.Observation, input run.Inp
 // finish frees the slot, stores the outcome and then wakes the waiters.
 func (r *Runner) finish(record *run.Record) {
 	p := r.pool
+	if record.Attempt != nil && record.Attempt.StopAtFirstPass && record.Passed() {
+		r.cancelOtherAttempts(record.Attempt)
+	}
 	r.freeSlot()
 	save := func() error { return r.save(record, false) }
 	// A retry should meet the true error again, and nothing should be left of a call that was refused.

@@ -2,8 +2,10 @@ package runner
 
 import (
 	"context"
+	"errors"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/base/cachedir"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/run"
 	"dsh-mcp/sidecar/internal/store"
@@ -19,10 +21,48 @@ func (p *Pool) applySettings(ctx context.Context, record *run.Record) error {
 			return err
 		}
 	}
-	if record.PermissionPreset == "" {
+	if record.PermissionPreset != "" {
+		if err := p.SetPermission(ctx, record.SessionID, record.PermissionPreset, false); err != nil {
+			return err
+		}
+	}
+	return p.applyLimits(ctx, record)
+}
+
+// applyLimits sets what the Harness keeps only in memory: the tools that are withheld, and the cache.
+func (p *Pool) applyLimits(ctx context.Context, record *run.Record) error {
+	// An earlier run may have left tools withheld.
+	if withhold := record.WithholdsCode(); !p.Standalone && (withhold || record.SessionReused) {
+		if err := p.Host.WithholdCode(ctx, record.SessionID, withhold); withhold && err != nil {
+			return err
+		}
+	}
+	if !record.UsesCache() {
 		return nil
 	}
-	return p.SetPermission(ctx, record.SessionID, record.PermissionPreset, false)
+	project := record.Cwd
+	if origin, found := p.Git.Origin(project); found {
+		project = origin
+	}
+	dir, err := cachedir.Use(p.CacheDir, record.Token, project)
+	if err == nil {
+		err = fault.UnlessRefused(p.Host.SetCache(ctx, record.SessionID, dir))
+	}
+	// Without one, only a command that needs it fails, and says why.
+	p.Group.WarnIf(err, "giving a run its cache")
+	return ctx.Err()
+}
+
+// liftLimits undoes [Pool.applyLimits]. A limited caller's session stays as it is, since a slash
+// command or a job that was left can set it to work without a run.
+func (p *Pool) liftLimits(ctx context.Context, record *run.Record) (err error) {
+	if record.WithholdsCode() && !record.Limited && !p.Standalone {
+		err = fault.UnlessRefused(p.Host.WithholdCode(ctx, record.SessionID, false))
+	}
+	if err == nil && record.UsesCache() {
+		err = fault.UnlessRefused(p.Host.SetCache(ctx, record.SessionID, ""))
+	}
+	return err
 }
 
 // SetPermission sets a session's preset, and makes sure that it took.
@@ -43,7 +83,7 @@ func (p *Pool) release(ctx context.Context, record *run.Record) (*run.Lease, err
 	if record.Delivery() != run.Accepted && record.PreviousPermission != "" {
 		p.Group.WarnIf(p.putBack(ctx, record.SessionID, record.PermissionPreset, record.PreviousPermission), "undoing a permission")
 	}
-	if err := p.unequip(ctx, record); err != nil {
+	if err := errors.Join(p.unequip(ctx, record), p.liftLimits(ctx, record)); err != nil {
 		return nil, err
 	}
 	return p.restore(ctx, record)

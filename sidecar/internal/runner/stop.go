@@ -30,6 +30,20 @@ func (r *Runner) Cancel(ctx context.Context, operation *store.Operation, cancel 
 	r.Submit(cancel)
 }
 
+// CancelUnasked is [Runner.Cancel] where no call names this run.
+func (r *Runner) CancelUnasked(ctx context.Context, cancel run.Cancel) {
+	r.Cancel(ctx, &store.Operation{ID: uuid.NewString(), Kind: store.Cancel, RunID: r.id}, cancel)
+}
+
+func (r *Runner) cancelOtherAttempts(attempt *run.Attempt) {
+	ctx := r.pool.Group.Context()
+	for _, id := range attempt.RunIDs {
+		if other, err := r.pool.Get(ctx, id); err == nil && other != r && other.Record().Outcome == nil {
+			other.CancelUnasked(ctx, run.Cancel{})
+		}
+	}
+}
+
 // StopSession cancels a session's runs, stops whatever else it and its subagents are doing, and
 // waits for that. Jobs that were kept die too if all is set, or if they are all that there is.
 func (p *Pool) StopSession(ctx context.Context, session *mirror.Session, all bool) error {
@@ -47,7 +61,7 @@ func (p *Pool) StopSession(ctx context.Context, session *mirror.Session, all boo
 	})
 	// The newest goes first, so that none begins because the one ahead of it has gone.
 	for _, r := range slices.Backward(runners) {
-		r.Cancel(ctx, &store.Operation{ID: uuid.NewString(), Kind: store.Cancel, RunID: r.id}, run.Cancel{WholeSession: true})
+		r.CancelUnasked(ctx, run.Cancel{WholeSession: true})
 	}
 	for _, r := range runners {
 		record, err := r.Await(waitCtx, nil)

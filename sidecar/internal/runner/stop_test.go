@@ -20,10 +20,12 @@ func TestStoppedMeansStopped(t *testing.T) {
 		"a goal":           script(model.Goal("never stop", 99), model.Say("Begun.")),
 	}
 	stops := map[string]func(*Bench, *run.Record){
-		"a budget":         func(*Bench, *run.Record) {},
-		"the run's cancel": func(b *Bench, r *run.Record) { b.Must(b.Admission.Cancel(b.T.Context(), b.Caller, r.ID, admission.Key{})) },
-		"the session's":    func(b *Bench, r *run.Record) { b.Must(b.Browse.Cancel(b.T.Context(), b.Caller, r.SessionID)) },
-		"archiving":        func(b *Bench, r *run.Record) { b.Must(b.Browse.Archive(b.T.Context(), b.Caller, r.SessionID, true)) },
+		"a budget": func(*Bench, *run.Record) {},
+		"the run's cancel": func(b *Bench, r *run.Record) {
+			b.Must(b.Admission.Cancel(b.T.Context(), b.Caller, r.ID, admission.Key{}))
+		},
+		"the session's": func(b *Bench, r *run.Record) { b.Must(b.Browse.Cancel(b.T.Context(), b.Caller, r.SessionID)) },
+		"archiving":     func(b *Bench, r *run.Record) { b.Must(b.Browse.Archive(b.T.Context(), b.Caller, r.SessionID, true)) },
 	}
 	for work, steps := range works {
 		for way, stop := range stops {

@@ -15,6 +15,8 @@ type Owner struct {
 	Adopted     bool   `json:"adopted,omitempty"`
 	Cwd         string `json:"cwd,omitempty"`
 	AgentPreset string `json:"agentPreset,omitempty"`
+	// CwdUnchosen means that nobody named the session's folder, so that no caller may write there.
+	CwdUnchosen bool `json:"cwdUnchosen,omitempty"`
 }
 
 // ownerCache holds every owner, since lists ask for thousands at a time. An owner is never

@@ -26,8 +26,10 @@ type Caller struct {
 	Version   string
 	Source    string
 	UserAgent string
-	// Policy, if set, says where the caller's route lets it set a session to work.
-	Policy WorkspacePolicy
+	// Policy, if set, has the further rules of the caller's route.
+	Policy Policy
+	// ByPerson means that a person has decided in the client's form, whom only the token's limits bind.
+	ByPerson bool
 	// Limits is nil for the holder of the main token. A limited caller sees only its own sessions.
 	Limits *Limits
 
@@ -75,8 +77,8 @@ func Selfcheck() Caller {
 	return caller
 }
 
-// WorkspacePolicy is a route's own rule on folders.
-type WorkspacePolicy interface {
-	// AllowedWorkspace returns a directory's workspace, or why it is not allowed.
-	AllowedWorkspace(ctx context.Context, path string) (cordis.Workspace, error)
+// Policy is a route's own rules.
+type Policy interface {
+	// MayDrive refuses to set a session to work that the route would not have started.
+	MayDrive(ctx context.Context, session cordis.Header) error
 }

@@ -12,6 +12,7 @@ const (
 	planTool        = "exit_plan_mode"
 	lateReplySource = "user-question-reply"
 	outcomeUnknown  = "TOOL_OUTCOME_UNKNOWN"
+	callAborted     = "ABORTED"
 )
 
 // Decisions is the log's record of approvals and questions. Its exported slices are replaced or

@@ -1,6 +1,7 @@
 package fold
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 
@@ -58,6 +59,8 @@ type Turn struct {
 	MayHaveDelegated bool
 	// StartedJob means that it ran a command in the background.
 	StartedJob bool
+	// CutOffCalls describes the calls that an abort or a crash left with an unknown outcome.
+	CutOffCalls []string
 }
 
 // Command is a shell command that a turn ran.
@@ -170,6 +173,9 @@ func (l *Log) closeCall(event *cordis.Event) {
 	l.Weight += summaryChars
 	if len(l.calls) == 0 {
 		turn.Activity = ""
+	}
+	if result.Code == outcomeUnknown || result.Code == callAborted {
+		turn.CutOffCalls = append(turn.CutOffCalls, call.Name+" "+summary(cmp.Or(call.Input.Command, string(call.Arguments))))
 	}
 	if result.IsError {
 		turn.Failures = append(turn.Failures, Failure{Tool: call.Name, Error: summary(result.Text)})

@@ -28,17 +28,17 @@ type Result struct {
 	Answers   []cordis.Reply `json:"answers,omitempty"`
 }
 
-// Tool describes the tool under the given name.
-func Tool(name string) toolkit.Tool {
+// Tool describes the tool under the given name, with any more arguments of its vocabulary's.
+func Tool(name string, more ...toolkit.Param) toolkit.Tool {
 	return toolkit.Tool{
 		Name: name, Title: "Answer an approval or question", Hints: toolkit.Destructive | toolkit.OpenWorld, Uncounted: true,
 		Description: "Answer a pending approval with decision, or a question with answers. Allow only what your user would: it lets " +
 			"one command leave its sandbox. Needs the answerUserRequests setting; the first answer, here or on the Harness page, wins.",
-		Params: []toolkit.Param{
+		Params: append([]toolkit.Param{
 			toolkit.String("requestId", "The request's requestId, from pending.").Required(),
 			toolkit.Enum("decision", "For an approval. deny also declines a question.", approval.Allow, approval.Deny).Strict(),
 			AnswersParam(),
-		},
+		}, more...),
 	}
 }
 

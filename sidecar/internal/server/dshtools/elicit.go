@@ -37,7 +37,7 @@ func (t *tools) askPerson(call *toolkit.Call, report *reporting.Report) *toolkit
 	}
 	for i := range report.Pending {
 		pending := &report.Pending[i]
-		if !pending.News || !pending.Answerable {
+		if !pending.News || !pending.Askable {
 			continue
 		}
 		if shown, ok := t.formFor(call.Caller, report.SessionID, pending); ok {
@@ -80,7 +80,9 @@ func (t *tools) passOn(ctx context.Context, call *toolkit.Call, state asked, ans
 		call.Note("The form came back without an answer, so the request is still open.")
 		return false
 	}
-	_, err := t.Engine.Approvals.Answer(ctx, call.Caller, state.RequestID, decision, replies)
+	person := call.Caller
+	person.ByPerson = true
+	_, err := t.Engine.Approvals.Answer(ctx, person, state.RequestID, decision, replies)
 	if err != nil {
 		call.Note("The form's answer was not used: %v.", err)
 	}

@@ -30,8 +30,10 @@ type task struct {
 	Images           []image         `json:"images,omitempty"`
 	OutputSchema     json.RawMessage `json:"outputSchema,omitempty"`
 	KeepJobs         bool            `json:"keepJobs,omitempty"`
+	Resume           bool            `json:"resume,omitempty"`
 	run.Budget
 	run.Policy
+	checks
 }
 
 type promptInput struct {
@@ -44,7 +46,7 @@ type promptInput struct {
 
 func promptParams(first ...toolkit.Param) []toolkit.Param {
 	const mostTokens, longestMs = 1 << 50, 30 * 86_400_000
-	return append(first,
+	return append(append(first, checkParams()...),
 		toolkit.String("permissionPreset", "read-only, workspace-write, danger-full-access or a custom preset. It stays on the session.").Strict(),
 		toolkit.String("model", "provider/model, from dsh_list_models. For this session only."),
 		toolkit.String("reasoningEffort", "One of the model's efforts. Needs model."),
@@ -59,6 +61,7 @@ func promptParams(first ...toolkit.Param) []toolkit.Param {
 		toolkit.Enum("onRequest", "deny never waits: approvals are refused, and the agent decides questions itself.", run.WaitForAnswer, run.DenyRequests).Strict(),
 		toolkit.Integer("requestTimeoutMs", "Treat a request as by deny once it has waited this long.").Range(1000, longestMs).Strict(),
 		toolkit.Strings("allow", `Leading words of commands to run outside the sandbox unasked, such as "npm install".`).Strict(),
+		toolkit.Boolean("resume", "Carry on if the Harness crashes or is restarted.").Strict(),
 		toolkit.Integer("maxTurnMs", "Stop the run, subagents included, after this long.").Range(1, longestMs).Strict(),
 		toolkit.Integer("maxTokens", "Stop the run once it and its subagents have used more tokens, cached input included.").Range(1, mostTokens).Strict(),
 	)
@@ -102,12 +105,12 @@ func (t *tools) prompt(ctx context.Context, call *toolkit.Call, in promptInput) 
 		if err != nil {
 			return turnResult{}, err
 		}
-		started, err := t.Engine.Admission.Start(ctx, request)
+		if in.ReasoningEffort != "" && in.Model == "" {
+			call.Note("reasoningEffort was ignored: it needs model.")
+		}
+		started, err := t.start(ctx, call, request)
 		if err != nil {
 			return turnResult{}, err
-		}
-		if started.Replayed {
-			call.Note("This idempotencyKey had started the run already; nothing new was sent.")
 		}
 		runID, isNew = started.Run.ID, !started.Replayed
 		if !in.Wait || call.CanDefer {
@@ -151,6 +154,14 @@ func (t *tools) prompt(ctx context.Context, call *toolkit.Call, in promptInput) 
 	return result, nil
 }
 
+func (t *tools) start(ctx context.Context, call *toolkit.Call, request *admission.Request) (admission.Started, error) {
+	started, err := t.Engine.Admission.Start(ctx, request)
+	if err == nil && started.Replayed {
+		call.Note("This idempotencyKey had started the run already; nothing new was sent.")
+	}
+	return started, err
+}
+
 func (t *tools) startRequest(call *toolkit.Call, in *promptInput, wait reporting.Wait) (*admission.Request, error) {
 	if in.Wake && !call.CanWake && !call.CanDefer {
 		return nil, errCannotWake
@@ -165,18 +176,22 @@ func (t *tools) startRequest(call *toolkit.Call, in *promptInput, wait reporting
 		Content:   append([]cordis.Part{{Type: cordis.PartText, Text: in.Prompt}}, images...),
 		SessionID: in.SessionID, Steer: in.Mode == "steer", Cwd: in.Cwd, Worktree: in.Worktree || in.Base != "", Base: in.Base,
 		AgentPreset: in.AgentPreset, PermissionPreset: in.PermissionPreset, Budget: in.Budget, OutputSchema: in.OutputSchema,
-		KeepJobs: in.KeepJobs, Policy: in.Policy,
+		KeepJobs: in.KeepJobs, Policy: in.Policy, Resume: in.Resume,
 	}
+	in.checks.addTo(request)
 	if in.IdempotencyKey != "" {
 		request.Key.Hash = store.Hash(in.task)
 	}
 	if in.Model != "" {
-		request.Model = &cordis.ModelChoice{Model: in.Model, ReasoningEffort: in.ReasoningEffort}
-		if provider, model, found := strings.Cut(in.Model, "/"); found && provider != "" {
-			request.Model.Provider, request.Model.Model = strings.TrimSpace(provider), strings.TrimSpace(model)
-		}
-	} else if in.ReasoningEffort != "" {
-		call.Note("reasoningEffort was ignored: it needs model.")
+		request.Model = modelChoice(in.Model, in.ReasoningEffort)
 	}
 	return request, nil
+}
+
+func modelChoice(name, effort string) *cordis.ModelChoice {
+	choice := &cordis.ModelChoice{Model: name, ReasoningEffort: effort}
+	if provider, model, found := strings.Cut(name, "/"); found && provider != "" {
+		choice.Provider, choice.Model = strings.TrimSpace(provider), strings.TrimSpace(model)
+	}
+	return choice
 }

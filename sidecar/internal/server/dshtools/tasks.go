@@ -1,6 +1,7 @@
 package dshtools
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -66,7 +67,7 @@ func (t *tools) readTask(ctx context.Context, call *toolkit.Call, id string) (to
 	}
 	t.notePage(call, report.SessionID, report.Pending)
 	result := turnResultOf(&report, maxChars)
-	result.Owner, result.PermissionPreset = ownerOf(report.Owner), report.Run.PermissionPreset
+	result.Owner, result.PermissionPreset = ownerOf(report.Owner), cmp.Or(result.PermissionPreset, report.Run.PermissionPreset)
 	task.Result = result
 	return task, nil
 }
@@ -79,7 +80,7 @@ func (t *tools) putRequests(ctx context.Context, call *toolkit.Call, report *rep
 		pending := &report.Pending[i]
 		shown, ok := t.formFor(call.Caller, report.SessionID, pending)
 		switch answer, answered := call.Answers[pending.Key]; {
-		case !pending.Answerable:
+		case !pending.Askable:
 			handBack = handBack || pending.News
 		case !ok:
 			handBack = true

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"strings"
 
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/base/textcut"
+	"dsh-mcp/sidecar/internal/evidence"
 	"dsh-mcp/sidecar/internal/harness/fold"
 	"dsh-mcp/sidecar/internal/reporting"
 	"dsh-mcp/sidecar/internal/run"
@@ -38,15 +40,23 @@ type turnResult struct {
 	Open          []string        `json:"open,omitempty"`
 	Jobs          []run.Job       `json:"jobs,omitempty"`
 	Goal          *run.GoalResult `json:"goal,omitempty"`
-	Worktree      *worktreeShape  `json:"worktree,omitempty"`
-	Output        json.RawMessage `json:"output,omitempty"`
-	Truncated     bool            `json:"truncated,omitempty"`
-	Chars         int             `json:"chars,omitempty"`
-	Text          string          `json:"text"`
-	Digest        *fold.Digest    `json:"digest,omitempty"`
+	Setup         *commandShape   `json:"setup,omitempty"`
+	Verify        *commandShape   `json:"verify,omitempty"`
+	Cwd           string          `json:"cwd,omitempty"`
+	// Sandboxed is set only if it is false.
+	Sandboxed *bool           `json:"sandboxed,omitempty"`
+	Worktree  *worktreeShape  `json:"worktree,omitempty"`
+	Output    json.RawMessage `json:"output,omitempty"`
+	Truncated bool            `json:"truncated,omitempty"`
+	Chars     int             `json:"chars,omitempty"`
+	Text      string          `json:"text"`
+	Digest    *fold.Digest    `json:"digest,omitempty"`
 
 	PermissionPreset string `json:"permissionPreset,omitempty"`
 	ownership
+
+	// lowered is the part of Note that says why the run has less than the default permission.
+	lowered string
 }
 
 type worktreeShape struct {
@@ -64,21 +74,20 @@ func (r *turnResult) note(format string, args ...any) {
 func (r turnResult) started() turnResult {
 	return turnResult{
 		SessionID: r.SessionID, Status: statusStarted, RunID: r.RunID, RequestID: r.RequestID, Running: true,
-		Worktree: r.Worktree, PermissionPreset: r.PermissionPreset, ownership: r.ownership,
-		Note: "Call dsh_wait_session with this sessionId and runId for the answer.",
+		Cwd: r.Cwd, Sandboxed: r.Sandboxed, Worktree: r.Worktree, PermissionPreset: r.PermissionPreset, ownership: r.ownership,
+		Note: strings.TrimSpace(r.lowered + " Call dsh_wait_session with this sessionId and runId for the answer."),
 	}
 }
 
 func turnResultOf(report *reporting.Report, maxChars *int) turnResult {
 	result := turnResult{SessionID: report.SessionID, Running: report.Active(), Stalled: report.Stalled}
-	if record := report.Run; record != nil {
-		result.RunID, result.RequestID, result.Open, result.Goal = record.ID, record.RequestID(), report.Open, record.GoalResult()
-		if tree := record.Worktree; tree != nil {
-			result.Worktree = &worktreeShape{Path: tree.Path, Branch: tree.Branch, LeftBehind: tree.LeftBehind, AsStored: tree.AsStored}
-		}
-		if record.Outcome != nil {
-			result.StoppedBy, result.Jobs, result.Note = record.StoppedBy, record.Jobs, strings.Join(record.Leftovers(), " ")
-		}
+	if result.Cwd = report.Cwd; report.Worktree != nil {
+		tree := report.Worktree
+		result.Worktree = &worktreeShape{Path: tree.Path, Branch: tree.Branch, LeftBehind: tree.LeftBehind, AsStored: tree.AsStored}
+	}
+	if report.Run != nil {
+		result.Open = report.Open
+		result.setRun(report.Run)
 	}
 	if report.Outcome != nil {
 		result.setOutcome(report.Outcome)
@@ -101,6 +110,27 @@ func turnResultOf(report *reporting.Report, maxChars *int) turnResult {
 	}
 	result.setText(report.Text(), maxChars)
 	return result
+}
+
+func (r *turnResult) setRun(record *run.Record) {
+	r.RunID, r.RequestID, r.Goal = record.ID, record.RequestID(), record.GoalResult()
+	if record.Unsandboxed {
+		r.Sandboxed = new(false)
+	}
+	if record.Outcome != nil {
+		r.StoppedBy, r.Jobs, r.Note, r.Verify = record.StoppedBy, record.Jobs, strings.Join(record.Leftovers(), " "), commandOf(&record.Verify)
+		if !record.Setup.Passed {
+			r.Setup = commandOf(&record.Setup)
+		}
+		if digest := record.Outcome.Digest; !record.Scope.IsZero() && digest != nil && digest.FilesFrom != evidence.FromGit &&
+			len(digest.Commands) > 0 && record.Sandbox != access.ReadOnly {
+			r.note("Without git, only what the file tools wrote could be held to writeScope and excludedPaths.")
+		}
+	}
+	if record.Lowered != "" {
+		r.PermissionPreset, r.lowered = record.Ceiling, "This run is "+record.Ceiling+". "+record.Lowered
+		r.note("%s", r.lowered)
+	}
 }
 
 func (r *turnResult) setOutcome(outcome *run.Outcome) {

@@ -140,8 +140,9 @@ type waitAnyInput struct {
 }
 
 type waitAnyResult struct {
-	StillRunning []string     `json:"stillRunning"`
-	Results      []waitResult `json:"results"`
+	StillRunning []string `json:"stillRunning"`
+	AttemptTable
+	Results []waitResult `json:"results"`
 }
 
 func (t *tools) waitAny() toolkit.Tool {
@@ -165,6 +166,9 @@ func (t *tools) waitAny() toolkit.Tool {
 		}
 		reports, err := t.Engine.Reports.WaitAny(ctx, call.Caller, ids, in.All, t.waitFor(call, in.waitOptions))
 		result := waitAnyResult{StillRunning: []string{}, Results: []waitResult{}}
+		if worthATable(reports) {
+			result.AttemptTable = tableOf(reports)
+		}
 		var done []*reporting.Report
 		for i := range reports {
 			if report := &reports[i]; report.Active() && !report.NeedsInput {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -201,4 +202,13 @@ func mustEncode(value any) []byte {
 		panic(err)
 	}
 	return data
+}
+
+// Undescribed returns params without their descriptions, for a tool that refers to another's.
+func Undescribed(params []Param) []Param {
+	bare := slices.Clone(params)
+	for i := range bare {
+		bare[i].doc, bare[i].parts = "", Undescribed(bare[i].parts)
+	}
+	return bare
 }

@@ -1,0 +1,174 @@
+package runner_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"dsh-mcp/internal/model"
+	"dsh-mcp/sidecar/internal/admission"
+	"dsh-mcp/sidecar/internal/auth/access"
+	. "dsh-mcp/sidecar/internal/engine/enginetest"
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/run"
+)
+
+func command(line string) run.Command {
+	return run.Command{Line: line, TimeoutMs: 600_000, Retries: 2}
+}
+
+func initRepository(b *Bench) {
+	b.Must(os.WriteFile(filepath.Join(b.Cwd, "a_test.go"), []byte("test\n"), 0o644))
+	git := exec.Command("sh", "-ec", "git init -q; git add -A; git -c user.name=T -c user.email=t@example.invalid commit -qm first")
+	git.Dir, git.Env = b.Cwd, []string{"PATH=" + os.Getenv("PATH")}
+	b.Must(git.Run())
+}
+
+func filesOf(record *run.Record) string { return strings.Join(record.Outcome.Digest.FilesChanged, " ") }
+
+func TestTheAgentGetsVerifysFailureAndGoesOn(t *testing.T) {
+	eachWay(t, "", func(b *Bench, disturb func()) {
+		initRepository(b)
+		task := b.Task(model.Say("Done."), model.NextTurn(), model.Write("fixed.txt", "x"), model.Say("Fixed."))
+		task.Setup, task.Verify = command("sleep 30; echo made >setup.txt"), command("sleep 30; echo log >verify.txt; cat fixed.txt")
+		record := b.Start(task)
+		b.Contains(b.WaitFor(record, time.Second).Activity, "setup")
+		disturb()
+		b.Contains(b.WaitFor(record, 45*time.Second).Activity, "verify")
+		disturb()
+		record = b.Ended(record, run.Completed)
+		Equal(b, record.Verify.Rounds, 2)
+		Equal(b, record.Passed(), true)
+		Equal(b, filesOf(record), "fixed.txt")
+		b.Contains(b.Harness.Turns(record.SessionID)[1].Prompts[0], "exited with code 1", "fixed.txt", "No such file")
+	})
+}
+
+func TestVerifyGivesUp(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		task := b.Task(model.Say("Done."))
+		task.Verify = command("echo broken; false")
+		record := b.Failed(b.Start(task), run.CodeVerifyFailed, "code 1")
+		Equal(b, record.Verify.Rounds, 3)
+		Equal(b, record.Verify.Output, "broken\n")
+
+		task.Verify = run.Command{Line: "sleep 999", TimeoutMs: 5000}
+		Equal(b, b.Failed(b.Start(task), run.CodeVerifyFailed, "stopped after 5000 ms").Verify.Rounds, 1)
+	})
+}
+
+func TestVerifyKeepsToTheBudgets(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		task := b.Task(model.Say("Done."))
+		task.Verify, task.Budget = command("true"), run.Budget{MaxTokens: 1}
+		Equal(b, b.Complete(task).Verify.Passed, true)
+		task.Verify = command("false")
+		Equal(b, b.Ended(b.Start(task), run.Cancelled).StoppedBy, run.LimitTokens)
+		task.Verify, task.Budget = command("sleep 300; touch late.txt"), run.Budget{MaxTurnMs: 10_000}
+		Equal(b, b.Ended(b.Start(task), run.Cancelled).StoppedBy, run.LimitTime)
+		b.WantQuiet()
+		Equal(b, b.Exists("late.txt"), false)
+	})
+}
+
+func TestACancelStopsSetupAndVerify(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		setup, verify := b.Task(model.Say("Done.")), b.Task(model.Say("Done."))
+		setup.Setup, verify.Verify = command("sleep 300; touch late.txt"), command("sleep 300; touch late.txt")
+		for _, task := range []*admission.Request{setup, verify} {
+			record := b.Start(task)
+			time.Sleep(time.Second)
+			b.Must(b.Browse.Cancel(b.T.Context(), b.Caller, record.SessionID))
+			Equal(b, b.Ended(record, run.Cancelled).Verify.Passed, false)
+		}
+		b.WantQuiet()
+		Equal(b, b.Exists("late.txt"), false)
+	})
+}
+
+func TestAFailedSetupCallsNoModel(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		task := b.Task(model.Say("Never."))
+		task.Setup = command("echo no network; exit 3")
+		Equal(b, b.Failed(b.Start(task), run.CodeSetupFailed, "code 3").Setup.Output, "no network\n")
+		Equal(b, len(b.Harness.Turns("")), 0)
+		Equal(b, storedPrompts(b), 0)
+	})
+}
+
+func TestCommandsNeedWorkspaceWrite(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		task := b.Task(model.Sleep(time.Minute))
+		task.PermissionPreset = access.ReadOnly
+		ahead := b.Start(task)
+		task.Verify = command("true")
+		b.Refused(task, fault.Forbidden, "workspace-write")
+		queued := b.Next(ahead, model.Say("Never."))
+		queued.Verify = command("true")
+		b.Failed(b.Start(queued), fault.Forbidden, "workspace-write")
+		Equal(b, len(b.Harness.Executions()), 0)
+	})
+}
+
+func TestABreachOfScopeIsSentBackOnce(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		initRepository(b)
+		breach := script(model.Write("a.go", "x"), model.Bash("echo weaker >a_test.go"), model.Say("Done."), model.NextTurn())
+		task := b.Task(append(breach, model.Bash("echo test >a_test.go"))...)
+		task.Scope.Excluded = []string{"**/*_test.go"}
+		mended := b.Complete(task)
+		Equal(b, filesOf(mended), "a.go")
+		turns := b.Harness.Turns(mended.SessionID)
+		b.Contains(turns[0].Prompts[0], "**/*_test.go")
+		b.Contains(turns[1].Prompts[0], "a_test.go", "is the user's")
+
+		task = b.Task(model.Write("b.txt", "x"), model.Write("src/b.go", "x"))
+		task.Scope.Write, task.Verify, task.Worktree = []string{"src"}, command("true"), true
+		failed := b.Failed(b.Start(task), run.CodeOutOfScope, ": b.txt.")
+		Equal(b, kindsOf(failed), "task revert")
+		Equal(b, failed.Verify.Rounds, 0)
+		Equal(b, strings.Contains(b.Harness.Turns(failed.SessionID)[1].Prompts[0], "user's"), false)
+	})
+}
+
+func TestAResumedRunIsTheSameRun(t *testing.T) {
+	eachWay(t, "", func(b *Bench, disturb func()) {
+		task := b.Task(model.Say("Begun."), model.Bash("sleep 500"), model.NextTurn(), model.Say("Finished."))
+		task.Resume, task.Budget.MaxTurnMs = true, 60_000
+		record := b.Start(task)
+		queued := b.Start(b.Next(record, model.Say("Behind.")))
+		time.Sleep(10 * time.Second)
+		b.Reboot(time.Hour)
+		time.Sleep(3*time.Second + time.Millisecond)
+		disturb()
+		record = b.Ended(record, run.Completed)
+		Equal(b, kindsOf(record), "task resume")
+		b.Contains(record.Outcome.Text(), "Begun.")
+		b.Contains(b.Harness.Turns(record.SessionID)[1].Prompts[0], "unknown", "sleep 500")
+		Equal(b, b.Ended(queued, run.Completed).Outcome.Turn, 3)
+	})
+}
+
+func TestARunIsResumedThreeTimesAndNeverAfterACancel(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		var steps []model.Step
+		for range 5 {
+			steps = append(steps, model.Bash("sleep 500"), model.NextTurn())
+		}
+		task := b.Task(steps...)
+		task.Resume = true
+		record, unwanted := b.Start(task), b.Start(task)
+		for i := range 4 {
+			time.Sleep(10 * time.Second)
+			b.Reboot(time.Minute)
+			if i == 0 {
+				b.Must(b.Admission.Cancel(b.T.Context(), b.Caller, unwanted.ID, admission.Key{}))
+			}
+		}
+		Equal(b, kindsOf(b.Failed(record, run.CodeInterrupted)), "task resume resume resume")
+		Equal(b, kindsOf(b.WaitFor(unwanted, Patience).Run), "task")
+	})
+}

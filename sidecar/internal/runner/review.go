@@ -1,0 +1,72 @@
+package runner
+
+import (
+	"context"
+	"path/filepath"
+
+	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/answerschema"
+	"dsh-mcp/sidecar/internal/evidence"
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/git/gittype"
+	"dsh-mcp/sidecar/internal/run"
+	"dsh-mcp/sidecar/internal/scope"
+)
+
+func (r *Runner) review(ctx context.Context, record *run.Record, obs *run.Observation, turn int) (review *run.Review, err error) {
+	p := r.pool
+	// A crash must not take back an answer that was given, or bring back a withdrawn prompt.
+	if obs.Live {
+		_, err = p.Host.Log(ctx, cordis.LogQuery{SessionID: record.SessionID, FromSeq: obs.LastSeq + 1, Durable: true})
+		if fault.UnlessRefused(err) != nil {
+			return nil, err
+		}
+	}
+	review = &run.Review{Turn: turn}
+	var changes []gittype.Change
+	if review.Digest, changes, err = p.Evidence.Collect(ctx, record, obs.Turns, obs.Until(nowMs())); err != nil {
+		return nil, err
+	}
+	if !record.Scope.IsZero() {
+		review.OutOfScope = outOfScope(record, changes)
+		_, review.InWorktree = p.Git.Holding(record.Cwd)
+	}
+	if record.Attempt != nil || record.Verify.Line != "" {
+		files, err := p.Evidence.Snapshots.Files(ctx, changes)
+		p.Group.WarnIf(err, "counting a run's changed lines")
+		for i := range files {
+			review.LinesChanged += files[i].Insertions + files[i].Deletions
+		}
+	}
+	if record.OutputSchema != nil {
+		reviewAnswer(record, obs, review)
+	}
+	return review, nil
+}
+
+func reviewAnswer(record *run.Record, obs *run.Observation, review *run.Review) {
+	schema, err := answerschema.Compile(record.OutputSchema)
+	if err != nil {
+		review.OutputProblem = err.Error()
+		return
+	}
+	answer := ""
+	if answers := obs.Turns[len(obs.Turns)-1].Answers; len(answers) > 0 {
+		answer = answers[len(answers)-1]
+	}
+	if review.Output, err = schema.Extract(answer); err != nil {
+		review.OutputProblem, review.Repair = err.Error(), schema.Repair(err)
+	}
+}
+
+// outOfScope names the changed files that a run's scope does not allow, from its folder. Those
+// outside its repository, such as scratch files, are no part of its diff.
+func outOfScope(record *run.Record, changes []gittype.Change) (names []string) {
+	subdir := evidence.PlaceOf(record).Subdir
+	for i := range changes {
+		if name, err := filepath.Rel(subdir, changes[i].Path); err == nil && !scope.Allows(record.Scope, filepath.ToSlash(name)) {
+			names = append(names, filepath.ToSlash(name))
+		}
+	}
+	return names
+}

@@ -1,0 +1,73 @@
+// Package scope reads the globs that say which files a run may change, and holds changes to them.
+package scope
+
+import (
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"dsh-mcp/sidecar/internal/base/file"
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/run"
+)
+
+// Parse returns a scope with each glob in one form: from dir, with slashes.
+func Parse(typed run.Scope, dir string) (parsed run.Scope, err error) {
+	if parsed.Write, err = parseAll("writeScope", typed.Write, dir); err == nil {
+		parsed.Excluded, err = parseAll("excludedPaths", typed.Excluded, dir)
+	}
+	return parsed, err
+}
+
+func parseAll(name string, typed []string, dir string) ([]string, error) {
+	var globs []string
+	for _, each := range typed {
+		glob := strings.TrimSpace(each)
+		if filepath.IsAbs(glob) {
+			glob = relativeTo(dir, glob)
+		}
+		switch glob = filepath.ToSlash(glob); {
+		case glob == "" || strings.HasPrefix(glob, "!") || !doublestar.ValidatePattern(glob):
+			return nil, fault.New(fault.Invalid, `%s has %q, which is no glob; write one such as "src" or "**/*_test.go", with no "!"`, name, each)
+		case path.IsAbs(glob) || filepath.IsAbs(glob) || strings.HasPrefix(path.Clean(glob)+"/", "../"):
+			return nil, fault.New(fault.Invalid, "%s has %q, which is outside the run's folder, %s; give a glob from there", name, each, dir)
+		}
+		// As in .gitignore, "*.md" means such a file at any depth.
+		if strings.HasPrefix(glob, "*") && !strings.Contains(strings.TrimSuffix(glob, "/"), "/") {
+			glob = "**/" + glob
+		}
+		globs = append(globs, path.Clean(glob))
+	}
+	return globs, nil
+}
+
+// relativeTo returns an absolute glob from dir, by whichever of its names, or else unchanged.
+func relativeTo(dir, glob string) string {
+	resolved, _ := file.Resolve(dir)
+	for _, base := range []string{dir, resolved} {
+		if relative, err := filepath.Rel(base, glob); err == nil && filepath.IsLocal(relative) {
+			return relative
+		}
+	}
+	return glob
+}
+
+// Allows reports whether a file, named from the run's folder with slashes, may be changed.
+func Allows(scope run.Scope, name string) bool {
+	inside := !strings.HasPrefix(name, "../")
+	return (len(scope.Write) == 0 || inside && matchesAny(scope.Write, name)) && !matchesAny(scope.Excluded, name)
+}
+
+// matchesAny takes a glob that matches a folder to match all that is in it.
+func matchesAny(globs []string, name string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool {
+		if glob == "." {
+			return !strings.HasPrefix(name, "../")
+		}
+		// A name such as app/[id]/page.tsx is also a glob, which does not match itself.
+		return strings.HasPrefix(name+"/", glob+"/") || doublestar.MatchUnvalidated(glob, name) || doublestar.MatchUnvalidated(glob+"/**", name)
+	})
+}

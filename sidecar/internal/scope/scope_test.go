@@ -1,0 +1,50 @@
+package scope
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"dsh-mcp/sidecar/internal/run"
+)
+
+func TestGlobsAsPeopleTypeThem(t *testing.T) {
+	dir := t.TempDir()
+	for _, c := range []struct{ glob, in, out string }{
+		{"src", "src/a/b.go", "srcs/a.go"},
+		{" ./src/ ", "src/b.go", "lib/src/b.go"},
+		{filepath.Join(dir, "src"), "src/b.go", "b.go"},
+		{"src/*.go", "src/b.go", "src/a/b.go"},
+		{"*.md", "docs/a.md", "a.mdx"},
+		{"**/*_test.go", "a_test.go", "a.go"},
+		{"README.md", "README.md", "docs/README.md"},
+		{"*.{go,js}", "a/b.js", "a/b.ts"},
+		{"app/[id]", "app/[id]/page.tsx", "app/page.tsx"},
+		{".", "a/b", "../a"},
+	} {
+		only, err := Parse(run.Scope{Write: []string{c.glob}}, dir)
+		if err != nil || !Allows(only, c.in) || Allows(only, c.out) {
+			t.Errorf("writeScope %q is %q (%v), which should allow %s and not %s", c.glob, only.Write, err, c.in, c.out)
+		}
+		if except := (run.Scope{Excluded: only.Write}); Allows(except, c.in) || !Allows(except, c.out) {
+			t.Errorf("excludedPaths %q should exclude %s and not %s", c.glob, c.in, c.out)
+		}
+	}
+}
+
+func TestAWriteScopeEndsAtItsFolder(t *testing.T) {
+	if Allows(run.Scope{Write: []string{"**/*.go"}}, "../a.go") || Allows(run.Scope{Excluded: []string{"**/*.go"}}, "../a.go") {
+		t.Error("a file above the run's folder was allowed")
+	}
+}
+
+func TestWhatIsNoGlobIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	for glob, reason := range map[string]string{
+		" ": "no glob", "src/[": "no glob", "!src": "no glob", "../x": "outside", "a/../..": "outside", filepath.Dir(dir): "outside",
+	} {
+		if _, err := Parse(run.Scope{Excluded: []string{glob}}, dir); err == nil || !strings.Contains(err.Error(), reason) {
+			t.Errorf("%q: got %v, want %q", glob, err, reason)
+		}
+	}
+}

@@ -1,0 +1,213 @@
+package dshtools
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"dsh-mcp/sidecar/internal/admission"
+	"dsh-mcp/sidecar/internal/base/textcut"
+	"dsh-mcp/sidecar/internal/reporting"
+	"dsh-mcp/sidecar/internal/run"
+	"dsh-mcp/sidecar/internal/server/toolkit"
+	"dsh-mcp/sidecar/internal/store"
+)
+
+const (
+	mostAttempts = 8
+	// bestTextBytes keeps a result with its table small; dsh_wait_session has the rest.
+	bestTextBytes = 1000
+)
+
+type attemptsInput struct {
+	promptInput
+	attemptOptions
+}
+
+type attemptOptions struct {
+	Attempts        int      `json:"attempts"`
+	Models          []string `json:"models,omitempty"`
+	StopAtFirstPass bool     `json:"stopAtFirstPass,omitempty"`
+}
+
+// AttemptRow is one attempt, as its table shows it.
+type AttemptRow struct {
+	SessionID string `json:"sessionId"`
+	Status    string `json:"status"`
+	// Verdict is "passed" or "failed", once the verify command has had the last word.
+	Verdict string `json:"verdict,omitempty"`
+	// ErrorCode is that of an attempt whose status is error.
+	ErrorCode string `json:"errorCode,omitempty"`
+	Model     string `json:"model,omitempty"`
+	Files     int    `json:"files"`
+	Lines     int    `json:"lines"`
+	Tokens    int64  `json:"tokens"`
+	ElapsedMs int64  `json:"elapsedMs"`
+}
+
+// AttemptTable compares attempts. Best is set once all have ended.
+type AttemptTable struct {
+	Best     string       `json:"best,omitempty"`
+	Attempts []AttemptRow `json:"attempts,omitempty"`
+}
+
+type attemptsResult struct {
+	Status string `json:"status"`
+	AttemptTable
+	Cwd     string          `json:"cwd"`
+	Note    string          `json:"note,omitempty"`
+	Pending []*pendingShape `json:"pending,omitempty"`
+	// Text and FilesChanged are the best attempt's.
+	Text         string   `json:"text,omitempty"`
+	FilesChanged []string `json:"filesChanged,omitempty"`
+}
+
+func (t *tools) runAttempts() toolkit.Tool {
+	params := slices.Concat(
+		[]toolkit.Param{
+			toolkit.Integer("attempts", "How many.").Range(2, mostAttempts).Strict().Required(),
+			toolkit.Strings("models", "provider/model for each in turn, if they are to differ.").Strict(),
+			toolkit.Boolean("stopAtFirstPass", "Cancel the rest when one passes verify.").Strict(),
+		},
+		toolkit.Undescribed(t.runPrompt().Params))
+	return toolkit.Define(toolkit.Tool{
+		Name: "dsh_run_attempts", Title: "Try a task several ways", Hints: toolkit.Destructive | toolkit.OpenWorld, Uncounted: true,
+		Description: "Run one task several times, each in a worktree of the same files; other arguments are dsh_run_prompt's. " +
+			"best is the sessionId of the smallest change that passed verify: give it to dsh_apply_changes.",
+		Params: params,
+	}, t.attempts)
+}
+
+func (t *tools) attempts(ctx context.Context, call *toolkit.Call, in attemptsInput) (attemptsResult, error) {
+	wait := t.waitFor(call, in.waitOptions)
+	asked, repeated := t.takeAnswers(ctx, call)
+	if !repeated {
+		started, err := t.startAttempts(ctx, call, &in, wait)
+		if err != nil {
+			return attemptsResult{}, err
+		}
+		if asked.RunID = started.Run.ID; !in.Wait {
+			wait = reporting.Wait{}
+		}
+	}
+	reports, err := t.Engine.Reports.WaitAttempts(ctx, call.Caller, asked.RunID, wait)
+	if err != nil {
+		return attemptsResult{}, err
+	}
+	for i := range reports {
+		if ask := t.askPerson(call, &reports[i]); ask != nil {
+			return attemptsResult{}, ask
+		}
+	}
+	result := t.attemptsResultOf(call, reports)
+	if !in.Wait && result.Status == statusTimedOut {
+		result.Status = statusStarted
+	}
+	return result, nil
+}
+
+func (t *tools) startAttempts(ctx context.Context, call *toolkit.Call, in *attemptsInput, wait reporting.Wait) (admission.Started, error) {
+	request, err := t.startRequest(call, &in.promptInput, wait)
+	if err != nil {
+		return admission.Started{}, err
+	}
+	request.Attempts = &admission.Attempts{Count: in.Attempts, StopAtFirstPass: in.StopAtFirstPass}
+	for _, name := range in.Models {
+		request.Attempts.Models = append(request.Attempts.Models, modelChoice(name, in.ReasoningEffort))
+	}
+	if in.ReasoningEffort != "" && in.Model == "" && len(in.Models) == 0 {
+		call.Note("reasoningEffort was ignored: it needs model or models.")
+	}
+	request.Key.Hash = store.Hash([]any{request.Key.Hash, in.attemptOptions})
+	return t.start(ctx, call, request)
+}
+
+func (t *tools) attemptsResultOf(call *toolkit.Call, reports []reporting.Report) attemptsResult {
+	result := attemptsResult{Status: statusError, AttemptTable: tableOf(reports), Cwd: reports[0].Cwd}
+	if tree := reports[0].Run.Worktree; tree != nil {
+		result.Cwd = tree.Repo
+	}
+	has := func(status string) bool {
+		return slices.ContainsFunc(result.Attempts, func(row AttemptRow) bool { return row.Status == status })
+	}
+	const waitAgain = "dsh_wait_any with these sessionIds and all: true gives this table when they have ended."
+	switch {
+	case has(statusNeedsInput):
+		result.Status, result.Note = statusNeedsInput, waitAgain
+	case slices.ContainsFunc(reports, func(report reporting.Report) bool { return report.Active() }):
+		result.Status, result.Note = statusTimedOut, "Still running. "+waitAgain
+	case result.Best != "":
+		result.Status, result.Note = statusCompleted, "Take it with dsh_apply_changes; dsh_discard_worktrees removes the worktrees."
+	case has(statusCompleted) && reports[0].Run.Verify.Line == "":
+		result.Status, result.Note = statusCompleted, "Without verify there is no best; compare them with dsh_get_changes."
+	case has(statusCompleted):
+		result.Status, result.Note = statusCompleted, "There is no best: those that passed changed nothing."
+	case has(statusError):
+		result.Note = "No attempt completed; dsh_wait_session gives each one's error."
+	default:
+		result.Status = statusCancelled
+	}
+	for i := range reports {
+		switch report := &reports[i]; {
+		case report.NeedsInput:
+			result.Pending = append(result.Pending, pendingOf(report.SessionID, report.Pending, defaultReasonChars))
+			result.Note = howToAnswer(report.Pending) + " " + result.Note
+			t.notePage(call, report.SessionID, report.Pending)
+		case report.SessionID == result.Best:
+			result.Text, result.FilesChanged = textcut.TailBytes(report.Text(), bestTextBytes), report.Outcome.Digest.FilesChanged
+		}
+	}
+	return result
+}
+
+// tableOf compares runs. The best is the smallest change that passed, and the earlier of two equal ones.
+func tableOf(reports []reporting.Report) (table AttemptTable) {
+	var best *run.Record
+	ended := true
+	for i := range reports {
+		record := reports[i].Run
+		table.Attempts, ended = append(table.Attempts, attemptRowOf(&reports[i])), ended && record.Outcome != nil
+		if record.Passed() && (best == nil || record.Outcome.LinesChanged < best.Outcome.LinesChanged) {
+			best = record
+		}
+	}
+	if best != nil && ended {
+		table.Best = best.SessionID
+	}
+	return table
+}
+
+func attemptRowOf(report *reporting.Report) AttemptRow {
+	row, digest := AttemptRow{SessionID: report.SessionID, Status: "running"}, report.SoFar
+	if report.NeedsInput {
+		row.Status = statusNeedsInput
+	}
+	if outcome := report.Outcome; outcome != nil {
+		row.Status, row.Lines, digest = statusOf(outcome.Verdict), outcome.LinesChanged, outcome.Digest
+		if outcome.Error != nil {
+			row.ErrorCode = string(outcome.Error.Code)
+		}
+		if report.Run.Verify.Passed {
+			row.Verdict = "passed"
+		} else if row.ErrorCode == string(run.CodeVerifyFailed) {
+			row.Verdict = "failed"
+		}
+	}
+	if digest != nil {
+		row.Files, row.Tokens = len(digest.FilesChanged)+digest.Omitted["filesChanged"], digest.Tokens()
+		row.Model, row.ElapsedMs = digest.Model, digest.ElapsedMs
+	}
+	if choice := report.Run.Model; choice != nil {
+		row.Model = cmp.Or(row.Model, choice.Provider+"/"+choice.Model)
+	}
+	return row
+}
+
+// worthATable reports whether runs that were waited for together are worth a table.
+func worthATable(reports []reporting.Report) bool {
+	return len(reports) <= 2*mostAttempts &&
+		!slices.ContainsFunc(reports, func(report reporting.Report) bool { return report.Run == nil }) &&
+		slices.ContainsFunc(reports, func(report reporting.Report) bool {
+			return report.Run.Attempt != nil || len(reports) > 1 && report.Run.Verify.Line != ""
+		})
+}
