@@ -34,6 +34,7 @@ var groups = []group{
 	{"list", listing},
 	{"search", searching},
 	{"start", startAmongRuns},
+	{"inbox", inbox},
 	{"memory", loadedMemory},
 	{"boot", boot},
 }
