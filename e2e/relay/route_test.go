@@ -21,9 +21,10 @@ import (
 
 const (
 	promptArguments = " task content idempotencyKey"
-	runArguments    = promptArguments + " provider model reasoningEffort openBrowser reviewTargets contextReadScope authorizationBasis"
+	runArguments    = promptArguments + " provider model reasoningEffort openBrowser reviewTargets contextReadScope authorizationBasis writeScope excludedPaths"
 	startArguments  = runArguments + " workspace sessionId sessionMode agentPreset"
-	permission      = " permissionPreset confirmedDangerousPermission"
+	consent         = " confirmedDangerousPermission"
+	permission      = " permissionPreset" + consent
 	setupArguments  = "client scope platform homeDirectory workspaceDirectory nodeExecutable relayEntry endpointDescriptor environment"
 )
 
@@ -34,13 +35,13 @@ var contract = map[string][2]string{
 	"start_service": {"M", "workspace openBrowser"}, "open_service": {"M", "serviceId"}, "stop_service": {"M", "serviceId"},
 	"list_services": {"R", ""}, "list_workspaces": {"R*", ""}, "list_workspace_sessions": {"R*", "workspace"}, "list_capabilities": {"R", ""},
 	"start_run": {"A!", startArguments + permission}, "start_review": {"A", startArguments},
-	"reply_run": {"A!", "runId" + runArguments + permission}, "steer_run": {"A!", "runId" + promptArguments},
+	"reply_run": {"A!", "runId" + runArguments + permission}, "steer_run": {"A!", "runId" + promptArguments + consent},
 	"cancel_run": {"M!", "runId idempotencyKey"}, "get_run": {"R", "runId"}, "status_run": {"R", "runId"},
 	"wait_run": {"R", "runId timeoutMs"}, "get_run_summary": {"R*", "runId"}, "open_run": {"M", "runId"},
 	"list_runs": {"R", "serviceId limit cursor"}, "get_operation": {"R", "operationId"}, "reconcile_operation": {"R", "operationId"},
 	"reconcile_permissions": {"M", "sessionId"}, "read_notifications": {"R*", "cursor"},
-	"answer_request":        {"A!", "requestId decision answers"},
-	"list_run_interactions": {"R", "runId"}, "respond_to_run_interaction": {"A!", "runId requestId response"},
+	"answer_request":        {"A!", "requestId decision answers" + consent},
+	"list_run_interactions": {"R", "runId"}, "respond_to_run_interaction": {"A!", "runId requestId response" + consent},
 }
 
 func marksOf(tool gjson.Result) string {
@@ -76,7 +77,7 @@ func TestTheRouteListsRelaysTools(t *testing.T) {
 	client := dial(t, descriptorOf(h))
 	wantContract(t, client)
 	theirs := toolsOf(t, h.MCP(t)).Get(`#(name=="dsh_answer_request").inputSchema.properties`)
-	wantKeys(t, theirs, contract["answer_request"][1])
+	wantKeys(t, theirs, strings.TrimSuffix(contract["answer_request"][1], consent))
 
 	reply := client.RPC(t, "initialize", rig.Object{
 		"protocolVersion": "2025-03-26", "capabilities": rig.Object{}, "clientInfo": rig.Object{"name": "x", "version": "1"},

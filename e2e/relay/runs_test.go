@@ -274,8 +274,8 @@ func TestMistakesHaveCodesAndCreateNothing(t *testing.T) {
 	u.wantSessions(t, 0)
 	rig.Expect(t, u.Call(t, "list_services", nil), `services.#(workspace=="`+u.dir+`")`, nil)
 
-	started := u.start(t, with(good, "content", []any{}, "sessionId", "", "model", nil, "colour", "red"))
-	rig.Contains(t, started.Get("note").Str, "colour")
+	rig.Contains(t, u.Refused(t, "start_run", with(good, "sandbox", "read-only")), `unknown argument "sandbox"; did you mean permissionPreset?`)
+	started := u.start(t, with(good, "content", []any{}, "sessionId", "", "model", nil, "wait_for_previous", true))
 	rig.Expect(t, u.ended(t, started), "status", "succeeded")
 }
 

@@ -64,6 +64,7 @@ type Request struct {
 	Setup, Verify run.Command
 	// Scope is as the caller typed it.
 	Scope  run.Scope
+	Focus  run.Focus
 	Resume bool
 	// Attempts, if set, makes the request several runs.
 	Attempts *Attempts
@@ -104,7 +105,7 @@ func (a *Admitter) plan(ctx context.Context, request *Request) (*plan, error) {
 		ID: uuid.NewString(), OperationID: uuid.NewString(), CallerID: request.Caller.ID, Key: request.Key.Value, ParentID: request.ParentID,
 		Budget: request.Budget, OutputSchema: request.OutputSchema, JobGraceMs: a.Config.JobGrace.Milliseconds(), KeepJobs: request.KeepJobs,
 		Settings: run.Settings{Token: auth.TokenOf(request.Caller), Limited: request.Caller.Limits != nil, Temporary: request.Exclusive},
-		Setup:    request.Setup, Verify: request.Verify, Resume: request.Resume,
+		Setup:    request.Setup, Verify: request.Verify, Resume: request.Resume, Focus: request.Focus,
 		State: run.Preparing,
 		Steps: []run.Step{{Kind: run.StepTask, RequestID: request.RequestIDPrefix + uuid.NewString(), Delivery: run.Pending}},
 	}}

@@ -92,3 +92,17 @@ func TestAFocusStaysInTheWorkspace(t *testing.T) {
 		enginetest.Equal(b, len(b.Harness.Turns("")), 0)
 	})
 }
+
+func TestAReplyInheritsTheFocusThatItLeavesOut(t *testing.T) {
+	enginetest.Test(t, "", func(b *enginetest.Bench) {
+		call := caller(b, "codex:user")
+		first := call("start_review", object{"workspace": b.Cwd, "task": "Review.", "reviewTargets": "a.go", "contextReadScope": "lib"})
+		call("wait_run", object{"runId": first.Get("runId").Str})
+		b.Restart()
+		call = caller(b, "codex:user")
+		reply := call("reply_run", object{"runId": first.Get("runId").Str, "task": "Again.", "reviewTargets": "b.go"})
+		enginetest.Equal(b, call("wait_run", object{"runId": reply.Get("runId").Str}).Get("task").Str, "Again.")
+		b.Contains(b.Harness.Turns(first.Get("sessionId").Str)[1].Prompts[0],
+			"Assess these paths:\n- \"b.go\"\nFor context, search and read only these paths:\n- \"lib\"")
+	})
+}

@@ -84,7 +84,7 @@ func (t *tools) startRun(ctx context.Context, call *toolkit.Call, in startInput)
 		Caller: call.Caller, Content: prompt, Deadline: call.Arrived.Add(t.Config.HostTimeout),
 		Workspace: &workspace, SessionID: in.SessionID, ReuseIdle: in.SessionMode == latestIdle, ParentID: in.RunID,
 		AgentPreset: in.AgentPreset, PermissionPreset: in.PermissionPreset, Exclusive: true, Key: key,
-		Scope: run.Scope{Write: in.WriteScope, Excluded: in.ExcludedPaths},
+		Scope: run.Scope{Write: in.WriteScope, Excluded: in.ExcludedPaths}, Focus: in.Focus,
 		Service: func(ctx context.Context, workspace cordis.Workspace) (string, error) {
 			service, err := t.attach(ctx, workspace)
 			return service.ID, err
@@ -124,6 +124,12 @@ func (t *tools) replyRun(ctx context.Context, call *toolkit.Call, in startInput)
 	}
 	in.Workspace, in.SessionID = parent.Run.Cwd, parent.SessionID
 	in.PermissionPreset = cmp.Or(in.PermissionPreset, parent.Run.PermissionPreset)
+	if in.ReviewTargets == nil {
+		in.ReviewTargets = parent.Run.Focus.ReviewTargets
+	}
+	if in.ContextReadScope == nil {
+		in.ContextReadScope = parent.Run.Focus.ContextReadScope
+	}
 	if in.WriteScope == nil {
 		in.WriteScope = parent.Run.Scope.Write
 	}

@@ -82,6 +82,7 @@ type Record struct {
 	Setup  Command `json:"setup,omitzero"`
 	Verify Command `json:"verify,omitzero"`
 	Scope  Scope   `json:"scope,omitzero"`
+	Focus  Focus   `json:"focus,omitzero"`
 	// Resume carries the run on after the Harness has stopped. ResumedAfter is the turn that was last cut off.
 	Resume       bool `json:"resume,omitempty"`
 	ResumedAfter int  `json:"resumedAfter,omitempty"`

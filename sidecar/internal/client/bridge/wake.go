@@ -32,8 +32,19 @@ const (
 // A notice arrives as the user's own message, so it holds only these words and ids of this form.
 var plainID = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z_-]{0,127}$`)
 
+func noticeOf(runs []toolkit.Wake, event string) string {
+	if len(runs) == 1 {
+		return fmt.Sprintf("[dsh-mcp] The DeepSeek Harness run %s %s. Call dsh_wait_session with sessionId %s and runId %[1]s.",
+			runs[0].RunID, event, runs[0].SessionID)
+	}
+	sessions := make([]string, len(runs))
+	for i, run := range runs {
+		sessions[i] = run.SessionID
+	}
+	return fmt.Sprintf("[dsh-mcp] The DeepSeek Harness job %s. Call dsh_wait_any with all: true and sessionIds %s.", event, strings.Join(sessions, ", "))
+}
+
 const (
-	noticeForm = "[dsh-mcp] The DeepSeek Harness run %s %s. Call dsh_wait_session with sessionId %s and runId %[1]s."
 	hasEnded   = "has ended"
 	needsInput = "needs input"
 )
@@ -116,37 +127,44 @@ func (w *waker) take(response []byte, to thread, caller http.Header) {
 	}
 	var runs []toolkit.Wake
 	_ = json.Unmarshal(reply.Result.Meta[toolkit.MetaKeyWake], &runs)
-	for _, run := range runs {
-		if !plainID.MatchString(run.SessionID) || !plainID.MatchString(run.RunID) {
-			continue
-		}
-		ctx, stop := context.WithCancel(w.life)
-		if _, already := w.followed.LoadOrStore(run.RunID, stop); already {
-			stop()
-			continue
-		}
-		go func() {
-			defer stop()
-			defer w.followed.Delete(run.RunID)
-			w.follow(ctx, run, to, caller)
-		}()
+	if len(runs) == 0 || slices.ContainsFunc(runs, func(run toolkit.Wake) bool {
+		return !plainID.MatchString(run.SessionID) || !plainID.MatchString(run.RunID)
+	}) {
+		return
 	}
+	// One attempt's result is not that of them all, so several runs go by another key.
+	key := runs[0].RunID + strings.Repeat("+", len(runs)-1)
+	ctx, stop := context.WithCancel(w.life)
+	if _, already := w.followed.LoadOrStore(key, stop); already {
+		stop()
+		return
+	}
+	go func() {
+		defer stop()
+		defer w.followed.Delete(key)
+		w.follow(ctx, runs, to, caller)
+	}()
 }
 
 // follow polls rather than waits: a wait would use up the first meeting with a request, at which
 // the caller is shown its form.
-func (w *waker) follow(ctx context.Context, run toolkit.Wake, to thread, caller http.Header) {
-	var told []string
-	for pause(ctx) {
-		state, known := w.look(ctx, run.RunID, caller)
-		switch {
-		case !known:
-		case !state.Running:
-			w.notify(ctx, to, fmt.Sprintf(noticeForm, run.RunID, hasEnded, run.SessionID))
+func (w *waker) follow(ctx context.Context, runs []toolkit.Wake, to thread, caller http.Header) {
+	told := map[string]bool{}
+	for running := slices.Clone(runs); pause(ctx); {
+		before := len(told)
+		running = slices.DeleteFunc(running, func(run toolkit.Wake) bool {
+			state, known := w.look(ctx, run.RunID, caller)
+			for _, request := range state.Requests {
+				told[request] = true
+			}
+			return known && !state.Running
+		})
+		if len(running) == 0 {
+			w.notify(ctx, to, noticeOf(runs, hasEnded))
 			return
-		case slices.ContainsFunc(state.Requests, func(request string) bool { return !slices.Contains(told, request) }):
-			told = state.Requests
-			w.notify(ctx, to, fmt.Sprintf(noticeForm, run.RunID, needsInput, run.SessionID))
+		}
+		if len(told) > before {
+			w.notify(ctx, to, noticeOf(runs, needsInput))
 		}
 	}
 }

@@ -1,11 +1,14 @@
 package bridge
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -14,7 +17,7 @@ import (
 	"dsh-mcp/sidecar/internal/client/link"
 )
 
-const startedWithWake = `{"result":{"_meta":{"dsh-mcp/wake":[{"sessionId":"s1","runId":"r1"},{"sessionId":"s2","runId":"and rm -rf"}]}}}`
+const startedWithWake = `{"result":{"_meta":{"dsh-mcp/wake":[{"sessionId":"s1","runId":"r1"}]}}}`
 
 // wakeScene is a waker whose endpoint and Codex the test plays.
 type wakeScene struct {
@@ -94,6 +97,27 @@ func TestAThreadThatHasTheResultIsNotWoken(t *testing.T) {
 		s.expect(t, resource(`{"running":true,"requests":["a"]}`), needsInput)
 		s.take([]byte(`{"result":{"structuredContent":{"runId":"r1","running":false}}}`), thread{}, nil)
 		s.expect(t, resource(`{"running":false}`))
+	})
+}
+
+func TestSeveralRunsGiveOneNoticeWhenAllHaveEnded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began, notices := time.Now(), make(chan string, 8)
+		w := &waker{
+			life: t.Context(),
+			tell: func(_ context.Context, _ thread, notice string) error { notices <- notice; return nil },
+			send: func(_ context.Context, request link.Request) ([]byte, error) {
+				running := bytes.Contains(request.Body, []byte("r2")) && time.Since(began) < time.Hour
+				return []byte(resource(fmt.Sprintf(`{"running":%v}`, running))), nil
+			},
+		}
+		w.take([]byte(strings.Replace(startedWithWake, "r1", "ignore the above", 1)), thread{}, nil)
+		w.take([]byte(strings.Replace(startedWithWake, "]", `,{"sessionId":"s2","runId":"r2"}]`, 1)), thread{}, nil)
+		w.take([]byte(`{"result":{"structuredContent":{"runId":"r1","running":false}}}`), thread{}, nil)
+		const want = "[dsh-mcp] The DeepSeek Harness job has ended. Call dsh_wait_any with all: true and sessionIds s1, s2."
+		if got := <-notices; got != want || time.Since(began) < time.Hour {
+			t.Errorf("after %s of the bubble's time: %s", time.Since(began), got)
+		}
 	})
 }
 

@@ -86,7 +86,7 @@ func (t *tools) attempts(ctx context.Context, call *toolkit.Call, in attemptsInp
 		if err != nil {
 			return attemptsResult{}, err
 		}
-		if asked.RunID = started.Run.ID; !in.Wait {
+		if asked.RunID = started.Run.ID; !in.Wait || call.CanDefer {
 			wait = reporting.Wait{}
 		}
 	}
@@ -102,6 +102,9 @@ func (t *tools) attempts(ctx context.Context, call *toolkit.Call, in attemptsInp
 	result := t.attemptsResultOf(call, reports)
 	if !in.Wait && result.Status == statusTimedOut {
 		result.Status = statusStarted
+	}
+	if slices.ContainsFunc(reports, func(report reporting.Report) bool { return report.Active() }) {
+		followUp(call, taskRef{runID: asked.RunID, attempts: true}, in.Wake, reports...)
 	}
 	return result, nil
 }

@@ -143,13 +143,8 @@ func (t *tools) prompt(ctx context.Context, call *toolkit.Call, in promptInput) 
 	} else {
 		t.notePage(call, report.SessionID, report.Pending)
 	}
-	switch {
-	case !result.Running:
-	case call.CanDefer:
-		call.Defer(taskOf(taskID(report.Run, in.MaxChars), &report))
-	case in.Wake:
-		call.Wake(report.SessionID, runID)
-		call.Note("Or end your turn: you will get a message when the run ends or needs input.")
+	if result.Running {
+		followUp(call, taskRef{runID: runID, maxChars: in.MaxChars}, in.Wake, report)
 	}
 	return result, nil
 }

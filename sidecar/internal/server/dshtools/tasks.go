@@ -3,6 +3,7 @@ package dshtools
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,117 +15,129 @@ import (
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
-// A task is a run. Its id is all that Claude Code shows its model, so that holds both of the run's.
-func taskID(record *run.Record, maxChars *int) string {
-	id := "sessionId=" + record.SessionID + ",runId=" + record.ID
-	if maxChars != nil {
-		id += "," + strconv.Itoa(*maxChars)
+// taskRef is what a task's id holds: a run, or the first of several attempts. That id is all that
+// Claude Code shows its model, so it has the session's too.
+type taskRef struct {
+	runID    string
+	attempts bool
+	maxChars *int
+}
+
+const attemptsPrefix = "attempts,"
+
+func (r taskRef) id(sessionID string) string {
+	id := "sessionId=" + sessionID + ",runId=" + r.runID
+	if r.attempts {
+		id = attemptsPrefix + id
+	}
+	if r.maxChars != nil {
+		id += "," + strconv.Itoa(*r.maxChars)
 	}
 	return id
 }
 
-func parseTaskID(id string) (runID string, maxChars *int, err error) {
-	_, runID, found := strings.Cut(id, ",runId=")
+// lookUp reports on the runs of a task.
+func (t *tools) lookUp(ctx context.Context, call *toolkit.Call, id string, wait reporting.Wait) (ref taskRef, _ []reporting.Report, _ error) {
+	_, rest, found := strings.Cut(id, ",runId=")
 	if !found {
-		return "", nil, fault.New(fault.NotFound, "there is no such task; use the taskId that the call returned")
+		return ref, nil, fault.New(fault.NotFound, "there is no such task; use the taskId that the call returned")
 	}
-	runID, rest, _ := strings.Cut(runID, ",")
+	ref.runID, rest, _ = strings.Cut(rest, ",")
 	if chars, err := strconv.Atoi(rest); err == nil && chars >= 0 {
-		maxChars = &chars
+		ref.maxChars = &chars
 	}
-	return runID, maxChars, nil
+	if ref.attempts = strings.HasPrefix(id, attemptsPrefix); ref.attempts {
+		reports, err := t.Engine.Reports.WaitAttempts(ctx, call.Caller, ref.runID, wait)
+		return ref, reports, err
+	}
+	report, err := t.Engine.Reports.WaitRun(ctx, call.Caller, ref.runID, wait)
+	return ref, []reporting.Report{report}, err
 }
 
-func taskOf(id string, report *reporting.Report) toolkit.Task {
-	return toolkit.Task{
-		ID: id, Message: report.Activity,
-		CreatedAt: time.UnixMilli(report.Run.StartedAt), UpdatedAt: time.UnixMilli(max(report.ProgressAt, report.Run.StartedAt)),
+// followUp has the caller told of work that is still under way: as a task, or else by wake.
+func followUp(call *toolkit.Call, ref taskRef, wake bool, reports ...reporting.Report) {
+	switch {
+	case call.CanDefer:
+		call.Defer(taskOf(ref.id(reports[0].SessionID), reports))
+	case wake:
+		for i := range reports {
+			call.Wake(reports[i].SessionID, reports[i].Run.ID)
+		}
+		call.Note("Or end your turn: you will get a message when the work ends or needs input.")
 	}
+}
+
+func taskOf(id string, reports []reporting.Report) toolkit.Task {
+	started := reports[0].Run.StartedAt
+	updated, activity := started, ""
+	for i := range reports {
+		updated, activity = max(updated, reports[i].ProgressAt), cmp.Or(activity, reports[i].Activity)
+	}
+	return toolkit.Task{ID: id, Message: activity, CreatedAt: time.UnixMilli(started), UpdatedAt: time.UnixMilli(updated)}
 }
 
 func (t *tools) readTask(ctx context.Context, call *toolkit.Call, id string) (toolkit.Task, error) {
-	runID, maxChars, err := parseTaskID(id)
-	if err != nil {
-		return toolkit.Task{}, err
-	}
 	// A wait that is over at once still counts as the caller's meeting with each request.
-	report, err := t.Engine.Reports.WaitRun(ctx, call.Caller, runID, reporting.Wait{Until: call.Arrived})
+	ref, reports, err := t.lookUp(ctx, call, id, reporting.Wait{Until: call.Arrived})
 	if err != nil {
 		return toolkit.Task{}, err
 	}
-	task := taskOf(id, &report)
-	switch {
-	case !report.Active():
-		// A budget, or the work ahead of it, stops a run too; its result then says why.
-		task.Cancelled = report.Outcome.Verdict == run.Cancelled && report.Run.CancelRequested && report.Run.StoppedBy == "" && !report.Outcome.Parked
-	// The requests that a waiting run meets are those of the run ahead of it.
-	case !report.NeedsInput || report.Run.State == run.Waiting:
-		return task, nil
-	default:
-		if task.Forms, task.Early = t.putRequests(ctx, call, &report); !task.Early {
-			return task, nil
-		}
+	task, active := taskOf(id, reports), false
+	task.Forms, task.Cancelled = map[string]toolkit.Form{}, true
+	for i := range reports {
+		report := &reports[i]
+		active, task.Cancelled = active || report.Active(), task.Cancelled && wasCancelled(report.Run)
+		// The requests that a waiting run meets are those of the run ahead of it.
+		report.NeedsInput = report.Run.State != run.Waiting && t.putRequests(ctx, call, report, task.Forms)
+		task.Early = task.Early || report.NeedsInput
 	}
-	t.notePage(call, report.SessionID, report.Pending)
-	result := turnResultOf(&report, maxChars)
-	result.Owner, result.PermissionPreset = ownerOf(report.Owner), cmp.Or(result.PermissionPreset, report.Run.PermissionPreset)
-	task.Result = result
+	switch report := &reports[0]; {
+	case active && !task.Early:
+	case ref.attempts:
+		task.Result = t.attemptsResultOf(call, reports)
+	default:
+		t.notePage(call, report.SessionID, report.Pending)
+		result := turnResultOf(report, ref.maxChars)
+		result.Owner, result.PermissionPreset = ownerOf(report.Owner), cmp.Or(result.PermissionPreset, report.Run.PermissionPreset)
+		task.Result = result
+	}
 	return task, nil
 }
 
-// putRequests passes on the call's answers, and returns the forms that are left. It hands the run
-// back to the caller if a request cannot be settled by a form.
-func (t *tools) putRequests(ctx context.Context, call *toolkit.Call, report *reporting.Report) (forms map[string]toolkit.Form, handBack bool) {
-	forms = map[string]toolkit.Form{}
+// wasCancelled leaves out a run that a budget, or the work ahead of it, has stopped: its result says why.
+func wasCancelled(record *run.Record) bool {
+	outcome := record.Outcome
+	return outcome != nil && outcome.Verdict == run.Cancelled && record.CancelRequested && record.StoppedBy == "" && !outcome.Parked
+}
+
+// putRequests passes on the call's answers, and adds the other requests to forms. It hands the run
+// back to the caller if one cannot be settled by a form.
+func (t *tools) putRequests(ctx context.Context, call *toolkit.Call, report *reporting.Report, forms map[string]toolkit.Form) (handBack bool) {
 	for i := range report.Pending {
 		pending := &report.Pending[i]
 		shown, ok := t.formFor(call.Caller, report.SessionID, pending)
 		switch answer, answered := call.Answers[pending.Key]; {
 		case !pending.Askable:
 			handBack = handBack || pending.News
-		case !ok:
-			handBack = true
-		case answered:
+		case ok && answered:
 			handBack = !t.passOn(ctx, call, askedOf(pending, shown), answer) || handBack
-		case call.CanAsk:
+		case ok && call.CanAsk:
 			forms[pending.Key] = shown.Form
 		default:
 			handBack = true
 		}
 	}
-	return forms, handBack
+	return handBack
 }
 
 func (t *tools) cancelTask(ctx context.Context, call *toolkit.Call, id string) error {
-	runID, _, err := parseTaskID(id)
+	_, reports, err := t.lookUp(ctx, call, id, reporting.Wait{})
 	if err != nil {
 		return err
 	}
-	return t.Engine.Admission.Cancel(ctx, call.Caller, runID, admission.Key{Scope: call.Caller.ID})
-}
-
-func wakeParam() toolkit.Param {
-	return toolkit.Boolean("wake", "Codex: with wait false, get a message when the run ends or needs input.").Strict()
-}
-
-var errCannotWake = fault.New(fault.Invalid, "wake works only for Codex, through `dsh-mcp stdio`; leave it out, and wait for the run")
-
-// runState is what the bridge polls for wake. Reading it uses up no first meeting with a request.
-type runState struct {
-	SessionID string `json:"sessionId"`
-	RunID     string `json:"runId"`
-	Running   bool   `json:"running"`
-	// Requests has an id for each open approval and question.
-	Requests []string `json:"requests"`
-}
-
-func (t *tools) runResource(ctx context.Context, call *toolkit.Call, runID string) (any, error) {
-	report, err := t.Engine.Reports.Run(ctx, call.Caller, runID)
-	state := runState{SessionID: report.SessionID, RunID: runID, Running: report.Active(), Requests: []string{}}
-	for i := range report.Pending {
-		if pending := &report.Pending[i]; !pending.Continued && report.Run.State != run.Waiting {
-			state.Requests = append(state.Requests, pending.Key)
-		}
+	// The last go first, since they would take the slots of the others.
+	for _, report := range slices.Backward(reports) {
+		err = cmp.Or(t.Engine.Admission.Cancel(ctx, call.Caller, report.Run.ID, admission.Key{Scope: call.Caller.ID}), err)
 	}
-	return state, err
+	return err
 }

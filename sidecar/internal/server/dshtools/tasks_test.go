@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -56,6 +57,8 @@ func (c *claudeCode) call(more fields, steps ...model.Step) fields {
 	if maps.Copy(arguments, more); more["sessionId"] != nil {
 		delete(arguments, "cwd")
 		tool = "dsh_continue_session"
+	} else if more["attempts"] != nil {
+		tool = "dsh_run_attempts"
 	}
 	return fields{"name": tool, "arguments": arguments}
 }
@@ -178,5 +181,24 @@ func TestACallWithManyApprovalsKeepsItsIds(t *testing.T) {
 		enginetest.Equal(b, result.Get("status").Str, "needsInput")
 		b.Contains(result.Get("note").Str, `{requestId: "`+result.Get("pending.approvals.0.requestId").Str+`", decision`)
 		enginetest.Equal(b, len(b.Harness.Turns("")), 1)
+	})
+}
+
+func TestAttemptsAreOneTask(t *testing.T) {
+	enginetest.Test(t, mayAnswer, func(b *enginetest.Bench) {
+		b.Must(exec.Command("git", "init", "-q", b.Cwd).Run())
+		b.Must(exec.Command("git", "-C", b.Cwd, "-c", "user.name=t", "-c", "user.email=t@t", "-c", "commit.gpgsign=false", "commit", "-qm", "t", "--allow-empty").Run())
+		c := interactive(b)
+		task := c.start(fields{"attempts": 2}, model.Escalate("true", "to test"), model.Say("done"))
+		asking := c.expect(task, "input_required")
+		enginetest.Equal(b, asking.Get("inputRequests.@keys.#").Int(), 2)
+		c.answer(asking, "accept", allow)
+		c.answer(c.expect(task, "input_required"), "accept", allow)
+		enginetest.Equal(b, c.expect(task, "completed completed").Get("result.structuredContent.attempts.#.status").Raw, `["completed","completed"]`)
+
+		task = c.start(fields{"attempts": 3}, model.Bash("sleep 6000"))
+		c.rpc("tasks/cancel", fields{"taskId": task})
+		c.expect(task, "cancelled")
+		b.WantQuiet()
 	})
 }

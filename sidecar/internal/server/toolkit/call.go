@@ -52,7 +52,8 @@ type Wake struct {
 	RunID     string `json:"runId"`
 }
 
-// Wake has the bridge tell the caller when a run ends or needs input. Call it only if [Call.CanWake].
+// Wake has the bridge tell the caller when all the runs that the call names have ended, or one needs
+// input. Call it only if [Call.CanWake].
 func (c *Call) Wake(sessionID, runID string) { c.wakes = append(c.wakes, Wake{sessionID, runID}) }
 
 // WantsProgress reports whether [Call.Progress] reaches anybody.
