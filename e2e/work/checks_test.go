@@ -3,6 +3,7 @@
 package work_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
@@ -34,7 +35,9 @@ func (u user) withModule() user {
 func TestVerifyRunsInTheSandboxUntilItPasses(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, shared(t)).withModule()
-	outside := filepath.Join(u.h.UserHome, "escaped")
+	// The sandbox may write in /tmp, where the tests' folders are.
+	outside := filepath.Join("/var/tmp", "dsh-mcp-"+rand.Text())
+	defer os.Remove(outside)
 	// go build needs its cache as go test does, and compiles none of the standard library.
 	const verify = "test -e made-by-setup && go build ./... && echo log >verify.log && grep 'a + b' sum.go | cat"
 	result := u.run(rig.Object{
