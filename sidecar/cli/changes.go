@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,28 +15,33 @@ import (
 )
 
 type changesPage struct {
-	// Files stay as they came, for --json.
-	Files      []map[string]any
-	FileCount  int
+	Files      []git.File
 	Diff, Note string
 	NextCursor json.RawMessage
 }
 
 func (a *app) changesCommand() *cobra.Command {
-	var namesOnly bool
+	var namesOnly, stat bool
+	var runID string
 	cmd := &cobra.Command{
-		Use:   "changes SESSION",
+		Use:   "changes SESSION [PATH...]",
 		Short: "Print what a session changed, as a diff for git apply",
 		Example: `  dsh-mcp changes "$id" --files
+  dsh-mcp changes "$id" src/parser.go
   dsh-mcp changes "$id" | git -C "$(git rev-parse --show-toplevel)" apply`,
-		Args:              exactly("SESSION"),
+		Args: func(cmd *cobra.Command, args []string) error {
+			return exactly("SESSION")(cmd, args[:min(len(args), 1)])
+		},
 		ValidArgsFunction: a.completeSession,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			named, err := a.resolve(cmd.Context(), args[0])
+			named, err := a.resolveWithRun(cmd.Context(), args[0], runID)
 			if err != nil {
 				return err
 			}
-			all, err := a.readChanges(cmd.Context(), named.sessionID, namesOnly)
+			namesOnly = namesOnly || stat
+			query := given(link.Args{"sessionId": named.sessionID, "runId": named.runID, "stat": namesOnly})
+			query["paths"] = args[1:]
+			all, err := a.readChanges(cmd.Context(), query)
 			switch {
 			case err != nil:
 				return err
@@ -43,7 +49,7 @@ func (a *app) changesCommand() *cobra.Command {
 				return a.printChangesJSON(all, namesOnly)
 			case namesOnly:
 				for _, file := range all.value.Files {
-					a.printf("%-8s %s", plainLine(fmt.Sprint(file["status"])), plainLine(fmt.Sprint(file["path"])))
+					a.printf("%s", fileLine(file, stat))
 				}
 			case isTerminal(a.stdout):
 				_, err = io.WriteString(a.stdout, plainText(all.value.Diff))
@@ -62,13 +68,27 @@ func (a *app) changesCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&namesOnly, "files", false, "list the changed files instead")
+	cmd.Flags().BoolVar(&stat, "stat", false, "like --files, with who changed each and by how many lines")
+	cmd.Flags().StringVar(&runID, "run", "", "only the changes of the run with this `id`")
 	return a.connected(cmd)
+}
+
+func fileLine(file git.File, stat bool) string {
+	name := plainLine(file.Path)
+	if file.From != "" {
+		name = plainLine(file.From) + " -> " + name
+	}
+	if stat {
+		lines := fmt.Sprintf("+%d -%d", file.Insertions, file.Deletions)
+		name = fmt.Sprintf("%-7s %-11s %s", plainLine(file.By), cmp.Or(plainLine(file.Reason), lines), name)
+	}
+	return fmt.Sprintf("%-8s %s", plainLine(file.Status), name)
 }
 
 // readChanges joins all pages before anything is printed, since half a diff may well apply.
 // Its whole result is the first page's.
-func (a *app) readChanges(ctx context.Context, sessionID string, namesOnly bool) (all result[changesPage], err error) {
-	endpoint, args := a.client(), link.Args{"sessionId": sessionID}
+func (a *app) readChanges(ctx context.Context, args link.Args) (all result[changesPage], err error) {
+	endpoint := a.client()
 	var diff strings.Builder
 	for {
 		page, err := call[changesPage](ctx, endpoint, reading("dsh_get_changes", args))
@@ -77,11 +97,11 @@ func (a *app) readChanges(ctx context.Context, sessionID string, namesOnly bool)
 		}
 		if all.whole == nil {
 			all = page
-		} else if len(all.value.Files) < all.value.FileCount {
+		} else {
 			all.value.Files = append(all.value.Files, page.value.Files...)
 		}
 		diff.WriteString(page.value.Diff)
-		if page.value.NextCursor == nil || namesOnly && len(all.value.Files) >= all.value.FileCount {
+		if page.value.NextCursor == nil {
 			all.value.Diff = diff.String()
 			return all, nil
 		}

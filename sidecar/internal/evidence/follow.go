@@ -21,8 +21,8 @@ const (
 
 // progress changes whenever a scan could tell the run's writes from those of others.
 type progress struct {
-	// turn, writes and calls count the newest turn, its calls that may have written, and all of them.
-	turn, writes, calls int
+	// turn is the newest one. Of its calls, writes have ended and may have written, and running may yet.
+	turn, calls, writes, running int
 	// subagentsAt is the last sign of life of a turn that may have subagents.
 	subagentsAt int64
 }
@@ -33,7 +33,7 @@ func progressOf(session *mirror.Session, delegated *bool) (p progress) {
 		if turn == nil {
 			return
 		}
-		p = progress{turn: turn.Number, writes: len(turn.Spans), calls: turn.ToolCalls - len(turn.Running)}
+		p = progress{turn: turn.Number, writes: len(turn.Spans), calls: turn.ToolCalls, running: len(turn.Running)}
 		if *delegated = *delegated || turn.End == nil && turn.MayHaveDelegated; *delegated && state.HeardAt > state.LastEventAt {
 			p.subagentsAt = state.HeardAt
 		}
@@ -58,13 +58,13 @@ func (s *schedule) next() time.Time {
 	return allowed
 }
 
-// note takes in what the run has done. A call that writes nothing is often a read before an edit,
-// and a scan then finds the file as the user left it.
+// note takes in what the run has done. A scan at the start of a call, after a pause, often finds the
+// files as the user left them.
 func (s *schedule) note(was, is progress) {
 	switch {
 	case is.writes > 0 && (is.writes != was.writes || is.turn != was.turn), is.subagentsAt > was.subagentsAt:
 		s.rest = 0
-	case is.calls != was.calls || is.turn != was.turn:
+	case is.calls != was.calls || is.running > was.running || is.turn != was.turn:
 		s.rest = min(s.rest, firstRest/2)
 	}
 }

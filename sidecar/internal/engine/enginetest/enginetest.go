@@ -47,19 +47,23 @@ type Bench struct {
 func Test(t *testing.T, settings string, test func(*Bench)) {
 	t.Helper()
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
-		b := &Bench{T: t, Harness: fake.New(t), Caller: access.Named("tester", "", ""), Dir: t.TempDir()}
-		var problems []config.Problem
-		if b.Config, problems = config.Parse(json.RawMessage(settings), nil); len(problems) > 0 {
-			t.Fatalf("the settings are wrong: %v", problems)
-		}
-		// The index has tests of its own.
-		b.Config.SearchIndex = strings.Contains(settings, "searchIndex") && b.Config.SearchIndex
-		b.Cwd = b.TempDir()
-		b.Open()
-		t.Cleanup(b.Kill)
-		test(b)
-	})
+	synctest.Test(t, func(t *testing.T) { test(New(t, settings)) })
+}
+
+// New returns a bench. Outside a bubble its clock is the one that stamps files.
+func New(t *testing.T, settings string) *Bench {
+	t.Helper()
+	b := &Bench{T: t, Harness: fake.New(t), Caller: access.Named("tester", "", ""), Dir: t.TempDir()}
+	var problems []config.Problem
+	if b.Config, problems = config.Parse(json.RawMessage(settings), nil); len(problems) > 0 {
+		t.Fatalf("the settings are wrong: %v", problems)
+	}
+	// The index has tests of its own.
+	b.Config.SearchIndex = strings.Contains(settings, "searchIndex") && b.Config.SearchIndex
+	b.Cwd = b.TempDir()
+	b.Open()
+	t.Cleanup(b.Kill)
+	return b
 }
 
 // TempDir returns a new folder, with links resolved.

@@ -10,6 +10,7 @@ import (
 	"dsh-mcp/sidecar/internal/base/isotime"
 	"dsh-mcp/sidecar/internal/base/textcut"
 	"dsh-mcp/sidecar/internal/browse"
+	"dsh-mcp/sidecar/internal/evidence"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/harness/fold"
 	"dsh-mcp/sidecar/internal/server/toolkit"
@@ -19,11 +20,13 @@ const (
 	modeTail    = "tail"
 	modeHead    = "head"
 	modeOutline = "outline"
+	modeEvents  = "events"
 
 	mostMessages        = 5000
 	defaultMessages     = 10
 	defaultOutline      = 200
 	defaultMessageChars = 2000
+	longestEventWaitMs  = 45_000
 	previewChars        = 120
 )
 
@@ -36,6 +39,12 @@ type readInput struct {
 	MaxChars *int     `json:"maxChars"`
 	Seq      *int64   `json:"seq"`
 	Offset   int      `json:"offset"`
+	Types    []string `json:"types"`
+	Cursor   string   `json:"cursor"`
+	WaitMs   int      `json:"waitMs"`
+
+	// room is what a page holds unasked, in bytes of JSON.
+	room int
 }
 
 type messageShape struct {
@@ -79,18 +88,27 @@ func (t *tools) readSession() toolkit.Tool {
 	return toolkit.Define(toolkit.Tool{
 		Name: "dsh_read_session", Title: "Read a session", Hints: toolkit.ReadOnly,
 		Description: "Read a session's prompts and answers. Page forward by passing window.nextAfterSeq as afterSeq. " +
-			"For one long message pass its seq, and then each nextOffset as offset.",
+			"For one long message pass its seq, and then each nextOffset as offset. " +
+			"mode events gives tool calls and their output, subagents' too; page it by passing nextCursor as cursor.",
 		Params: []toolkit.Param{
 			sessionIDParam(),
-			toolkit.Enum("mode", "The last messages, the first, or one line of each.", modeTail, modeHead, modeOutline).Default(modeTail),
+			toolkit.Enum("mode", "The last messages, the first, or one line of each.", modeTail, modeHead, modeOutline, modeEvents).Default(modeTail),
 			toolkit.Integer("limit", "Most messages; 0 is all. Default: 10, or 200 for outline.").Range(0, mostMessages),
 			toolkit.Integer("afterSeq", "Read forward from after this seq."),
 			toolkit.List("roles", "Only these roles.", toolkit.Enum("", "", fold.RoleUser, fold.RoleAssistant)),
 			toolkit.Integer("maxChars", "Cut each message to this length; 0 is uncut. Default: 2000, or about 24 KB with seq.").Range(0, 200_000),
 			toolkit.Integer("seq", "Read only the message with this seq."),
 			toolkit.Integer("offset", "With seq: where in the message to start.").Range(0, 1<<31-1),
+			toolkit.List("types", "For events. Default: tool calls and results.", toolkit.Enum("", "", evidence.EventTypes...)),
+			toolkit.String("cursor", "For events."),
+			toolkit.Integer("waitMs", "For events: wait this long for news.").Range(0, longestEventWaitMs),
 		},
-	}, t.read)
+	}, func(ctx context.Context, call *toolkit.Call, in readInput) (any, error) {
+		if in.Mode == modeEvents {
+			return t.readEvents(ctx, call, &in)
+		}
+		return t.read(ctx, call, in)
+	})
 }
 
 func (t *tools) sessionResource(ctx context.Context, call *toolkit.Call, sessionID string) (any, error) {
@@ -106,6 +124,9 @@ func (t *tools) read(ctx context.Context, call *toolkit.Call, in readInput) (rea
 		return readResult{}, err
 	}
 	result := describe(call, &transcript, &in)
+	// The rest of a result takes little more than this.
+	const frame = 700
+	in.room = max(pageSize(call.Caller)-encodedSize(result)-frame, leastTextBytes)
 	// No message has seq 0, which some clients send for an integer that they do not use.
 	if in.Seq != nil && *in.Seq > 0 {
 		return result, result.showPart(transcript.Messages, &in)
@@ -150,17 +171,17 @@ func (r *readResult) showPage(matched []fold.Message, in *readInput) {
 		limit = defaultOutline
 	}
 	limit = min(cmp.Or(*cmp.Or(in.Limit, &limit), len(matched)), len(matched))
-	page := matched[:limit]
 	// With afterSeq the caller is reading on, so a tail would skip what lies between.
-	if in.Mode == modeTail && in.AfterSeq == nil {
-		page = matched[len(matched)-limit:]
-	}
-	r.setWindow(matched, page, in.AfterSeq)
-	if in.Mode == modeOutline {
+	fromEnd := in.Mode == modeTail && in.AfterSeq == nil
+	if page := pageOf(matched, limit, fromEnd); in.Mode == modeOutline {
 		r.Messages = outlineOf(page, min(previewChars, cmp.Or(maxChars, previewChars)))
-		return
+	} else {
+		r.Messages = messagesOf(page, maxChars)
 	}
-	r.Messages = messagesOf(page, maxChars)
+	for in.Limit == nil && in.MaxChars == nil && len(r.Messages) > 1 && encodedSize(readResult{Messages: r.Messages}) > in.room {
+		r.Messages = pageOf(r.Messages, len(r.Messages)*9/10, fromEnd)
+	}
+	r.setWindow(matched, pageOf(matched, len(r.Messages), fromEnd), in.AfterSeq)
 	for _, message := range r.Messages {
 		if message.Truncated {
 			r.TruncatedMessages++
@@ -169,6 +190,13 @@ func (r *readResult) showPage(matched []fold.Message, in *readInput) {
 	if r.TruncatedMessages > 0 {
 		r.Note = fmt.Sprintf("%d message(s) were cut to %d characters. Pass a message's seq to read it whole.", r.TruncatedMessages, maxChars)
 	}
+}
+
+func pageOf[T any](all []T, count int, fromEnd bool) []T {
+	if fromEnd {
+		return all[len(all)-count:]
+	}
+	return all[:count]
 }
 
 func (r *readResult) setWindow(matched, page []fold.Message, afterSeq *int64) {
@@ -190,7 +218,7 @@ func (r *readResult) showPart(all []fold.Message, in *readInput) error {
 	message := all[at]
 	r.setWindow(all[at:at+1], all[at:at+1], nil)
 	rest := textcut.From(message.Text, in.Offset)
-	part := textcut.HeadBytes(rest, pageBytes)
+	part := textcut.HeadJSON(rest, in.room)
 	if in.MaxChars != nil {
 		// Two units always hold a character, so that paging moves on.
 		part = cmp.Or(textcut.Head(rest, cmp.Or(*in.MaxChars, len(rest))), textcut.Head(rest, 2))

@@ -65,7 +65,7 @@ func TestPartsByOffsetJoinToTheWhole(t *testing.T) {
 		if long {
 			text = strings.Repeat(text, 3*pageBytes/len(text))
 		}
-		in, joined := readInput{Seq: new(int64(7))}, ""
+		in, joined := readInput{Seq: new(int64(7)), room: pageBytes}, ""
 		for more := true; more; {
 			if !long {
 				in.MaxChars = new(random.IntN(12))
@@ -85,6 +85,21 @@ func TestPartsByOffsetJoinToTheWhole(t *testing.T) {
 		}
 		if joined != text {
 			t.Fatalf("seed %d: %.80q came back as %.80q", seed, text, joined)
+		}
+	}
+}
+
+func TestADefaultPageOfMessagesFitsItsRoom(t *testing.T) {
+	var transcript []fold.Message
+	for seq := range int64(300) {
+		transcript = append(transcript, fold.Message{Seq: seq, Text: strings.Repeat("中", 3000)})
+	}
+	for mode, edge := range map[string]int64{modeTail: 299, modeHead: 0, modeOutline: 0} {
+		var page readResult
+		page.showPage(transcript, &readInput{Mode: mode, room: 20_000})
+		if size := encodedSize(page); size > 21_000 || size < 10_000 || *page.Window.FirstSeq != edge && *page.Window.LastSeq != edge ||
+			*page.Window.LastSeq != page.Messages[page.Returned-1].Seq {
+			t.Errorf("%s: %d bytes, with the window %d to %d", mode, size, *page.Window.FirstSeq, *page.Window.LastSeq)
 		}
 	}
 }

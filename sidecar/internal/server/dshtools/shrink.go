@@ -1,6 +1,7 @@
 package dshtools
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 
@@ -56,7 +57,12 @@ func spareBytes[T any](list []T) int {
 	return encodedSize(list)
 }
 
+// encodedSize returns the size of a value in a result's text, which is indented.
 func encodedSize(value any) int {
-	encoded, _ := json.Marshal(value) // A result that does not encode fails when it is sent.
-	return len(encoded)
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(value) // A result that does not encode fails when it is sent.
+	return encoded.Len()
 }
