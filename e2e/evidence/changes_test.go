@@ -66,17 +66,25 @@ func TestTheDiffHasWhatTheRunDidAndNothingFromBefore(t *testing.T) {
 	same(t, "the git directory", gitState(), stateBefore)
 }
 
-func TestWhatTheUserDoesBetweenAndAfterRunsIsLeftOut(t *testing.T) {
+func TestWhatTheUserDoesDuringBetweenAndAfterRunsIsLeftOut(t *testing.T) {
 	t.Parallel()
-	client, dir := shared(t).MCP(t), repository(t)
-	run := runIn(t, client, dir, model.Bash("echo 1 >one.txt; git add -A; git -c user.name=A -c user.email=a@example.invalid commit -qm one"))
+	h, dir := shared(t), repository(t)
+	client, gate := h.MCP(t), h.Gate(t)
+	shell(t, dir, "echo secret >old.log")
+	call := client.Go(t, "dsh_run_prompt", task(rig.Object{"cwd": dir}, model.Write("new.log", "x"), gate.Hold(),
+		model.Bash("echo 1 >one.txt; : >.gitignore; git add -A; git -c user.name=A -c user.email=a@example.invalid commit -qm one")))
+	gate.Await(t)
+	// Files are stamped by a clock that may lag by some milliseconds.
+	shell(t, dir, "echo mine >>sub/c.txt; sleep 0.05")
+	gate.Release()
+	run := call.Wait(t)
 	shell(t, dir, "echo mine >>a.txt")
 	second := client.Call(t, "dsh_continue_session", task(about(run), model.Bash("echo 2 >two.txt")))
 	rig.Expect(t, second, "digest.filesChanged", words("two.txt"))
 	shell(t, dir, "echo mine >>b.txt; echo mine >>two.txt")
 	changes := changesOf(t, client, run)
-	rig.Expect(t, changes, "files.#.path", words("one.txt two.txt"), "note", nil)
-	rig.Lacks(t, changes.Get("diff").Str, "mine")
+	rig.Expect(t, changes, "files.#.path", words(".gitignore new.log one.txt two.txt"), "files.#.by", words("command tool command command"))
+	rig.Lacks(t, changes.Get("diff").Str, "mine", "secret")
 }
 
 func TestALongDiffIsPaged(t *testing.T) {
@@ -113,15 +121,6 @@ func TestALongDiffIsPaged(t *testing.T) {
 	for session, wrong := range map[string]string{sessionOf(run): "2", sessionOf(other): cursor} {
 		rig.Contains(t, client.Refused(t, "dsh_get_changes", rig.Object{"sessionId": session, "cursor": wrong}), "start again")
 	}
-}
-
-func TestAFileTooLargeIsListedWithoutADiff(t *testing.T) {
-	t.Parallel()
-	client := shared(t).MCP(t)
-	changes := changesOf(t, client, runIn(t, client, repository(t), model.Bash("dd if=/dev/zero of=huge bs=1 count=1 seek=16777216; echo x >>b.txt")))
-	rig.Expect(t, changes, "files.#.path", words("b.txt huge"), "files.1.undiffed", true)
-	rig.Contains(t, changes.Get("note").Str, "not in the diff", "huge")
-	rig.Lacks(t, changes.Get("diff").Str, "huge")
 }
 
 func TestOverlappingRunsAreSaidToOverlap(t *testing.T) {

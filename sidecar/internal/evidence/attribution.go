@@ -107,10 +107,14 @@ func (a *activity) endOf(span *fold.Span, w *work, now time.Time) time.Time {
 	return end
 }
 
+func (a *activity) couldWrite(path string, from, to time.Time) bool {
+	return a.commands.overlap(from, to) || a.writes[strings.ToLower(path)].overlap(from, to)
+}
+
 // by returns how the run may have made a difference, or "" if it cannot have.
 func (a *activity) by(s *git.Sighting) string {
 	writes, from := a.writes[strings.ToLower(s.Path)], s.From
-	lastByOther := !s.Last.IsZero() && !a.commands.overlap(s.Last, s.To) && !writes.overlap(s.Last, s.To)
+	lastByOther := !s.Last.IsZero() && !a.couldWrite(s.Path, s.Last, s.To)
 	for _, outage := range a.outages {
 		// No scan can follow a crash, so that the doubt would cover all that the user has done since.
 		if lastByOther && s.Last.After(outage.From) && s.Last.Before(outage.To) && from.Before(outage.From) {
@@ -136,6 +140,9 @@ func (a *activity) attribute(sightings []git.Sighting) []gittype.Change {
 	others := map[string]bool{}
 	for i := range sightings {
 		change := sightings[i].Change
+		if at := sightings[i].Written; !at.IsZero() && !a.couldWrite(change.Path, at, git.LatestFor(at)) {
+			change.Ignored = true
+		}
 		if change.By = a.by(&sightings[i]); change.By == "" {
 			others[change.Path] = true
 		} else {
@@ -146,6 +153,8 @@ func (a *activity) attribute(sightings []git.Sighting) []gittype.Change {
 	for i := range changes {
 		if others[changes[i].Path] {
 			changes[i].By = gittype.ByShared
+		} else if changes[i].By == gittype.ByCommand && a.writes[strings.ToLower(changes[i].Path)] != nil {
+			changes[i].By = gittype.ByTool
 		}
 	}
 	return changes

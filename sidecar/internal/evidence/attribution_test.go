@@ -116,6 +116,18 @@ func TestWhatOurOwnCommandWritesIsNotTheRunsEvenBesideAJob(t *testing.T) {
 	b.lacks(b.want(record, "b:command").Diff, "checked")
 }
 
+func TestWhatTheUserHidDuringTheRunStaysOutOfTheDiff(t *testing.T) {
+	b := newBench(t, smallRepo+"echo '*.key' >>.gitignore")
+	gate := b.Harness.Gate()
+	record := b.Start(b.Task(model.Bash("echo made >agent.key"), gate.Hold(), model.Bash("echo .env >.gitignore")))
+	gate.Await(t)
+	b.user("echo SECRET >user.key")
+	b.want(record, "")
+	gate.Release()
+	b.Ended(record, run.Completed)
+	b.lacks(b.want(record, ".gitignore:command agent.key:command user.key:command!ignored").Diff, "SECRET")
+}
+
 func TestAFailedLastScanIsSaidAndBoundsTheDiff(t *testing.T) {
 	b := newBench(t, smallRepo)
 	first, second := b.Harness.Gate(), b.Harness.Gate()

@@ -7,6 +7,7 @@ package evidence
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -131,6 +132,11 @@ func (r *Recorder) gather(ctx context.Context, record *run.Record, rec *recordin
 			return nil, nil, ctx.Err()
 		} else if err != nil {
 			digest.FilesNote = fmt.Sprintf("The last look at the files failed (%v), so some of what shell commands changed may be missing.", err)
+		}
+	}
+	for _, turn := range turns {
+		if turn.MovedTo != "" && filepath.IsAbs(place.Path(turn.MovedTo)) {
+			digest.FilesNote = fmt.Sprintf("The session moved to %s during the run, and what shell commands changed there is missing.", turn.MovedTo)
 		}
 	}
 	unsighted := slices.DeleteFunc(w.written(place), func(path string) bool { return sighted[path] })

@@ -21,6 +21,8 @@ type Sighting struct {
 	From, To time.Time
 	// Last is when the last of them happened, at the earliest. It is zero if that is not known.
 	Last time.Time
+	// Written is set for a file that came into sight with content from before From, and says when that was.
+	Written time.Time
 }
 
 // scan is one look at a watch's files.
@@ -183,13 +185,17 @@ func (s *scan) record() {
 		if change.Before.Same(change.After) {
 			continue
 		}
-		// A file that is older than the watch has been moved here. If we did not see it go, it comes from out of sight.
-		if old := file.Stamp.Changed; !change.Before.Exists() && old != 0 && old+tick(old) < s.BeganAt && !gone[change.After.ID] && !change.After.Lost {
-			file.Ignored = true
-			s.looked[name] = file
+		// A file that is older than the last scan has been moved here, or is no longer ignored. If we
+		// did not see it go, it comes from out of sight.
+		at := file.Stamp.Changed
+		surfaced := !change.Before.Exists() && at != 0 && at+tick(at) < s.ScannedAt && !gone[change.After.ID] && !change.After.Lost
+		file.Ignored = file.Ignored || surfaced && at < s.BeganAt
+		s.looked[name], change.Ignored = file, file.Ignored
+		sighting := s.date(change, at)
+		if surfaced {
+			sighting.Written = time.Unix(0, at)
 		}
-		change.Ignored = file.Ignored
-		s.Sightings = append(s.Sightings, s.date(change, file.Stamp.Changed))
+		s.Sightings = append(s.Sightings, sighting)
 	}
 	maps.Copy(s.Seen, s.looked)
 	s.ScannedAt = s.began

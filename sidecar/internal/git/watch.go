@@ -87,6 +87,11 @@ func tick(at int64) int64 {
 	return int64(12 * time.Millisecond)
 }
 
+// LatestFor returns the last moment at which a file may have got that time.
+func LatestFor(stamped time.Time) time.Time {
+	return stamped.Add(time.Duration(tick(stamped.UnixNano())))
+}
+
 // settled returns the stamp, or one that matches no file if another write could yet leave it the same.
 func (s stamp) settled(readAt int64) stamp {
 	if last := max(s.Modified, s.Changed); s != (stamp{}) && readAt-last <= tick(last) && last-readAt <= tick(last) {

@@ -2,6 +2,7 @@
 package reporting
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -61,7 +62,7 @@ type Report struct {
 	Activity string
 	// Open names the subagents, jobs and goal that were open when a wait ran out.
 	Open []string
-	// SoFar is the digest of work that is under way, less its subagents' and its files.
+	// SoFar is the digest of work that is under way, less its subagents' and its files unless it has FilesFrom.
 	SoFar   *fold.Digest
 	Pending []approval.Pending
 	// NeedsInput means that a wait ended early because of Pending.
@@ -164,6 +165,24 @@ func (r *Reporter) addOpenWork(ctx context.Context, session *mirror.Session, rep
 	if report.Open = run.OpenWork(report.Run, obs); len(report.Open) > 0 && !obs.TurnOpen() && len(report.Pending) == 0 {
 		report.Activity = "waiting for " + strings.Join(report.Open, ", ")
 	}
+}
+
+// completeDigest makes the digest so far whole, for a wait on one run or turn that has run out.
+// If that fails or takes long, the wait ends without it.
+func (r *Reporter) completeDigest(ctx context.Context, session *mirror.Session, report *Report, wait Wait) {
+	const limit = 5 * time.Second
+	if !wait.WithDigest || wait.cut != nil || report.SoFar == nil || report.NeedsInput || time.Until(wait.Until) > 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	var digest *fold.Digest
+	if report.Run != nil {
+		digest, _, _ = r.Evidence.SoFar(ctx, report.Run, runner.Observe(session, report.Run.Steps).Turns)
+	} else if last := runner.Observe(session, nil).LastTurn; last != nil {
+		digest, _ = r.Evidence.Digest(ctx, session.ID, session.Header().Cwd, []fold.Turn{*last}, time.Now().UnixMilli())
+	}
+	report.SoFar = cmp.Or(digest, report.SoFar)
 }
 
 // Run reports on a run without waiting.

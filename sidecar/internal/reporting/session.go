@@ -42,6 +42,7 @@ func (r *Reporter) WaitSession(ctx context.Context, caller access.Caller, sessio
 	report := Report{SessionID: sessionID}
 	if turn != nil {
 		report, err = r.await(ctx, caller, session.Session, wait, r.watchTurn(session.Session, turn))
+		r.completeDigest(ctx, session.Session, &report, wait)
 	}
 	report.Owner = session.Owner
 	r.addFolder(&report, session.Header().Cwd, report.Worktree)

@@ -21,6 +21,8 @@ type Wait struct {
 	AlwaysYield bool
 	// Narrated, if set, ends the wait once [Report.Narrated] is greater.
 	Narrated *int
+	// WithDigest has a wait that runs out make [Report.SoFar] whole, which takes a look at the files.
+	WithDigest bool
 	// Progress, if set, hears what the agent is doing whenever that changes.
 	Progress func(activity string)
 
@@ -101,6 +103,7 @@ func (r *Reporter) waitOnRun(ctx context.Context, caller access.Caller, of *runn
 	})
 	if err == nil && report.Active() {
 		r.addOpenWork(ctx, session, &report)
+		r.completeDigest(ctx, session, &report, wait)
 	}
 	return report, err
 }

@@ -141,7 +141,9 @@ func (l *Log) Apply(event *cordis.Event) {
 	case cordis.EventPermission:
 		l.Permission = event.Value
 	case cordis.EventMoved:
-		l.Header.Cwd = event.Value
+		if l.Header.Cwd = event.Value; l.OpenTurn() != nil {
+			l.OpenTurn().MovedTo = event.Value
+		}
 	case cordis.EventAgentPreset:
 		l.Header.AgentPreset = event.Value
 	case cordis.EventTitle:

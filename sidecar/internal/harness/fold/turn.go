@@ -57,6 +57,8 @@ type Turn struct {
 	Spans, Running []Span
 	// MayHaveDelegated means that it called a tool that is not known to work without subagents.
 	MayHaveDelegated bool
+	// MovedTo is the directory that the session went to during the turn, if it did.
+	MovedTo string
 	// StartedJob means that it ran a command in the background.
 	StartedJob bool
 	// CutOffCalls describes the calls that an abort or a crash left with an unknown outcome.

@@ -133,7 +133,7 @@ func (t *tools) prompt(ctx context.Context, call *toolkit.Call, in promptInput) 
 	if ask := t.askPerson(call, &report); ask != nil {
 		return turnResult{}, ask
 	}
-	result := turnResultOf(&report, in.MaxChars)
+	result := turnResultOf(call, &report, in.MaxChars)
 	result.Owner = ownerOf(report.Owner)
 	if in.PermissionPreset != "" || call.Caller.Limits != nil {
 		result.PermissionPreset = report.Run.PermissionPreset

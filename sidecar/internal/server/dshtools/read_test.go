@@ -11,6 +11,8 @@ import (
 	"dsh-mcp/sidecar/internal/harness/fold"
 )
 
+const pageBytes = 24_000
+
 func randomText(random *rand.Rand, most int) string {
 	pieces := []string{"a", " ", "\n", "é", "中", "𝒳", "👩‍🔬"}
 	var text strings.Builder

@@ -9,15 +9,13 @@ import (
 	"dsh-mcp/sidecar/internal/store"
 )
 
-const pageBytes = 24_000
-
 // pageSize returns how much JSON a result holds unasked. Clients cut or divert results from about
 // this size on. Codex cuts the middle out of smaller ones, for some models.
 func pageSize(caller access.Caller) int {
 	if strings.Contains(strings.ToLower(caller.Name+" "+caller.UserAgent), "codex") {
 		return 10_000
 	}
-	return pageBytes
+	return 24_000
 }
 
 type none struct{}

@@ -10,30 +10,77 @@ import (
 )
 
 const (
-	// leastTextBytes is kept of an answer however many results share a reply.
+	// leastTextBytes is kept of an answer however little room there is.
 	leastTextBytes = 200
-	// cutNoteBytes is room for saying that a text was cut.
-	cutNoteBytes = 200
+	// cutNoteBytes is room for saying that a text was cut, and for what is added to a result after it has been fitted.
+	cutNoteBytes = 500
+	// leastShare is the smallest part of a reply that is worth giving to a result, and briefBytes what one takes without.
+	leastShare = 1800
+	briefBytes = 135
 )
 
-// shrinkTo fits a whole result into its share of a reply. The digest may take half of it.
-func (r *waitResult) shrinkTo(share int) {
-	if r.Digest != nil && encodedSize(r.Digest) > share/2 {
-		r.Digest = shortened(*r.Digest, share/2)
+// fit cuts a whole result down to size. It keeps the end of the answer, which is where a conclusion is.
+// A structured answer is whole or left out, and comes before the rest.
+func (r *turnResult) fit(size int) {
+	if encodedSize(r) <= size-cutNoteBytes {
+		return
 	}
-	text := r.Text
-	r.Text = ""
-	r.Text = textcut.TailBytes(text, max(share-encodedSize(r)-cutNoteBytes, leastTextBytes))
+	text, output, digest := r.Text, r.Output, r.Digest
+	r.Text, r.Digest = "", nil
+	for _, command := range []*commandShape{r.Setup, r.Verify} {
+		if command != nil {
+			command.Output = textcut.TailJSON(command.Output, size/5)
+		}
+	}
+	// Beside a structured answer, a digest can be as small as this.
+	const leastDigestBytes = 700
+	if output != nil && encodedSize(r) > size-cutNoteBytes-leastTextBytes-leastDigestBytes {
+		r.Output, r.OutputOmitted = nil, true
+		r.note("output is too large to show; pass maxChars: 0 to dsh_wait_session for it.")
+	}
+	if digest != nil {
+		r.Digest = shortened(*digest, max(size-cutNoteBytes-encodedSize(r)-len(text), (size-cutNoteBytes-encodedSize(r))/2))
+	}
+	r.Text = textcut.TailJSON(text, max(size-cutNoteBytes-encodedSize(r), leastTextBytes))
 	r.noteCut(text)
 }
 
-// shortened drops entries from a digest's largest list until it fits, or each has one left.
+// briefResult stands for a result that a reply has no room for.
+type briefResult struct {
+	SessionID string `json:"sessionId"`
+	Status    string `json:"status"`
+	Truncated bool   `json:"truncated"`
+}
+
+// share fits whole results into one reply. As many as can have a part of it, and the others are brief.
+func share(results []waitResult, room int) (shared []any, briefs int) {
+	for i := range results {
+		result, later := &results[i], len(results)-i-1
+		size := func() int { return nestedSize(result, 2) }
+		if part := max(room/(later+1), leastShare); size() > part {
+			result.fit(part * 9 / 10)
+		}
+		if size() <= room-later*briefBytes {
+			shared, room = append(shared, result), room-size()
+		} else {
+			shared, room, briefs = append(shared, briefResult{result.SessionID, result.Status, true}), room-briefBytes, briefs+1
+		}
+	}
+	return shared, briefs
+}
+
+// shortened cuts a digest's outputs, and then drops entries from its largest list until it fits, or each has one left.
 func shortened(digest fold.Digest, size int) *fold.Digest {
+	fits := func() bool { return nestedSize(digest, 1) <= size }
+	if fits() {
+		return &digest
+	}
+	digest.KeepOutput(size / 3)
 	omitted := map[string]int{}
 	maps.Copy(omitted, digest.Omitted)
-	for digest.Omitted = omitted; encodedSize(digest) > size; {
+	for digest.Omitted = omitted; !fits(); {
 		files, commands, failures := spareBytes(digest.FilesChanged), spareBytes(digest.Commands), spareBytes(digest.FailedToolCalls)
-		switch max(files, commands, failures) {
+		switch decisions := spareBytes(digest.Decisions); max(files, commands, failures, decisions) {
 		case 0:
 			return &digest
 		case commands:
@@ -42,6 +89,9 @@ func shortened(digest fold.Digest, size int) *fold.Digest {
 		case failures:
 			digest.FailedToolCalls = digest.FailedToolCalls[1:]
 			omitted["failedToolCalls"]++
+		case decisions:
+			digest.Decisions = digest.Decisions[1:]
+			omitted["decisions"]++
 		default:
 			digest.FilesChanged = digest.FilesChanged[:len(digest.FilesChanged)-1]
 			omitted["filesChanged"]++
@@ -57,12 +107,20 @@ func spareBytes[T any](list []T) int {
 	return encodedSize(list)
 }
 
-// encodedSize returns the size of a value in a result's text, which is indented.
-func encodedSize(value any) int {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
+// encoded returns a value as a result's text has it.
+func encoded(value any) []byte {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	_ = encoder.Encode(value) // A result that does not encode fails when it is sent.
-	return encoded.Len()
+	return text.Bytes()
+}
+
+func encodedSize(value any) int { return len(encoded(value)) }
+
+// nestedSize is the size of a value that lies that many levels deep in a result, and is indented further.
+func nestedSize(value any, depth int) int {
+	text := encoded(value)
+	return len(text) + 2*depth*bytes.Count(text, []byte("\n"))
 }

@@ -97,7 +97,7 @@ func (t *tools) readTask(ctx context.Context, call *toolkit.Call, id string) (to
 		task.Result = t.attemptsResultOf(call, reports)
 	default:
 		t.notePage(call, report.SessionID, report.Pending)
-		result := turnResultOf(report, ref.maxChars)
+		result := turnResultOf(call, report, ref.maxChars)
 		result.Owner, result.PermissionPreset = ownerOf(report.Owner), cmp.Or(result.PermissionPreset, report.Run.PermissionPreset)
 		task.Result = result
 	}

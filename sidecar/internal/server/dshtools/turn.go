@@ -11,6 +11,7 @@ import (
 	"dsh-mcp/sidecar/internal/harness/fold"
 	"dsh-mcp/sidecar/internal/reporting"
 	"dsh-mcp/sidecar/internal/run"
+	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
 const (
@@ -47,10 +48,12 @@ type turnResult struct {
 	Sandboxed *bool           `json:"sandboxed,omitempty"`
 	Worktree  *worktreeShape  `json:"worktree,omitempty"`
 	Output    json.RawMessage `json:"output,omitempty"`
-	Truncated bool            `json:"truncated,omitempty"`
-	Chars     int             `json:"chars,omitempty"`
-	Text      string          `json:"text"`
-	Digest    *fold.Digest    `json:"digest,omitempty"`
+	// OutputOmitted means that there is an output, and no room for it.
+	OutputOmitted bool         `json:"outputOmitted,omitempty"`
+	Truncated     bool         `json:"truncated,omitempty"`
+	Chars         int          `json:"chars,omitempty"`
+	Text          string       `json:"text"`
+	Digest        *fold.Digest `json:"digest,omitempty"`
 
 	PermissionPreset string `json:"permissionPreset,omitempty"`
 	ownership
@@ -79,7 +82,8 @@ func (r turnResult) started() turnResult {
 	}
 }
 
-func turnResultOf(report *reporting.Report, maxChars *int) turnResult {
+// turnResultOf fits a result to the caller's page, unless maxChars says how much to give.
+func turnResultOf(call *toolkit.Call, report *reporting.Report, maxChars *int) turnResult {
 	result := turnResult{SessionID: report.SessionID, Running: report.Active(), Stalled: report.Stalled}
 	if result.Cwd = report.Cwd; report.Worktree != nil {
 		tree := report.Worktree
@@ -98,7 +102,9 @@ func turnResultOf(report *reporting.Report, maxChars *int) turnResult {
 	case report.NeedsInput:
 		result.Status = statusNeedsInput
 	case report.Active():
-		result.Status = statusTimedOut
+		if result.Status = statusTimedOut; report.SoFar != nil && report.SoFar.FilesFrom != "" {
+			result.Digest = report.SoFar
+		}
 		result.note("Still running (%s); only the wait has ended. Call dsh_wait_session to go on waiting.", report.Activity)
 	}
 	if report.Stalled {
@@ -108,7 +114,14 @@ func turnResultOf(report *reporting.Report, maxChars *int) turnResult {
 		result.Pending = pendingOf(report.SessionID, report.Pending, defaultReasonChars)
 		result.note("%s", howToAnswer(report.Pending))
 	}
-	result.setText(report.Text(), maxChars)
+	switch result.Text = report.Text(); {
+	case maxChars == nil:
+		result.fit(pageSize(call.Caller))
+	case *maxChars > 0:
+		text := result.Text
+		result.Text = textcut.Tail(text, *maxChars)
+		result.noteCut(text)
+	}
 	return result
 }
 
@@ -185,19 +198,6 @@ func (r *turnResult) setIdle(report *reporting.Report) {
 		r.Parked = true
 		r.note("%d prompt(s) from the Harness page are parked, and will run before the next one.", report.Parked)
 	}
-}
-
-// setText keeps the end of a long answer, which is where a conclusion is.
-func (r *turnResult) setText(text string, maxChars *int) {
-	switch {
-	case maxChars == nil:
-		r.Text = textcut.TailBytes(text, pageBytes)
-	case *maxChars == 0:
-		r.Text = text
-	default:
-		r.Text = textcut.Tail(text, *maxChars)
-	}
-	r.noteCut(text)
 }
 
 func (r *turnResult) noteCut(text string) {

@@ -3,6 +3,7 @@ package dshtools
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -24,7 +25,7 @@ func timeoutParam() toolkit.Param {
 }
 
 func maxCharsParam() toolkit.Param {
-	return toolkit.Integer("maxChars", "Keep only this much of the end of text; 0 keeps all. Default: about 24 KB.").Range(0, 10_000_000)
+	return toolkit.Integer("maxChars", "Keep only this much of the end of text; 0 keeps all. Default: what fits the result in about 24 KB.").Range(0, 10_000_000)
 }
 
 func (t *tools) waitFor(call *toolkit.Call, options waitOptions) reporting.Wait {
@@ -36,7 +37,7 @@ func (t *tools) waitFor(call *toolkit.Call, options waitOptions) reporting.Wait 
 	if limit = cmp.Or(limit, t.Config.TurnTimeout); call.Caller.CallLimit > 0 {
 		limit = min(limit, call.Caller.LongestWait())
 	}
-	wait := reporting.Wait{Until: call.Arrived.Add(limit)}
+	wait := reporting.Wait{Until: call.Arrived.Add(limit), WithDigest: true}
 	if call.WantsProgress() {
 		wait.Progress = call.Progress
 	}
@@ -61,7 +62,7 @@ type waitResult struct {
 }
 
 func waitResultOf(call *toolkit.Call, report *reporting.Report, maxChars *int) waitResult {
-	result := waitResult{turnResult: turnResultOf(report, maxChars), WaitedMs: time.Since(call.Arrived).Milliseconds()}
+	result := waitResult{turnResult: turnResultOf(call, report, maxChars), WaitedMs: time.Since(call.Arrived).Milliseconds()}
 	result.ownership = ownershipOf(report.Owner, call.Caller)
 	if report.Unknown {
 		result.Listed = new(false)
@@ -142,7 +143,7 @@ type waitAnyInput struct {
 type waitAnyResult struct {
 	StillRunning []string `json:"stillRunning"`
 	AttemptTable
-	Results []waitResult `json:"results"`
+	Results []any `json:"results"`
 }
 
 func (t *tools) waitAny() toolkit.Tool {
@@ -165,7 +166,7 @@ func (t *tools) waitAny() toolkit.Tool {
 			}
 		}
 		reports, err := t.Engine.Reports.WaitAny(ctx, call.Caller, ids, in.All, t.waitFor(call, in.waitOptions))
-		result := waitAnyResult{StillRunning: []string{}, Results: []waitResult{}}
+		result := waitAnyResult{StillRunning: []string{}}
 		if worthATable(reports) {
 			result.AttemptTable = tableOf(reports)
 		}
@@ -178,18 +179,25 @@ func (t *tools) waitAny() toolkit.Tool {
 				t.notePage(call, report.SessionID, report.Pending)
 			}
 		}
-		for _, report := range done {
-			if in.MaxChars != nil || len(done) == 1 {
-				result.Results = append(result.Results, waitResultOf(call, report, in.MaxChars))
-				continue
-			}
-			whole := waitResultOf(call, report, new(0))
-			whole.shrinkTo(pageBytes / len(done))
-			result.Results = append(result.Results, whole)
-		}
+		result.Results = resultsOf(call, done, in.MaxChars, pageSize(call.Caller)-encodedSize(result))
 		if err == nil && len(done) == 0 {
 			call.Note("All are still running; only the wait has ended. Call again.")
 		}
 		return result, err
 	})
+}
+
+// resultsOf lets several results share the room of one, unless maxChars says how much to give of each.
+func resultsOf(call *toolkit.Call, reports []*reporting.Report, maxChars *int, room int) []any {
+	results := mapped(reports, func(report **reporting.Report) waitResult {
+		return waitResultOf(call, *report, cmp.Or(maxChars, new(0)))
+	})
+	if maxChars != nil {
+		room = math.MaxInt
+	}
+	shared, briefs := share(results, room-cutNoteBytes)
+	if briefs > 0 {
+		call.Note("%d results have only their status; dsh_wait_session gives each in full.", briefs)
+	}
+	return orEmpty(shared)
 }

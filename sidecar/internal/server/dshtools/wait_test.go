@@ -1,10 +1,13 @@
 package dshtools
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/google/uuid"
 
 	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/config"
@@ -41,23 +44,59 @@ func TestHowLongAWaitLasts(t *testing.T) {
 	}
 }
 
-func TestSeveralResultsShareOnePage(t *testing.T) {
+// largeResult has more of everything than a page holds.
+func largeResult(output string) waitResult {
 	digest := &fold.Digest{Omitted: map[string]int{"commands": 5}}
 	for i := range 40 {
 		digest.FilesChanged = append(digest.FilesChanged, fmt.Sprint("some/long/directory/file", i))
-		digest.Commands = append(digest.Commands, fold.Command{Command: fmt.Sprint(strings.Repeat("x", 150), i)})
+		digest.Commands = append(digest.Commands, fold.Command{Command: fmt.Sprint(strings.Repeat("中", 150), i), Output: strings.Repeat("\x1b", 100)})
+		digest.Decisions = append(digest.Decisions, fold.Decision{Request: strings.Repeat("x", 200)})
 	}
-	for _, count := range []int{2, 3, 10} {
-		result := waitResult{turnResult: turnResult{Text: strings.Repeat("中", pageBytes) + "end", Digest: digest}}
-		result.shrinkTo(pageBytes / count)
-		if size := count * encodedSize(result); size > pageBytes || !result.Truncated || !strings.HasSuffix(result.Text, "中end") {
-			t.Errorf("%d results take %d bytes, with %d of text each", count, size, len(result.Text))
-		}
-		if kept := result.Digest.Commands; len(kept)+result.Digest.Omitted["commands"] != 45 || !strings.HasSuffix(kept[len(kept)-1].Command, "39") {
-			t.Errorf("of %d results, one has the digest %+v", count, result.Digest)
+	return waitResult{turnResult: turnResult{
+		SessionID: "session-" + uuid.NewString(), Status: statusCompleted, Text: strings.Repeat("中\"\n", pageBytes) + "end",
+		Output: json.RawMessage(output), Digest: digest, Verify: &commandShape{Output: strings.Repeat("x", 4000)},
+	}}
+}
+
+func TestAResultFitsItsCallersPage(t *testing.T) {
+	small, large := `"`+strings.Repeat("x", 5000)+`"`, `"`+strings.Repeat("x", 60_000)+`"`
+	for name, limit := range map[string]int{"claude-code": 24_000, "codex-mcp-client": 10_000} {
+		for _, output := range []string{small, large} {
+			result := largeResult(output)
+			whole := result.Digest
+			result.fit(pageSize(access.Caller{Name: name}))
+			if size := encodedSize(result); size > limit || size < limit*3/4 || !result.Truncated || !strings.HasSuffix(result.Text, "\nend") {
+				t.Errorf("%s gets %d bytes, with %d of text", name, size, len(result.Text))
+			}
+			if result.OutputOmitted != (output == large) || result.OutputOmitted != (string(result.Output) != output) ||
+				result.OutputOmitted != strings.Contains(result.Note, "output is too large") {
+				t.Errorf("%s gets %d of %d bytes of output, and the note %q", name, len(result.Output), len(output), result.Note)
+			}
+			if kept := result.Digest.Commands; len(kept)+result.Digest.Omitted["commands"] != 45 || !strings.HasSuffix(kept[len(kept)-1].Command, "39") {
+				t.Errorf("%s gets the digest %+v", name, result.Digest)
+			}
+			if len(whole.Commands) != 40 || whole.Omitted["commands"] != 5 || len(whole.Commands[39].Output) != 100 {
+				t.Error("the run's own digest has changed")
+			}
 		}
 	}
-	if len(digest.Commands) != 40 || digest.Omitted["commands"] != 5 {
-		t.Error("the run's own digest has changed")
+}
+
+func TestAnyNumberOfResultsShareOnePage(t *testing.T) {
+	for _, count := range []int{1, 3, 8, 30, mostSessionsAwaited} {
+		results := make([]waitResult, count)
+		for i := range results {
+			results[i] = largeResult(`"` + strings.Repeat("x", 60_000) + `"`)
+		}
+		shared, briefs := share(results, pageBytes-cutNoteBytes)
+		reply := encoded(waitAnyResult{Results: shared})
+		if len(reply) > pageBytes || len(shared) != count || briefs == count || count <= 8 && briefs > 0 {
+			t.Errorf("%d results take %d bytes, and %d are brief", count, len(reply), briefs)
+		}
+		for i := range results {
+			if !strings.Contains(string(reply), results[i].SessionID) {
+				t.Errorf("of %d results, number %d is missing", count, i)
+			}
+		}
 	}
 }
