@@ -13,7 +13,7 @@ import (
 func (a *Admitter) planUnattended(ctx context.Context, p *plan) error {
 	budget := &p.record.Budget
 	budget.MaxTurnMs = cmp.Or(budget.MaxTurnMs, a.Config.DefaultMaxTurn.Milliseconds())
-	budget.MaxTokens = cmp.Or(budget.MaxTokens, int64(a.Config.DefaultMaxTokens))
+	budget.MaxTokens = cmp.Or(budget.MaxTokens, a.Config.DefaultMaxTokens)
 	if p.Policy.IsZero() {
 		return nil
 	}

@@ -35,11 +35,12 @@ func (r *Runner) start(ctx context.Context, record *run.Record, obs *run.Observa
 				r.Submit(run.Fail{Cause: fault.Of(err)})
 			}
 		}
-		if err != nil && ctx.Err() != nil && effect.Abortable() {
+		switch {
+		case err != nil && ctx.Err() != nil && effect.Abortable():
 			result.Aborted = true
-		} else if result.NotBegun || isDefinite(err) {
+		case result.NotBegun || isDefinite(err):
 			result.Err = fault.Of(err)
-		} else {
+		default:
 			result.Doubt = fault.Of(err)
 		}
 		r.Submit(result)
@@ -112,7 +113,7 @@ func (r *Runner) contentOf(step *run.Step) ([]cordis.Part, error) {
 		return []cordis.Part{{Type: cordis.PartText, Text: step.Text}}, nil
 	}
 	if held, ok := r.contents.LoadAndDelete(step.RequestID); ok {
-		return held.([]cordis.Part), nil //nolint:errcheck,forcetypeassert // Nothing else is put there.
+		return held.([]cordis.Part), nil
 	}
 	content, found, err := r.pool.Store.Prompt(step.RequestID)
 	if err == nil && !found {

@@ -3,6 +3,7 @@ package runner_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,12 +34,12 @@ func TestEachTurnHasItsOwnRunsSettings(t *testing.T) {
 		Equal(b, storedPrompts(b), 1)
 		disturb()
 		b.Ended(writer, run.Completed)
-		got := ""
+		var got []string
 		for _, turn := range b.Harness.Turns(reader.SessionID) {
 			last := turn.Requests[len(turn.Requests)-1]
-			got += last.Permission + " " + last.Model.Model + "; "
+			got = append(got, last.Permission+" "+last.Model.Model)
 		}
-		Equal(b, got, "read-only deepseek-v4-flash; read-only deepseek-v4-flash; workspace-write deepseek-v4-pro; ")
+		Equal(b, strings.Join(got, "; "), "read-only deepseek-v4-flash; read-only deepseek-v4-flash; workspace-write deepseek-v4-pro")
 		Equal(b, b.Exists("first.txt"), false)
 		Equal(b, b.Exists("second.txt"), true)
 		Equal(b, storedPrompts(b), 0)
