@@ -48,8 +48,8 @@ func trivialTurns(l *lab) []row {
 
 	took := l.interleave(warmUp, rounds, onMCP, native, onRelay, nativeInWorkspace, burst(50, ours.cheapCall()))
 	return []row{
-		ratio("Trivial turn in a new session, on /mcp", took[0], "native", took[1], 1.3),
-		ratio("The same on Relay's route", took[2], "native", took[3], 1.3),
+		ratio("Trivial turn in a new session, on /mcp", took[0], "native", took[1], 1.2),
+		ratio("The same on Relay's route", took[2], "native", took[3], 1.2),
 		ratio("From turn/end to the waiter's reply", median(wakes[warmUp:]), "cheap call", took[4], 5),
 	}
 }
@@ -84,7 +84,28 @@ func turnInRepository(l *lab) []row {
 			return status() + pair.stock.nativeTurn(rig.Object{"cwd": repository}, trivialPrompt)
 		},
 	)
-	return []row{ratio("Trivial turn in a git repository of 10,000 files", took[0], "native and git status", took[1], 1.5)}
+	return []row{
+		ratio("Trivial turn in a git repository of 10,000 files", took[0], "native and git status", took[1], 1.5),
+		shellCalls(l, repository),
+	}
+}
+
+func shellCalls(l *lab, repository string) row {
+	const calls = 50
+	var steps []model.Step
+	for i := range calls {
+		steps = append(steps, model.Bash(fmt.Sprintf("echo more >>part%d/package%d/file%[2]d.txt", i%25, i)))
+	}
+	pair, prompt := l.fresh(), model.Script(append(steps, model.Say(model.Plain))...)
+	took := l.interleave(1, 5,
+		timed(func() {
+			if result := pair.ours.runPrompt(repository, prompt); result.Get("digest.filesChanged.#").Int() != calls {
+				l.t.Fatalf("the run's changes are not whole: %s", result.Text)
+			}
+		}),
+		func() time.Duration { return pair.stock.nativeTurn(rig.Object{"cwd": repository}, prompt) },
+	)
+	return ratio("A turn of 50 shell calls in that repository", took[0], "native", took[1], 1.1)
 }
 
 func concurrentTurns(l *lab) []row {
