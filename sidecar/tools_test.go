@@ -63,7 +63,7 @@ func eachTool(t *testing.T, check func(t *testing.T, tool gjson.Result)) {
 }
 
 func TestTheListsAreSmall(t *testing.T) {
-	for route, count := range map[string]int{"mcp": 25, "relay": 28} {
+	for route, count := range map[string]int{"mcp": 28, "relay": 28} {
 		set := routes()[route]
 		reply, names := listing(t, set), slices.Compact(slices.Sorted(slices.Values(set.ToolNames())))
 		if len(names) != count || reply.Get("result.tools.#").Int() != int64(count) || len(reply.Raw) >= 30_000 {

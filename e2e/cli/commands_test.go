@@ -77,7 +77,7 @@ func TestAWorktreesChangesApplyAndArePruned(t *testing.T) {
 
 	rig.Contains(t, expect(t, h, 0, "worktree", "list").Stdout, tree, session, "uncommitted changes")
 	rig.Contains(t, expect(t, h, 0, "worktree", "prune").Stdout, "kept    "+tree)
-	rig.Contains(t, expect(t, h, 0, "worktree", "prune", "--force").Stdout, "removed "+tree)
+	rig.Contains(t, expect(t, h, 0, "worktree", "prune", "--force", session).Stdout, "removed "+tree)
 	if _, err := os.Stat(tree); !os.IsNotExist(err) {
 		t.Errorf("after a forced prune: %v", err)
 	}

@@ -72,7 +72,7 @@ func TestPruneSparesUnmergedWork(t *testing.T) {
 	same(t, "uncommitted work", rig.ReadFile(t, filepath.Join(paths["dirty"], "dirty")), "x")
 	same(t, "committed work", shell(t, dir, "git show "+runs["committed"].Get("worktree.branch").Str+":committed"), "x")
 
-	rig.Contains(t, succeed(t, h.Command(t, "worktree", "prune", "--force")), "removed "+paths["dirty"], "kept    "+busy+": a turn is running")
+	rig.Contains(t, succeed(t, h.Command(t, "worktree", "prune", "--force", "--all")), "removed "+paths["dirty"], "kept    "+busy, "is still working")
 	same(t, "the branches", shell(t, dir, "git branch --format='%(refname:short)'"), started.Get("worktree.branch").Str+"\nmain\n")
 	rig.Lacks(t, shell(t, dir, "git worktree list"), paths["dirty"])
 	rig.Contains(t, client.Refused(t, "dsh_continue_session", task(about(runs["dirty"]))), "has been removed")

@@ -51,7 +51,7 @@ func testEndpointFile(t *testing.T, h *rig.Harness) {
 	h.Endpoint(t)
 	rig.Await(t, "the file", func() bool { return exists(h.EndpointFile()) })
 	first := gjson.Parse(rig.ReadFile(t, h.EndpointFile()))
-	rig.Expect(t, first, "url", h.URL+"/mcp", "path", "/mcp", "pid", h.PID(), "serverName", "dsh-mcp-server", "tools.#", 25, "stdioCommand.1", "stdio")
+	rig.Expect(t, first, "url", h.URL+"/mcp", "path", "/mcp", "pid", h.PID(), "serverName", "dsh-mcp-server", "tools.#", 28, "stdioCommand.1", "stdio")
 	if !exists(first.Get("stdioBridge").Str) || len(first.Get("token").Str) != 43 {
 		t.Errorf("the bridge %s is missing, or the token is not 32 bytes", first.Get("stdioBridge").Raw)
 	}

@@ -92,6 +92,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		sidecarCommand(),
 		a.runCommand(), a.waitCommand(), a.cancelCommand(), a.answerCommand(), a.logsCommand(), a.changesCommand(), a.reviewCommand(),
+		a.applyCommand(), a.undoCommand(), a.discardCommand(),
 		a.sessionsCommand(), a.searchCommand(), a.worktreeCommand(), a.doctorCommand(), a.stdioCommand(), a.standaloneCommand(),
 		a.runsCommand(), a.usageCommand(),
 		a.tokenCommand(), a.setupCommand(), a.configCommand(),

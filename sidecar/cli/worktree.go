@@ -2,24 +2,17 @@ package cli
 
 import (
 	"cmp"
+	"context"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"dsh-mcp/sidecar/internal/client/link"
+	"dsh-mcp/sidecar/internal/landing"
 )
 
-type worktreeList struct {
-	Worktrees []struct {
-		Path, Branch, SessionID           string
-		Running, Dirty, Unmerged, Missing bool
-	}
-}
-
-type prunedWorktrees struct {
-	Removed []string
-	Kept    []struct{ Path, Reason string }
-}
+type worktreeList struct{ Worktrees []landing.Worktree }
 
 func (a *app) worktreeCommand() *cobra.Command {
 	list := &cobra.Command{
@@ -31,19 +24,26 @@ func (a *app) worktreeCommand() *cobra.Command {
 			return show(cmd.Context(), a, a.client().Admin(), reading("worktree_list", nil), a.printWorktrees)
 		},
 	}
-	var force bool
+	var force, all bool
 	prune := &cobra.Command{
-		Use:   "prune",
-		Short: "Remove the worktrees and branches that hold no unmerged work",
+		Use:   "prune [NAME...]",
+		Short: "Remove the worktrees and branches that hold nothing unsaved",
+		Long: "Remove the worktrees, with their branches, whose work has been applied or merged, or that hold none.\n" +
+			"NAME is a session, path or branch from `dsh-mcp worktree list`; without one, all are looked at.",
 		Example: `  dsh-mcp worktree prune
-  dsh-mcp worktree prune --force`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			request := link.Call{Tool: "worktree_prune", Args: link.Args{"force": force}}
-			return show(cmd.Context(), a, a.client().Admin(), request, a.printPruned)
+  dsh-mcp worktree prune --force "$id"`,
+		RunE: func(cmd *cobra.Command, names []string) error {
+			switch {
+			case slices.ContainsFunc(names, func(name string) bool { return strings.TrimSpace(name) == "" }):
+				return usageErrorf("a NAME is empty")
+			case force && all == (len(names) > 0):
+				return usageErrorf("--force deletes unsaved work, so it needs either the worktrees' names, or --all for those of every repository")
+			}
+			return a.prune(cmd.Context(), link.Args{"names": names, "all": all, "force": force})
 		},
 	}
-	prune.Flags().BoolVar(&force, "force", false, "also delete work that is uncommitted or unmerged")
+	prune.Flags().BoolVar(&force, "force", false, "also delete unsaved work and commits; needs names or --all")
+	prune.Flags().BoolVar(&all, "all", false, "with --force, the worktrees of every repository")
 	return parentCommand("worktree", "List and clean up the worktrees of runs", a.connected(list), a.connected(prune))
 }
 
@@ -57,7 +57,7 @@ func (a *app) printWorktrees(list worktreeList) {
 		for _, state := range []struct {
 			name  string
 			holds bool
-		}{{"running", tree.Running}, {"uncommitted changes", tree.Dirty}, {"unmerged", tree.Unmerged}, {"missing", tree.Missing}} {
+		}{{"running", tree.Running}, {"uncommitted changes", tree.Dirty}, {"unmerged", tree.Unmerged}, {"applied", tree.Applied}, {"missing", tree.Missing}} {
 			if state.holds {
 				states = append(states, state.name)
 			}
@@ -67,14 +67,34 @@ func (a *app) printWorktrees(list worktreeList) {
 	}
 }
 
-func (a *app) printPruned(pruned prunedWorktrees) {
-	if len(pruned.Removed)+len(pruned.Kept) == 0 {
-		a.notef("No worktrees.")
+func (a *app) prune(ctx context.Context, args link.Args) error {
+	r, err := call[landing.Pruned](ctx, a.client().Admin(), link.Call{Tool: "worktree_prune", Args: args})
+	if err != nil {
+		return err
 	}
-	for _, path := range pruned.Removed {
+	pruned := r.value
+	if a.json {
+		err = a.printJSON(r.whole)
+	} else {
+		if len(pruned.Removed)+len(pruned.Kept) == 0 {
+			a.notef("No worktrees.")
+		}
+		a.printRemoved(pruned.Removed, pruned.KeptBranches)
+		for _, kept := range pruned.Kept {
+			a.printf("kept    %s: %s", plainText(kept.Path), plainLine(kept.Reason))
+		}
+	}
+	if err == nil && slices.ContainsFunc(pruned.Kept, func(kept landing.Kept) bool { return kept.Failed }) {
+		return exitWith(exitFailed)
+	}
+	return err
+}
+
+func (a *app) printRemoved(paths, keptBranches []string) {
+	for _, path := range paths {
 		a.printf("removed %s", plainText(path))
 	}
-	for _, kept := range pruned.Kept {
-		a.printf("kept    %s: %s", plainText(kept.Path), plainLine(kept.Reason))
+	for _, branch := range keptBranches {
+		a.printf("kept    branch %s: it has commits of its own", plainLine(branch))
 	}
 }

@@ -87,6 +87,7 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 		return nil, err
 	}
 	e.Auth.LoadClients(ctx)
+	e.group.WarnIf(e.Landing.EndWrites(ctx), "ending an apply or an undo")
 	e.Runners.Recover(ctx)
 	if runs.Refusal != nil {
 		// A store that could not even be read has shown none of its runs yet.
@@ -119,12 +120,15 @@ func (e *Engine) wire() {
 	e.Evidence = &evidence.Recorder{
 		Host: host, Store: e.Store, Mirror: e.mirror, Auth: e.Auth, Snapshots: git.NewStore(filepath.Join(dir, "snapshots")), Private: private,
 	}
-	e.Landing = &landing.Lander{Store: e.Store, Mirror: e.mirror, Git: worktrees, SessionLocks: sessionLocks}
 	e.Runners = &runner.Pool{
 		Host: host, Store: e.Store, Mirror: e.mirror, Auth: e.Auth, Evidence: e.Evidence, Group: group,
 		StallAfter: settings.StallAfter, Standalone: e.options.Standalone, Slots: slots, Git: worktrees, CacheDir: filepath.Join(dir, "caches"),
 		Changed: e.publish,
 	}
+	e.Landing = landing.New(landing.Options{
+		Store: e.Store, Mirror: e.mirror, Auth: e.Auth, Evidence: e.Evidence, Runners: e.Runners, Git: worktrees,
+		SessionLocks: sessionLocks, Journals: filepath.Join(dir, "journals"),
+	})
 	e.Approvals = &approval.Desk{
 		Host: host, Config: settings, Store: e.Store, Mirror: e.mirror, Auth: e.Auth, Runners: e.Runners, Group: group,
 		Observer: e.options.Observer,

@@ -24,7 +24,12 @@ func (e *Engine) prune() error {
 	if days := e.options.Config.KeepRunsDays; days > 0 {
 		before = time.Now().AddDate(0, 0, -days).UnixMilli()
 	}
-	if err := e.Store.Write(e.group.Context(), func(t *store.Tx) error { return t.Prune(before, e.options.Config.KeepRuns) }); err != nil {
+	e.group.WarnIf(e.Landing.Sweep(e.group.Context()), "removing half-made worktrees")
+	spared, err := e.Landing.SessionsWithWorktrees(e.group.Context())
+	if err != nil {
+		return err
+	}
+	if err := e.Store.Write(e.group.Context(), func(t *store.Tx) error { return t.Prune(before, e.options.Config.KeepRuns, spared...) }); err != nil {
 		return err
 	}
 	if err := e.Store.EraseStrayPrompts(e.group.Context()); err != nil {

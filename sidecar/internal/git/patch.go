@@ -55,13 +55,20 @@ type File struct {
 	before, after gittype.Version
 }
 
-func fileOf(change gittype.Change) File {
-	file := File{Path: change.Path, Status: Modified, By: change.By, Guessed: change.Guessed, before: change.Before, after: change.After}
-	if !change.Before.Exists() {
-		file.Status = Added
-	} else if !change.After.Exists() {
-		file.Status = Deleted
+// StatusOf returns [Added], [Deleted] or [Modified].
+func StatusOf(change gittype.Change) string {
+	switch {
+	case !change.Before.Exists():
+		return Added
+	case !change.After.Exists():
+		return Deleted
+	default:
+		return Modified
 	}
+}
+
+func fileOf(change gittype.Change) File {
+	file := File{Path: change.Path, Status: StatusOf(change), By: change.By, before: change.Before, after: change.After}
 	switch {
 	case !filepath.IsLocal(change.Path):
 		file.leaveOut(ReasonOutside)

@@ -1,27 +1,18 @@
-// Package landing makes and removes the worktrees that runs work in.
 package landing
 
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
-	"dsh-mcp/sidecar/internal/base/keylock"
+	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/git"
 	"dsh-mcp/sidecar/internal/git/gittype"
-	"dsh-mcp/sidecar/internal/harness/mirror"
-	"dsh-mcp/sidecar/internal/store"
 )
-
-// Lander looks after worktrees. It is safe for concurrent use.
-type Lander struct {
-	Store  *store.Store
-	Mirror *mirror.Registry
-	Git    *git.Worktrees
-	// SessionLocks orders, by session id, a new run and whatever needs the session to have none.
-	SessionLocks *keylock.Locks[string]
-}
 
 // AddWorktree makes a worktree of the repository that holds dir.
 func (l *Lander) AddWorktree(ctx context.Context, dir, base string) (*gittype.Worktree, error) {
@@ -38,92 +29,159 @@ func (l *Lander) RemoveUnused(ctx context.Context, worktree *gittype.Worktree) e
 	return err
 }
 
-// Worktree is a worktree that a run was given.
+// Worktree is a worktree that a run was given, with what removing it would lose. Where that cannot
+// be found out, it counts as both dirty and unmerged.
 type Worktree struct {
-	git.WorktreeState
-	// SessionID is empty once the run has been pruned.
+	gittype.Worktree
+	// SessionID is empty if no stored run has it.
 	SessionID string `json:"sessionId,omitempty"`
 	Running   bool   `json:"running"`
-}
+	// Dirty means files that are neither committed nor applied, ignored ones too.
+	Dirty bool `json:"dirty"`
+	// Unmerged means commits whose content no other branch has, and no apply took.
+	Unmerged bool `json:"unmerged"`
+	// Applied means that the session's whole change is in the checkout.
+	Applied bool `json:"applied"`
+	// Missing means that the directory is gone.
+	Missing bool `json:"missing"`
 
-// Kept is a worktree that pruning spared.
-type Kept struct {
-	Path   string `json:"path"`
-	Reason string `json:"reason"`
+	// unsaved says what would be lost, or is "".
+	unsaved string
 }
 
 // Worktrees lists the worktrees that runs were given.
 func (l *Lander) Worktrees(ctx context.Context) ([]Worktree, error) {
-	states, err := l.Git.List(ctx)
-	if err != nil {
-		return nil, err
+	all, err := l.all(ctx)
+	for i := range all {
+		release, err := l.holdWorktree(ctx, &all[i])
+		if all[i].Running = fault.Is(err, fault.WrongState); err == nil {
+			release()
+		}
+		l.inspect(ctx, &all[i])
+	}
+	return all, errors.Join(err, ctx.Err())
+}
+
+// SessionsWithWorktrees returns the sessions whose worktrees exist. Their runs are still needed.
+func (l *Lander) SessionsWithWorktrees(ctx context.Context) ([]string, error) {
+	all, err := l.all(ctx)
+	var ids []string
+	for i := range all {
+		if _, err := os.Lstat(all[i].Path); err == nil && all[i].SessionID != "" {
+			ids = append(ids, all[i].SessionID)
+		}
+	}
+	return ids, err
+}
+
+// all lists the worktrees without looking into them.
+func (l *Lander) all(ctx context.Context) ([]Worktree, error) {
+	made, err := l.Git.All()
+	if err != nil || len(made) == 0 {
+		return []Worktree{}, err
 	}
 	sessionOf, err := l.Store.WorktreeSessions(ctx)
 	if err != nil {
 		return nil, err
 	}
-	listed := make([]Worktree, len(states))
-	for i, state := range states {
-		listed[i] = Worktree{WorktreeState: state, SessionID: sessionOf[state.Path]}
-		listed[i].Running = l.inUse(ctx, &listed[i])
+	all := make([]Worktree, len(made))
+	for i, worktree := range made {
+		all[i] = Worktree{Worktree: worktree, SessionID: sessionOf[worktree.Path]}
 	}
-	return listed, nil
+	return all, nil
 }
 
-// inUse reports whether a turn is running in the worktree now, or about to.
-func (l *Lander) inUse(ctx context.Context, worktree *Worktree) bool {
-	busy := l.Mirror.BusyDirectories()
+// holdWorktree is [Lander.hold] for every session whose folder is in the worktree, forks too.
+func (l *Lander) holdWorktree(ctx context.Context, worktree *Worktree) (release func(), err error) {
+	rows, err := l.Mirror.Rows(ctx)
+	if err != nil {
+		return nil, err
+	}
 	records, err := l.Store.Unsettled(ctx)
 	if err != nil {
-		return true
+		return nil, err
+	}
+	var ids []string
+	if worktree.SessionID != "" {
+		ids = append(ids, worktree.SessionID)
+	}
+	for i := range rows {
+		if _, inside := relativeTo(worktree.Path, rows[i].Cwd); inside && !rows[i].Subagent {
+			ids = append(ids, rows[i].ID)
+		}
 	}
 	for i := range records {
-		// Such a run may have made its worktree, and not have recorded it yet.
-		if records[i].SessionID == "" && worktree.SessionID == "" {
-			return true
+		// A run that is still without a session may have made the worktree, and not have recorded it yet.
+		if _, inside := relativeTo(worktree.Path, records[i].Cwd); records[i].SessionID == "" && (inside || worktree.SessionID == "") {
+			return nil, fault.New(fault.WrongState, "a run is starting, and may be about to work in %s; try again in a moment", worktree.Path)
 		}
-		busy = append(busy, records[i].Cwd)
 	}
-	return slices.ContainsFunc(busy, func(dir string) bool {
-		_, inside := relativeTo(worktree.Path, dir)
-		return inside
+	return l.hold(ctx, ids...)
+}
+
+// inspect finds what the worktree holds that is saved nowhere else.
+func (l *Lander) inspect(ctx context.Context, worktree *Worktree) {
+	work, err := l.Git.Inspect(ctx, worktree.Path)
+	if worktree.Missing = work.Missing; err != nil {
+		worktree.Dirty, worktree.Unmerged, worktree.unsaved = !work.Missing, true, "what it holds cannot be found out: "+err.Error()
+		return
+	}
+	applied, whole := l.applied(ctx, worktree.SessionID)
+	files, sinceBase := unapplied(worktree.Path, work.Files, applied), unapplied(worktree.Path, work.SinceBase, applied)
+	worktree.Applied, worktree.Dirty = whole, len(files) > 0
+	worktree.Unmerged = work.OffBranch || work.Commits && (!whole || len(sinceBase) > 0)
+	const named = 3
+	switch {
+	case len(files) > named:
+		worktree.unsaved = fmt.Sprintf("it holds unsaved work in %s and %d more", strings.Join(files[:named], ", "), len(files)-named)
+	case worktree.Dirty:
+		worktree.unsaved = "it holds unsaved work in " + strings.Join(files, ", ")
+	case worktree.Unmerged:
+		worktree.unsaved = "it has commits that no other branch has"
+	}
+}
+
+// applied returns the worktree's files as the session's applied runs left them, and whether those
+// are all of its runs that changed something. What cannot be read is not applied.
+func (l *Lander) applied(ctx context.Context, sessionID string) (files map[string]gittype.Version, whole bool) {
+	if sessionID == "" {
+		return nil, false
+	}
+	s, err := l.load(ctx, sessionID, "")
+	if err != nil || l.ledger.locate(ctx, s.parts, false) != nil {
+		return nil, false
+	}
+	files, whole = map[string]gittype.Version{}, true
+	for _, p := range s.parts {
+		saved := p.Applied && !p.Partial
+		for _, change := range p.changes {
+			if files[change.Path] = change.After; !saved {
+				delete(files, change.Path)
+				whole = false
+			}
+		}
+	}
+	return files, whole && len(files) > 0
+}
+
+// unapplied returns those of a worktree's paths that are not as they were applied.
+func unapplied(top string, paths []string, applied map[string]gittype.Version) []string {
+	root, err := os.OpenRoot(top)
+	if err != nil {
+		return paths
+	}
+	defer func() { _ = root.Close() }()
+	return slices.DeleteFunc(paths, func(path string) bool {
+		version, found := applied[path]
+		if !found {
+			return false
+		}
+		now, err := git.Identify(root, path)
+		return err == nil && now.Same(version)
 	})
 }
 
-var errInUse = errors.New("a turn is running in it")
-
-// PruneWorktrees removes the worktrees that hold no unmerged work or, with force, all. One that
-// a turn is running in always stays.
-func (l *Lander) PruneWorktrees(ctx context.Context, force bool) (removed []string, kept []Kept, err error) {
-	worktrees, err := l.Worktrees(ctx)
-	for _, worktree := range worktrees {
-		switch err := l.removeIdle(ctx, &worktree, force); {
-		case err == nil:
-			removed = append(removed, worktree.Path)
-		case errors.Is(err, git.ErrUnmerged):
-			kept = append(kept, Kept{worktree.Path, "it holds unmerged work; --force deletes that too"})
-		default:
-			kept = append(kept, Kept{worktree.Path, err.Error()})
-		}
-	}
-	return removed, kept, err
-}
-
-// removeIdle looks again, since a session may have been continued while other worktrees were removed.
-func (l *Lander) removeIdle(ctx context.Context, worktree *Worktree, force bool) error {
-	unlock, err := l.SessionLocks.Lock(ctx, worktree.SessionID)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if worktree.Running || l.inUse(ctx, worktree) {
-		return errInUse
-	}
-	return l.Git.Remove(ctx, worktree.Path, force)
-}
-
-// relativeTo returns path from dir, if it lies inside.
-func relativeTo(dir, path string) (string, bool) {
-	relative, err := filepath.Rel(dir, path)
-	return relative, err == nil && filepath.IsLocal(relative)
+// isNamed reports whether name is the worktree's session, path, branch or last part of its path.
+func (w *Worktree) isNamed(name string) bool {
+	return name != "" && slices.Contains([]string{w.SessionID, w.Path, w.Branch, filepath.Base(w.Path)}, strings.TrimRight(name, `/\`))
 }

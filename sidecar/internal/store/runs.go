@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"time"
 
 	"dsh-mcp/sidecar/internal/fault"
@@ -126,18 +127,22 @@ func (s *Store) WorktreeSessions(ctx context.Context) (map[string]string, error)
 }
 
 // Prune deletes the settled runs that were last written before a time, or that are not among the
-// keep last written, with their operations. A keep of zero is no bound.
-func (t *Tx) Prune(before int64, keep int) error {
-	const old = `SELECT id FROM runs WHERE NOT unsettled AND (written_at < ?1
+// keep last written, with their operations. A keep of zero is no bound. The runs of spared sessions stay.
+func (t *Tx) Prune(before int64, keep int, spared ...string) error {
+	sessions, err := json.Marshal(append([]string{}, spared...))
+	if err != nil {
+		return err
+	}
+	const old = `SELECT id FROM runs WHERE NOT unsettled AND session_id NOT IN (SELECT value FROM json_each(?3)) AND (written_at < ?1
 		OR (?2 > 0 AND serial IN (SELECT serial FROM runs WHERE NOT unsettled ORDER BY written_at DESC, serial DESC LIMIT -1 OFFSET ?2)))`
 	if err := t.exec(`DELETE FROM operations WHERE run_id IN (`+old+`)
-		OR (written_at < ?1 AND run_id NOT IN (SELECT id FROM runs))`, before, keep); err != nil {
+		OR (written_at < ?1 AND run_id NOT IN (SELECT id FROM runs))`, before, keep, string(sessions)); err != nil {
 		return err
 	}
 	if err := t.exec(`DELETE FROM deciders WHERE written_at < ?`, before); err != nil {
 		return err
 	}
-	if pruned, err := t.changed(`DELETE FROM runs WHERE id IN (`+old+`)`, before, keep); err != nil || !pruned {
+	if pruned, err := t.changed(`DELETE FROM runs WHERE id IN (`+old+`)`, before, keep, string(sessions)); err != nil || !pruned {
 		return err
 	}
 	return t.exec(`DELETE FROM marks WHERE name = ?`, erasedMark)

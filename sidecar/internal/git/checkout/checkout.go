@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"dsh-mcp/sidecar/internal/git"
+	"dsh-mcp/sidecar/internal/git/gittype"
 
 	"github.com/gofrs/flock"
 )
@@ -77,6 +78,12 @@ func (c *Checkouts) open(top string, use func(*Checkout) error) error {
 	}
 	defer func() { _ = root.Close() }()
 	return use(&Checkout{c, top, root})
+}
+
+// Holds reports whether a path has a version now. Whatever is no file or link counts as absent.
+func (c *Checkout) Holds(name string, version gittype.Version) bool {
+	now, err := git.Identify(c.root, name)
+	return err == nil && now.Same(version)
 }
 
 func isFileOrLink(info fs.FileInfo) bool { return info.Mode().Type()&^fs.ModeSymlink == 0 }

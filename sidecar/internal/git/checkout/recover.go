@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"dsh-mcp/sidecar/internal/fault"
-	"dsh-mcp/sidecar/internal/git"
 	"dsh-mcp/sidecar/internal/git/gittype"
 )
 
@@ -77,18 +76,13 @@ func (j *journal) finishes(ctx context.Context) bool {
 		return false
 	}
 	if len(done) < len(j.Files) {
-		builtOn := slices.ContainsFunc(done, func(i int) bool { return !j.holds(j.Files[i].Path, j.Files[i].After) })
-		reverted := slices.ContainsFunc(done, func(i int) bool { return j.holds(j.Files[i].Path, j.Files[i].Before) })
+		builtOn := slices.ContainsFunc(done, func(i int) bool { return !j.Holds(j.Files[i].Path, j.Files[i].After) })
+		reverted := slices.ContainsFunc(done, func(i int) bool { return j.Holds(j.Files[i].Path, j.Files[i].Before) })
 		if !builtOn || reverted || !j.has(j.staging()) {
 			return false
 		}
 	}
 	return j.finish(ctx, len(done)) == nil
-}
-
-func (j *journal) holds(name string, version gittype.Version) bool {
-	now, err := git.Identify(j.root, name)
-	return err == nil && now.Same(version)
 }
 
 // survey completes or reverses a move that was cut off, and lists the files that were exchanged.
@@ -108,7 +102,7 @@ func (j *journal) survey() (done []int, err error) {
 		}
 		exchanged := j.has(retired) || !change.Before.Exists() && !j.has(staged)
 		if !j.has(j.staging()) { // as after `git clean`
-			exchanged = !j.holds(change.Path, change.Before)
+			exchanged = !j.Holds(change.Path, change.Before)
 		}
 		if exchanged {
 			done = append(done, i)
@@ -143,13 +137,13 @@ func (j *journal) rollBack(ctx context.Context) error {
 // restore reverses an exchange, which needs no room on the disk, unless the user has touched the path.
 func (j *journal) restore(i int, back gittype.Change) (bool, error) {
 	staged, retired := j.staged(i), j.retired(i)
-	if !j.has(j.staging()) || j.has(staged) || j.obstacle(back.Path) != "" || !j.holds(back.Path, back.Before) {
+	if !j.has(j.staging()) || j.has(staged) || j.obstacle(back.Path) != "" || !j.Holds(back.Path, back.Before) {
 		return false, nil
 	}
 	if err := j.exchange(gittype.Change{Path: back.Path, Before: back.Before}, "", staged); err != nil {
 		return false, err
 	}
-	if !j.holds(staged, back.Before) { // the user saved it at the last moment
+	if !j.Holds(staged, back.Before) { // the user saved it at the last moment
 		return false, j.place(staged, back.Path)
 	}
 	err := j.exchange(gittype.Change{Path: back.Path, After: back.After}, retired, "")

@@ -195,7 +195,7 @@ func (j *journal) finish(ctx context.Context, from int) error {
 		}
 	}
 	for i, change := range j.Files {
-		if j.has(j.retired(i)) && !j.holds(j.retired(i), change.Before) {
+		if j.has(j.retired(i)) && !j.Holds(j.retired(i), change.Before) {
 			return changedMeanwhile(change.Path)
 		}
 	}

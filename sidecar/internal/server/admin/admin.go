@@ -42,8 +42,12 @@ func New(runs *engine.Engine, problems *[]config.Problem) *toolkit.Set {
 		}, t.revokeToken),
 		toolkit.Define(toolkit.Tool{Name: "worktree_list", Description: "List runs' worktrees.", Hints: toolkit.ReadOnly}, t.listWorktrees),
 		toolkit.Define(toolkit.Tool{
-			Name: "worktree_prune", Description: "Remove worktrees that hold no unmerged work.", Hints: toolkit.Destructive,
-			Params: []toolkit.Param{toolkit.Boolean("force", "Remove those with unmerged work too.").Strict()},
+			Name: "worktree_prune", Description: "Remove worktrees that hold nothing unsaved.", Hints: toolkit.Destructive,
+			Params: []toolkit.Param{
+				toolkit.Strings("names", "Only those with these sessions, paths or branches.").Strict(),
+				toolkit.Boolean("all", "Stands for all names.").Strict(),
+				toolkit.Boolean("force", "Remove unsaved work too. Needs names or all.").Strict(),
+			},
 		}, t.pruneWorktrees),
 		toolkit.Define(toolkit.Tool{
 			Name: "sessions_changed", Description: "Wait until the session list changes.", Hints: toolkit.ReadOnly, Uncounted: true,
@@ -98,17 +102,13 @@ func (t *tools) listWorktrees(ctx context.Context, _ *toolkit.Call, _ none) (wor
 }
 
 type pruneInput struct {
-	Force bool `json:"force"`
+	Names []string `json:"names"`
+	All   bool     `json:"all"`
+	Force bool     `json:"force"`
 }
 
-type pruned struct {
-	Removed []string       `json:"removed"`
-	Kept    []landing.Kept `json:"kept"`
-}
-
-func (t *tools) pruneWorktrees(ctx context.Context, _ *toolkit.Call, in pruneInput) (pruned, error) {
-	removed, kept, err := t.engine.Landing.PruneWorktrees(ctx, in.Force)
-	return pruned{Removed: append([]string{}, removed...), Kept: append([]landing.Kept{}, kept...)}, err
+func (t *tools) pruneWorktrees(ctx context.Context, _ *toolkit.Call, in pruneInput) (landing.Pruned, error) {
+	return t.engine.Landing.Prune(ctx, in.Names, in.All, in.Force)
 }
 
 type changedInput struct {

@@ -61,6 +61,7 @@ func New(options Options) *toolkit.Set {
 			t.searchSessions(), t.listRequests(), t.answerRequest(), t.waitSession(), t.cancelSession(),
 			t.archiveSession(), t.unarchiveSession(), t.listPermissionPresets(), t.listTools(), t.status(), t.whoami(),
 			t.listModels(), t.listWorkspaces(), t.getChanges(), t.forkSession(), t.waitAny(), t.runAttempts(), t.listRuns(), t.usage(),
+			t.applyChanges(), t.undoChanges(), t.discardWorktrees(),
 		},
 		Prompts: []toolkit.Prompt{t.reviewPrompt()},
 		Tasks:   &toolkit.Tasks{Read: t.readTask, Cancel: t.cancelTask},

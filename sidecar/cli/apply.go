@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"dsh-mcp/sidecar/internal/client/link"
+	"dsh-mcp/sidecar/internal/server/dshtools"
+)
+
+// moveFlags are those that apply and undo share.
+type moveFlags struct {
+	run             string
+	dryRun, markers bool
+}
+
+func (a *app) applyCommand() *cobra.Command {
+	return a.moveCommand("dsh_apply_changes", &cobra.Command{
+		Use:   "apply SESSION",
+		Short: "Merge a worktree session's change into your checkout",
+		Long: "Merge a worktree session's change into the checkout that it came from, or put back what undo took.\n" +
+			"Your index and your other edits stay as they are. A conflict writes nothing, and exits with 1.",
+		Example: `  dsh-mcp apply "$id" --dry-run
+  dsh-mcp apply "$id"`,
+	})
+}
+
+func (a *app) undoCommand() *cobra.Command {
+	return a.moveCommand("dsh_undo_changes", &cobra.Command{
+		Use:   "undo SESSION",
+		Short: "Take a session's change back out of your checkout",
+		Long: "Take back what was applied from a session, or what it changed in place. Edits made since then stay,\n" +
+			"and apply puts the change back. A conflict writes nothing, and exits with 1.",
+		Example: `  dsh-mcp undo "$id"
+  dsh-mcp undo "$id" --run "$run"`,
+	})
+}
+
+func (a *app) moveCommand(tool string, cmd *cobra.Command) *cobra.Command {
+	var flags moveFlags
+	cmd.Args, cmd.ValidArgsFunction = exactly("SESSION"), a.completeSession
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flags().Changed("run") && strings.TrimSpace(flags.run) == "" {
+			return usageErrorf("--run is empty; leave it out to take all of the session's runs")
+		}
+		return a.move(cmd.Context(), tool, strings.TrimSpace(args[0]), flags)
+	}
+	cmd.Flags().StringVar(&flags.run, "run", "", "only the run with this `id`")
+	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "only tell what would happen")
+	cmd.Flags().BoolVar(&flags.markers, "markers", false, "write in spite of conflicts, with conflict markers")
+	return a.connected(cmd)
+}
+
+func (a *app) move(ctx context.Context, tool, sessionID string, flags moveFlags) error {
+	r, err := call[struct {
+		dshtools.Moved
+		Verified bool
+		Note     string
+	}](ctx, a.client(), link.Call{
+		Tool: tool, Args: given(link.Args{"sessionId": sessionID, "runId": flags.run, "dryRun": flags.dryRun, "markers": flags.markers}),
+	})
+	if err != nil {
+		return err
+	}
+	moved := r.value
+	if a.json {
+		err = a.printJSON(r.whole)
+	} else {
+		if len(moved.Conflicts) == 0 || flags.markers || flags.dryRun {
+			for _, file := range moved.Files {
+				a.printf("%-8s %s", plainLine(file.Status), plainLine(file.Path))
+			}
+			a.noteMore(moved.FileCount-len(moved.Files), "files")
+		}
+		for _, conflict := range moved.Conflicts {
+			a.printf("%s %s: %s", paint(a.stdout, red, "conflict"), plainLine(conflict.Path), plainLine(conflict.Reason))
+		}
+		a.noteMore(moved.ConflictCount-len(moved.Conflicts), "conflicts")
+		if moved.Verified {
+			a.notef("Verified: %s now holds exactly the files that passed.", plainLine(moved.Root))
+		}
+		a.noteRemark(strings.ReplaceAll(moved.Note, "markers: true", "--markers"))
+	}
+	if err == nil && moved.ConflictCount > 0 {
+		return exitWith(exitFailed)
+	}
+	return err
+}
+
+func (a *app) noteMore(count int, what string) {
+	if count > 0 {
+		a.notef("And %d more %s.", count, what)
+	}
+}
+
+func (a *app) discardCommand() *cobra.Command {
+	return a.connected(&cobra.Command{
+		Use:               "discard SESSION...",
+		Short:             "Remove sessions' worktrees, whatever they hold; their diffs stay",
+		Example:           `  dsh-mcp discard "$first" "$second"`,
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: a.completeSession,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request := link.Call{Tool: "dsh_discard_worktrees", Args: link.Args{"sessionIds": args}, Repeatable: true}
+			return show(cmd.Context(), a, a.client(), request, func(result dshtools.Discarded) {
+				for _, removed := range result.Removed {
+					a.printRemoved([]string{removed.Path}, strings.Fields(removed.KeptBranch))
+				}
+			})
+		},
+	})
+}

@@ -1,0 +1,255 @@
+package landing
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/base/file"
+	"dsh-mcp/sidecar/internal/evidence"
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/git"
+	"dsh-mcp/sidecar/internal/git/checkout"
+	"dsh-mcp/sidecar/internal/git/gittype"
+	"dsh-mcp/sidecar/internal/harness/mirror"
+	"dsh-mcp/sidecar/internal/run"
+)
+
+// Request asks for an apply or an undo of a session's change or, with RunID, of one run's.
+type Request struct {
+	Caller           access.Caller
+	SessionID, RunID string
+	// DryRun writes nothing; Markers writes in spite of conflicts.
+	DryRun, Markers bool
+}
+
+// File is a file that an apply or an undo writes.
+type File struct {
+	Path   string `json:"path"`
+	Status string `json:"status"`
+}
+
+// Result is what an apply or an undo did, or would do.
+type Result struct {
+	// Root is the checkout that the paths start from.
+	Root string
+	// Done means that it was written, and Nothing that there was nothing left to write.
+	Done, Nothing bool
+	Files         []File
+	Conflicts     []checkout.Conflict
+	// Verified means that the checkout holds exactly the files that passed a verify command.
+	Verified bool
+	// Skipped are the changed files that are never moved.
+	Skipped  []string
+	Warnings []string
+}
+
+// Apply merges what is not yet there of a session's change into the user's checkout.
+func (l *Lander) Apply(ctx context.Context, request Request) (Result, error) {
+	return l.move(ctx, request, false)
+}
+
+// Undo takes a session's change out of the user's checkout.
+func (l *Lander) Undo(ctx context.Context, request Request) (Result, error) {
+	return l.move(ctx, request, true)
+}
+
+func (l *Lander) move(ctx context.Context, request Request, undo bool) (Result, error) {
+	worked, err := l.authorize(ctx, request.Caller, request.SessionID)
+	if err != nil {
+		return Result{}, err
+	}
+	release, err := l.hold(ctx, request.SessionID)
+	if err != nil {
+		return Result{}, err
+	}
+	defer release()
+	s, err := l.load(ctx, request.SessionID, request.RunID)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := l.checkWriter(ctx, request.Caller, "apply or undo a change", s.cwd); err != nil {
+		return Result{}, err
+	}
+	if now, err := file.Resolve(s.top); err != nil || now != s.top {
+		return Result{}, fault.New(fault.WrongState, "the checkout %q has been moved or deleted; put it back, or take the diff from dsh_get_changes", s.top)
+	}
+	keep, _ := relativeTo(s.top, s.cwd)
+	moved, err := l.ledger.move(ctx, move{
+		top: s.top, keep: keep, parts: s.parts, inPlace: s.worktree == nil, undo: undo,
+		dryRun: request.DryRun, markers: request.Markers, refuse: l.refusals(request.Caller, s.top),
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{
+		Root: s.top, Done: moved.done, Nothing: moved.nothing, Conflicts: moved.Conflicts,
+		Skipped: slices.Compact(slices.Sorted(slices.Values(s.skipped))), Warnings: slices.Compact(s.warnings),
+	}
+	if request.RunID == "" && slices.ContainsFunc(worked, s.outsideRuns) {
+		result.Warnings = append(result.Warnings, "The session also worked outside its stored runs, as on the Harness's page. What it changed then is not included.")
+	}
+	for _, change := range moved.Files {
+		result.Files = append(result.Files, File{change.Path, git.StatusOf(change)})
+	}
+	if !undo && len(moved.Conflicts) == 0 {
+		result.Verified = l.holdsWhatPassed(ctx, s)
+	}
+	return result, nil
+}
+
+// authorize returns when those of the session's turns began that called tools.
+func (l *Lander) authorize(ctx context.Context, caller access.Caller, sessionID string) (worked []int64, err error) {
+	session, err := l.Auth.OpenAuthorized(ctx, caller, sessionID, false)
+	if err != nil {
+		return nil, err
+	}
+	defer session.Close()
+	session.View(func(state mirror.State) {
+		for _, turn := range state.Turns {
+			if !turn.Inherited && turn.ToolCalls > 0 {
+				worked = append(worked, turn.StartedAt)
+			}
+		}
+	})
+	return worked, nil
+}
+
+func (l *Lander) holdsWhatPassed(ctx context.Context, s *session) bool {
+	if len(s.passed) == 0 {
+		return false
+	}
+	now, err := l.Git.Fingerprint(ctx, s.top)
+	return err == nil && slices.Contains(s.passed, now)
+}
+
+// session is a session's change, as its checkout would take it.
+type session struct {
+	// worktree is nil for a session that works in place.
+	worktree *gittype.Worktree
+	// top is the user's checkout, and cwd the directory in it that the session works in or stands for.
+	top, cwd string
+	parts    []part
+	// spans are the times of its runs.
+	spans [][2]int64
+	// passed are the fingerprints of the files that passed a verify command.
+	passed            []string
+	skipped, warnings []string
+}
+
+func (s *session) outsideRuns(at int64) bool {
+	return !slices.ContainsFunc(s.spans, func(span [2]int64) bool { return span[0] <= at && at <= span[1] })
+}
+
+// load reads the change of a session's runs or, given a run id, of that one.
+func (l *Lander) load(ctx context.Context, sessionID, runID string) (*session, error) {
+	records, err := l.Store.RunsIn(ctx, sessionID, -1)
+	if err != nil {
+		return nil, err
+	}
+	if len(records) == 0 {
+		return nil, fault.New(fault.NotFound, "session %q has no stored run, so its change is not known: "+
+			"it was not started here, or its runs have been pruned", sessionID)
+	}
+	if runID != "" && !slices.ContainsFunc(records, func(record run.Record) bool { return record.ID == runID }) {
+		return nil, fault.New(fault.NotFound, "session %q has no run %.200q; leave runId out to take all of its runs", sessionID, runID)
+	}
+	slices.Reverse(records)
+	s, err := l.place(&records[0])
+	for i := 0; i < len(records) && err == nil; i++ {
+		err = s.add(ctx, l, &records[i], runID == "" || records[i].ID == runID)
+	}
+	if err == nil && s.top == "" {
+		s.top = s.cwd
+	}
+	return s, err
+}
+
+// place finds the checkout of a session by its first stored run.
+func (l *Lander) place(first *run.Record) (*session, error) {
+	s := &session{worktree: first.Worktree}
+	if shared, found := l.Git.Holding(first.Cwd); found && s.worktree == nil {
+		s.worktree = &shared
+		s.warnings = append(s.warnings, "The worktree is another session's, whose own change is not included.")
+	}
+	if s.worktree != nil {
+		subdir, _ := relativeTo(s.worktree.Path, first.Cwd)
+		s.top, s.cwd = s.worktree.Repo, filepath.Join(s.worktree.Repo, subdir)
+		return s, nil
+	}
+	if l.Git.Removed(first.Cwd) {
+		return nil, fault.New(fault.WrongState, "session %q worked in a worktree that is gone, and no stored run says where that came from; "+
+			"take the diff from dsh_get_changes", first.SessionID)
+	}
+	var err error
+	if s.cwd, err = file.Resolve(first.Cwd); err != nil {
+		s.cwd = first.Cwd
+	}
+	return s, nil
+}
+
+// add takes in a run. One that is not chosen may still say where the checkout's top is.
+func (s *session) add(ctx context.Context, l *Lander, record *run.Record, chosen bool) error {
+	if record.Verify.Passed && record.Verify.Fingerprint != "" {
+		s.passed = append(s.passed, record.Verify.Fingerprint)
+	}
+	if record.Outcome != nil {
+		s.spans = append(s.spans, [2]int64{record.StartedAt, record.Outcome.FinishedAt})
+	}
+	if !chosen && s.top != "" {
+		return nil
+	}
+	root, changes, err := l.Evidence.ChangesOf(ctx, record)
+	if err != nil && chosen {
+		return err
+	}
+	if s.top == "" && len(changes) > 0 {
+		s.top = root
+	}
+	if !chosen {
+		return nil
+	}
+	if outcome := record.Outcome; outcome != nil && outcome.Digest != nil && outcome.Digest.FilesFrom != evidence.FromGit &&
+		len(outcome.Digest.Commands) > 0 && record.Sandbox != access.ReadOnly {
+		if s.worktree != nil {
+			return fault.New(fault.WrongState, "what the commands of run %s changed is not known, so its change cannot be moved whole; "+
+				"take it from the worktree, %s, with git", record.ID, s.worktree.Path)
+		}
+		s.warnings = append(s.warnings, "What shell commands changed is not known, and stays as it is.")
+	}
+	top, p := s.top, part{runID: record.ID}
+	if s.worktree != nil {
+		top = s.worktree.Path
+	}
+	for _, change := range changes {
+		full := filepath.FromSlash(change.Path)
+		if !filepath.IsAbs(full) {
+			full = filepath.Join(root, full)
+		}
+		path, inside := relativeTo(top, full)
+		switch {
+		case !inside:
+			s.skipped = append(s.skipped, full)
+		// No diff shows what an ignored file holds, so nobody can have agreed to take it.
+		case change.Ignored && (s.worktree != nil || change.Before.Lost || change.After.Lost), !git.IsWorkingPath(path):
+			s.skipped = append(s.skipped, path)
+		default:
+			if change.Path = path; s.worktree != nil {
+				change.By = "" // whoever wrote in the worktree, the checkout loses nothing
+			} else if change.Guessed {
+				s.warnings = append(s.warnings, fmt.Sprintf("The earlier line ends of %s are not on record, so the present ones are assumed.", path))
+			}
+			p.changes = append(p.changes, change)
+		}
+	}
+	s.parts = append(s.parts, p)
+	return nil
+}
+
+// relativeTo returns path from dir, with slashes, if it lies inside.
+func relativeTo(dir, path string) (string, bool) {
+	relative, err := filepath.Rel(dir, path)
+	return filepath.ToSlash(relative), err == nil && filepath.IsLocal(relative)
+}

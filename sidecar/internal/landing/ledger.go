@@ -1,0 +1,212 @@
+package landing
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/git"
+	"dsh-mcp/sidecar/internal/git/checkout"
+	"dsh-mcp/sidecar/internal/git/gittype"
+	"dsh-mcp/sidecar/internal/store"
+)
+
+// ledger moves runs' changes into a checkout and out again. It keeps what each move really wrote,
+// which a merge makes differ from the run's change, so that the next one takes back exactly that.
+type ledger struct {
+	store     *store.Store
+	objects   *git.Store
+	checkouts *checkout.Checkouts
+}
+
+func newLedger(journals string, runs *store.Store, objects *git.Store) *ledger {
+	l := &ledger{store: runs, objects: objects}
+	l.checkouts = checkout.New(journals, objects, l.commit)
+	return l
+}
+
+// part is one run's share of a session's change.
+type part struct {
+	runID   string
+	changes []gittype.Change
+	// Landing says where the change is, also for a run that has had no move.
+	store.Landing
+	// written is what brought the checkout to that state: the last move, or the run itself.
+	written []gittype.Change
+}
+
+const listPrefix = "landing-"
+
+// listName differs by direction, so that a move that fails leaves the last one's list alone.
+func listName(runID string, applied bool) string {
+	if applied {
+		return listPrefix + "in-" + runID
+	}
+	return listPrefix + "out-" + runID
+}
+
+// locate tells each part where its change is. inPlace says where it started.
+func (l *ledger) locate(ctx context.Context, parts []part, inPlace bool) error {
+	ids := make([]string, len(parts))
+	for i := range parts {
+		ids[i] = parts[i].runID
+	}
+	landings, err := l.store.Landings(ctx, ids)
+	for i := 0; i < len(parts) && err == nil; i++ {
+		p := &parts[i]
+		if landing, moved := landings[p.runID]; moved {
+			p.Landing = landing
+			p.written, err = l.objects.Load(listName(p.runID, p.Applied))
+		} else if p.Landing = (store.Landing{RunID: p.runID, Applied: inPlace}); inPlace {
+			p.written = p.changes
+		}
+	}
+	return err
+}
+
+// move is an apply or an undo of some of a session's runs.
+type move struct {
+	// top is the checkout, and keep the session's own directory in it.
+	top, keep string
+	// parts are oldest first.
+	parts   []part
+	inPlace bool
+	undo    bool
+	// dryRun writes nothing; markers writes in spite of conflicts.
+	dryRun, markers bool
+	// refuse says why the caller may not write a path, or returns "".
+	refuse func(path string) string
+}
+
+// moved is what a move did, or would do.
+type moved struct {
+	checkout.Plan
+	// nothing means that the change was where it should be already.
+	done, nothing bool
+}
+
+func (l *ledger) move(ctx context.Context, m move) (result moved, err error) {
+	err = l.checkouts.Use(ctx, m.top, func(c *checkout.Checkout) (err error) {
+		// Only now has a move that was cut off come to its end.
+		if err := l.locate(ctx, m.parts, m.inPlace); err != nil {
+			return err
+		}
+		parts, steps := m.choose(c)
+		result.nothing = len(parts) == 0
+		if result.Plan, err = c.Merge(ctx, steps, m.rules()); err != nil || result.nothing || m.dryRun || len(result.Conflicts) > 0 && !m.markers {
+			return err
+		}
+		err = l.write(ctx, c, m, parts, result.Plan)
+		result.done = err == nil
+		return err
+	})
+	return result, err
+}
+
+// choose returns the parts that are not yet where they should be, with the step that moves each.
+func (m move) choose(c *checkout.Checkout) (parts []part, steps [][]gittype.Change) {
+	reverted := !m.undo && revertedByHand(c, m.parts)
+	undoTookSome := slices.ContainsFunc(m.parts, func(p part) bool { return !p.Applied && len(p.written) > 0 })
+	for _, p := range m.parts {
+		step := checkout.Inverse(p.written)
+		switch {
+		case len(p.changes) == 0, m.undo && !p.Applied, !m.undo && p.Applied && !reverted:
+			continue
+		case !m.undo && (p.Applied || p.Partial || p.At == 0 || !undoTookSome):
+			// There is no undo to take back exactly.
+			step = p.changes
+		}
+		parts, steps = append(parts, p), append(steps, step)
+	}
+	if m.undo {
+		slices.Reverse(parts)
+		slices.Reverse(steps)
+	}
+	return parts, steps
+}
+
+// revertedByHand reports whether all that was applied is gone again, as after `git restore .`.
+func revertedByHand(c *checkout.Checkout, parts []part) bool {
+	var written [][]gittype.Change
+	for _, p := range parts {
+		if p.Applied {
+			written = append(written, p.written)
+		}
+	}
+	net := git.Combine(written...)
+	return len(net) > 0 && !slices.ContainsFunc(net, func(change gittype.Change) bool { return !c.Holds(change.Path, change.Before) })
+}
+
+func (m move) rules() checkout.Rules {
+	label := "dsh"
+	if m.undo {
+		label = "undone"
+	}
+	return checkout.Rules{Label: label, Refuse: func(change gittype.Change) string {
+		if m.undo && change.By == gittype.ByShared {
+			return "somebody else edited it during the run, and would lose that too"
+		}
+		return m.refuse(change.Path)
+	}}
+}
+
+func (l *ledger) write(ctx context.Context, c *checkout.Checkout, m move, parts []part, plan checkout.Plan) error {
+	job := checkout.Job{Files: plan.Files, Keep: []string{m.keep}, Permissions: map[string]fs.FileMode{}}
+	landings := make([]store.Landing, len(parts))
+	for i, p := range parts {
+		maps.Copy(job.Permissions, p.Permissions)
+		landings[i] = store.Landing{RunID: p.runID, Applied: !m.undo, At: time.Now().UnixMilli(), Partial: p.Partial, Permissions: map[string]fs.FileMode{}}
+		if !m.undo {
+			landings[i].Partial = slices.ContainsFunc(plan.Conflicts, func(conflict checkout.Conflict) bool { return !conflict.Marked })
+		}
+		for _, change := range plan.Steps[i] {
+			if !change.After.Exists() {
+				if perm, ok := c.PermissionsOf(change.Path); ok {
+					landings[i].Permissions[change.Path] = perm
+				}
+			}
+		}
+		if err := l.objects.Save(listName(p.runID, !m.undo), plan.Steps[i]); err != nil {
+			return err
+		}
+	}
+	var err error
+	if job.Note, err = json.Marshal(landings); err != nil {
+		return err
+	}
+	return c.Write(ctx, job)
+}
+
+// commit is what makes a move count.
+func (l *ledger) commit(ctx context.Context, note []byte) error {
+	var landings []store.Landing
+	if err := json.Unmarshal(note, &landings); err != nil {
+		return err
+	}
+	return l.store.WriteDurably(ctx, func(t *store.Tx) (err error) {
+		for _, landing := range landings {
+			err = errors.Join(err, t.PutLanding(landing))
+		}
+		return err
+	})
+}
+
+// sweep lets go of what was kept for runs that have been pruned.
+func (l *ledger) sweep(ctx context.Context) error {
+	names, err := l.objects.Lists()
+	for _, name := range names {
+		if rest, ours := strings.CutPrefix(name, listPrefix); ours {
+			_, runID, _ := strings.Cut(rest, "-")
+			if _, lookup := l.store.Run(ctx, runID); fault.Is(lookup, fault.NotFound) {
+				err = errors.Join(err, l.objects.Drop(name))
+			}
+		}
+	}
+	return err
+}
