@@ -96,6 +96,9 @@ func checkAlone(unsettled []run.Record) error {
 	other := &unsettled[0]
 	refusal := fault.New(fault.WrongState, "session %q is running run %s; wait for it to end, steer it, or start a new session",
 		other.SessionID, other.ID)
+	if other.State == run.Releasing {
+		refusal = fault.New(fault.InProgress, "session %q is just ending run %s; repeat the call", other.SessionID, other.ID)
+	}
 	refusal.SessionID, refusal.RunID = other.SessionID, other.ID
 	return refusal
 }

@@ -91,14 +91,17 @@ func (a *Admitter) replayByKey(ctx, waitCtx context.Context, request *Request, o
 	if err != nil {
 		return nil, false, err
 	}
-	if err := a.settle(waitCtx, r, operation, false); err != nil || operation.Void {
-		return nil, operation.Void, err
+	if err := a.settle(waitCtx, r, operation, false); err != nil {
+		return nil, false, err
 	}
-	// A run that has failed is reported with its outcome.
+	// A run that has failed is reported with its outcome, and lets go of its session before another try.
 	if record = r.Record(); record.Delivery() == run.Rejected {
 		if record, err = r.Await(waitCtx, nil); err != nil {
 			return nil, false, stillInDoubt(operation)
 		}
+	}
+	if operation.Void {
+		return nil, true, nil
 	}
 	_, err = a.Auth.Authorize(ctx, request.Caller, record.SessionID)
 	return record, false, err

@@ -45,6 +45,12 @@ func (g *Guard) MayDrive(ctx context.Context, caller access.Caller, header cordi
 // MayDriveSession is [Guard.MayDrive] by id, with the rules of the caller's route. A subagent's
 // session is judged by the one that it works for.
 func (g *Guard) MayDriveSession(ctx context.Context, caller access.Caller, sessionID string) error {
+	// A new sidecar knows a cold session only once it has listed or read it.
+	if g.RootOf(sessionID).ID == "" {
+		if err := g.Mirror.Load(ctx); err != nil {
+			return err
+		}
+	}
 	header := g.RootOf(sessionID)
 	if caller.Policy != nil {
 		if err := caller.Policy.MayDrive(ctx, header); err != nil {

@@ -17,6 +17,7 @@ import (
 	"dsh-mcp/sidecar/internal/auth"
 	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/base/background"
+	"dsh-mcp/sidecar/internal/base/keylock"
 	"dsh-mcp/sidecar/internal/evidence"
 	"dsh-mcp/sidecar/internal/git"
 	"dsh-mcp/sidecar/internal/harness/mirror"
@@ -46,6 +47,8 @@ type Pool struct {
 
 	mu      sync.Mutex
 	runners map[string]*Runner
+	// endings guards each runner's lastWrite, by run id.
+	endings keylock.Locks[string]
 }
 
 // Slots bounds the runs that are at work.

@@ -107,6 +107,31 @@ func TestWhatGoesWrongAheadWithdrawsAQueuedPrompt(t *testing.T) {
 	})
 }
 
+func TestACrashAheadWithdrawsAQueuedPrompt(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		ahead := b.Start(b.Task(model.Sleep(time.Hour)))
+		time.Sleep(time.Minute)
+		queued := b.Start(b.Next(ahead, model.Say("Never.")))
+		b.Reboot(time.Second)
+		b.Failed(queued, run.CodeParked, "interrupted")
+		b.Complete(b.Next(ahead))
+	})
+}
+
+func TestARefusedPromptsPermissionIsUndoneThoughACallIsLost(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		first := b.Complete(b.Task())
+		wider := b.Next(first)
+		wider.PermissionPreset = "danger-full-access"
+		b.Harness.Once("Prompt", fake.Fault{
+			Refuse: &cordis.Error{Code: "no", Message: "not now"},
+			Then:   func() { b.Harness.Once("SetPermission", fake.Fault{Lose: true}) },
+		})
+		b.Failed(b.Start(wider), "no", "not now")
+		Equal(b, b.Permission(first.SessionID), "workspace-write")
+	})
+}
+
 func TestOnlyTheCancelledPromptLeavesTheQueue(t *testing.T) {
 	Test(t, "", func(b *Bench) {
 		ahead := b.Start(b.Task(model.Sleep(time.Minute), model.Say("First.")))

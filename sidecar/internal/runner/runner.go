@@ -30,6 +30,9 @@ type Runner struct {
 	changed chan struct{}
 	inputs  []run.Input
 
+	// lastWrite stores the run's end. It is set before that is shown, and is nil again once it has succeeded.
+	lastWrite func() error
+
 	// The rest is the driving goroutine's.
 	saved   run.Record
 	unsaved bool
@@ -233,16 +236,16 @@ func (r *Runner) finish(record *run.Record) {
 		r.cancelOtherAttempts(record.Attempt)
 	}
 	r.freeSlot()
-	save := func() error { return r.save(record, false) }
 	// A retry should meet the true error again, and nothing should be left of a call that was refused.
 	forget := !r.acknowledged && record.Steps[0].NeverDelivered && record.Refusal() != nil && !record.Lease.Open()
+	r.lastWrite = func() error { return r.save(record, false) }
 	if forget {
-		save = r.deleteRow
+		r.lastWrite = r.deleteRow
 	}
-	err := save()
+	err := r.saveOutcome()
 	r.publish(record)
 	p.Group.Go(func() {
-		if err == nil || p.Group.Retry("storing a run's outcome", save) {
+		if err == nil || p.Group.Retry("storing a run's outcome", r.saveOutcome) {
 			p.delist(r)
 		}
 	})

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"slices"
 
 	"dsh-mcp/sidecar/internal/run"
@@ -45,6 +46,21 @@ func (r *Runner) save(record *run.Record, durable bool) error {
 	})
 	if err == nil {
 		r.saved = *record
+	}
+	return err
+}
+
+// saveOutcome makes sure that the store knows of the end of a run that has ended.
+func (r *Runner) saveOutcome() error {
+	unlock, err := r.pool.endings.Lock(context.Background(), r.id)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if r.lastWrite != nil {
+		if err = r.lastWrite(); err == nil {
+			r.lastWrite = nil
+		}
 	}
 	return err
 }

@@ -81,7 +81,11 @@ func (p *Pool) release(ctx context.Context, record *run.Record) (*run.Lease, err
 		p.Group.WarnIf(p.Store.Disown(ctx, record.SessionID), "undoing an adoption")
 	}
 	if record.Delivery() != run.Accepted && record.PreviousPermission != "" {
-		p.Group.WarnIf(p.putBack(ctx, record.SessionID, record.PermissionPreset, record.PreviousPermission), "undoing a permission")
+		err := p.putBack(ctx, record.SessionID, record.PermissionPreset, record.PreviousPermission)
+		if err != nil && !isDefinite(err) {
+			return nil, err
+		}
+		p.Group.WarnIf(err, "undoing a permission")
 	}
 	if err := errors.Join(p.unequip(ctx, record), p.liftLimits(ctx, record)); err != nil {
 		return nil, err
@@ -123,8 +127,11 @@ func (p *Pool) SettleLeases(ctx context.Context, sessionID string) ([]run.Record
 	for i := 0; err == nil && i < len(records); i++ {
 		record := &records[i]
 		if record.Outcome == nil {
-			// The store may be behind.
-			record = p.Of(record).Record()
+			// The store may be behind. No run may follow one that a restart would take up again.
+			r := p.Of(record)
+			if record = r.Record(); record.Outcome != nil {
+				err = r.saveOutcome()
+			}
 		} else if record.Lease, err = p.restore(ctx, record); err == nil {
 			err = p.Store.Write(ctx, func(t *store.Tx) error { return t.SetLease(record.ID, record.Lease) })
 		}

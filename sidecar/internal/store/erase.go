@@ -9,8 +9,8 @@ const erasedMark = "erased"
 // rows is not enough: a row that has moved between pages may have left a copy.
 func (s *Store) ErasePruned(ctx context.Context) (err error) {
 	defer func() { err = s.explain(err) }()
-	s.writing.Lock()
-	defer s.writing.Unlock()
+	s.writing <- struct{}{}
+	defer func() { <-s.writing }()
 	if err := s.reopen(ctx); err != nil {
 		return err
 	}

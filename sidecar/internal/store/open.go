@@ -24,7 +24,7 @@ func isDamage(err error) bool { return errors.Is(err, errDamaged) || sqlitefile.
 func Open(ctx context.Context, path string) (*Store, error) {
 	// A check that was cut short would pass for a store that cannot be used.
 	ctx = context.WithoutCancel(ctx)
-	s := &Store{Path: path, holder: newHolder(path)}
+	s := &Store{Path: path, writing: make(chan struct{}, 1), holder: newHolder(path)}
 	db, err := openWritable(ctx, path)
 	if isDamage(err) {
 		var aside string
@@ -136,8 +136,8 @@ func openReadable(ctx context.Context, path string) (*sql.DB, error) {
 
 // Close closes the store, which lets another process take over its unfinished runs.
 func (s *Store) Close() error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
+	s.writing <- struct{}{}
+	defer func() { <-s.writing }()
 	// A late write must fail, not open the store again.
 	s.unwritable = nil
 	return errors.Join(s.db.Close(), s.holder.release())

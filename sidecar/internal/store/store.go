@@ -26,7 +26,8 @@ type Store struct {
 	replacing sync.RWMutex
 	db        *prepared
 	// writing queues our own writers, which SQLite would make sleep and retry. It guards the rest.
-	writing sync.Mutex
+	// Its holder may sleep in SQLite, and a wait for a mutex would stop the clock of a synctest bubble.
+	writing chan struct{}
 	// unwritable is Refusal as of the last try, which was at triedAt.
 	unwritable error
 	triedAt    time.Time
@@ -56,8 +57,8 @@ func (s *Store) write(ctx context.Context, durable bool, change func(*Tx) error)
 	defer func() { err = s.explain(err) }()
 	// A write is short, and one that a caller's leaving cut off would have an unknown fate.
 	ctx = context.WithoutCancel(ctx)
-	s.writing.Lock()
-	defer s.writing.Unlock()
+	s.writing <- struct{}{}
+	defer func() { <-s.writing }()
 	if err := s.reopen(ctx); err != nil {
 		return err
 	}

@@ -137,8 +137,12 @@ func (s *Session) readOnce(ctx context.Context) (read cordis.Log, done bool, err
 	query := cordis.LogQuery{SessionID: s.ID}
 	r.mu.Lock()
 	rebuild, stale := entry.rebuild, entry.stale
+	var known int64
+	if entry.log != nil {
+		known = entry.log.NextSeq
+	}
 	if !rebuild {
-		query.FromSeq = entry.log.NextSeq
+		query.FromSeq = known
 	}
 	entry.holding, entry.stale, entry.rebuild = true, false, false
 	r.mu.Unlock()
@@ -154,7 +158,8 @@ func (s *Session) readOnce(ctx context.Context) (read cordis.Log, done bool, err
 	defer r.mu.Unlock()
 	held := entry.held
 	entry.holding, entry.held = false, nil
-	defer s.signal.fireIf(stale || len(held) > 0 || len(read.Events) > 0 || err != nil)
+	// Reading the same log anew is no change, or a reader would wake itself for ever.
+	defer s.signal.fireIf(stale || len(held) > 0 || read.NextSeq != known || err != nil)
 	switch {
 	case err != nil:
 		entry.stale, entry.rebuild = true, entry.rebuild || rebuild
