@@ -6,7 +6,7 @@ override TASK := $(value TASK)
 export TASK
 MAKEOVERRIDES :=
 
-.PHONY: build run dist setup test soak lint bench
+.PHONY: build run dist setup test soak simulate lint bench
 
 build:
 	@command -v node >/dev/null || go run ./e2e/cmd/setup
@@ -27,6 +27,9 @@ test: setup
 
 soak: setup
 	go test -race -count=1 -timeout 3h -v ./e2e/faults -run TestSeededFaults -faults $(or $(FAULTS),500) -seed $(or $(SEED),1)
+
+simulate:
+	go test -count=1 -timeout 1h -v ./sidecar/internal/simulation -run TestSimulation -faults $(or $(FAULTS),10000) -seed $(or $(SEED),1)
 
 lint:
 	@go run ./e2e/cmd/setup -linters

@@ -158,7 +158,7 @@ func (d *disk) test(t *testing.T, key string, fault diskFault) {
 	})
 	rig.Expect(t, client.Call(t, "dsh_run_prompt", task), "status", "completed", "text", "at last")
 	wantEnds()
-	if sent := len(readLogs(t, d.Harness).messages[key+"-new"]); sent != 1 {
+	if sent := len(readLogs(t, d.Harness).Messages[key+"-new"]); sent != 1 {
 		t.Errorf("the refused prompt is in the logs %d times", sent)
 	}
 }

@@ -8,50 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os/exec"
 
+	"dsh-mcp/internal/soak"
+
 	"github.com/tidwall/gjson"
-
-	"dsh-mcp/e2e/internal/rig"
 )
-
-// link carries one JSON-RPC request at a time. The end of ctx drops its connection.
-type link interface {
-	send(ctx context.Context, request string) (gjson.Result, error)
-	close()
-}
-
-var (
-	errDown = errors.New("the Harness is down")
-	// errUnfit marks an answer that no client could act on. Any other error is worth a retry.
-	errUnfit = errors.New("unfit answer")
-)
-
-type httpLink struct {
-	client func() (client rig.Client, up bool)
-}
-
-func (l httpLink) send(ctx context.Context, request string) (gjson.Result, error) {
-	client, up := l.client()
-	if !up {
-		return gjson.Result{}, errDown
-	}
-	reply, err := client.Send(ctx, http.MethodPost, []byte(request))
-	switch {
-	case err != nil:
-		return reply.Result, err
-	case reply.Status == http.StatusOK && reply.Get("jsonrpc").Exists():
-		return reply.Result, nil
-	// Each reload makes a new token, which the next try reads.
-	case reply.Status == http.StatusUnauthorized, reply.Status == http.StatusServiceUnavailable && reply.Get("error").Exists():
-		return reply.Result, errors.New(reply.Body)
-	default:
-		return reply.Result, fmt.Errorf("%w: HTTP %d %.300q", errUnfit, reply.Status, reply.Body)
-	}
-}
-
-func (httpLink) close() {}
 
 // stdioLink is a client of the bridge. To drop its connection is to kill the bridge.
 type stdioLink struct {
@@ -61,10 +23,10 @@ type stdioLink struct {
 	output  *bufio.Reader
 }
 
-func (l *stdioLink) send(ctx context.Context, request string) (gjson.Result, error) {
+func (l *stdioLink) Send(ctx context.Context, request string) (gjson.Result, error) {
 	if l.bridge == nil {
 		if err := l.start(); err != nil {
-			return gjson.Result{}, fmt.Errorf("%w: %w", errUnfit, err)
+			return gjson.Result{}, fmt.Errorf("%w: %w", soak.ErrUnfit, err)
 		}
 	}
 	running := l.bridge.Process
@@ -76,10 +38,10 @@ func (l *stdioLink) send(ctx context.Context, request string) (gjson.Result, err
 	}
 	switch spared := spare(); {
 	case !spared:
-		l.close()
+		l.Close()
 		return gjson.Result{}, ctx.Err()
 	case err != nil:
-		return gjson.Result{}, fmt.Errorf("%w: the bridge ended: %w", errUnfit, err)
+		return gjson.Result{}, fmt.Errorf("%w: the bridge ended: %w", soak.ErrUnfit, err)
 	default:
 		return gjson.Parse(line), nil
 	}
@@ -96,7 +58,7 @@ func (l *stdioLink) start() error {
 	return nil
 }
 
-func (l *stdioLink) close() {
+func (l *stdioLink) Close() {
 	if l.bridge != nil {
 		_ = l.bridge.Process.Kill()
 		_ = l.bridge.Wait()

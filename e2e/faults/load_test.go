@@ -73,5 +73,5 @@ func (s *subject) testLoad(t *testing.T) {
 			rig.Expect(t, call.Wait(t), "status", "completed", "text", fmt.Sprint(i%turns))
 		}
 	}
-	checkRest(t, s.Harness, atRest, rig.Patience).report(t)
+	checkRest(t, s.Harness, atRest, rig.Patience).Report(t)
 }

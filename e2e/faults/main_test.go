@@ -21,6 +21,9 @@ import (
 const (
 	relayRoute = "/plugins/dsh-relay/mcp"
 	relayToken = "a-made-up-token-for-the-route-in-the-fault-tests"
+
+	readOnly       = "read-only"
+	workspaceWrite = "workspace-write"
 )
 
 // steps runs subtests in order on one Harness, and stops at the first that fails.

@@ -166,7 +166,7 @@ func (s *subject) testKilledHarness(t *testing.T, tmp string) {
 	// Even a paused sidecar must leave.
 	signal(t, sidecarOf(t, s.Harness), syscall.SIGSTOP)
 	s.Kill(t)
-	checkRemains(s.Harness, tmp, rig.Patience).report(t)
+	checkRemains(s.Harness, tmp, rig.Patience).Report(t)
 	if _, err := os.Stat(s.EndpointFile()); err == nil {
 		t.Error("the endpoint file is left")
 	}
@@ -185,11 +185,11 @@ func (s *subject) testKilledHarness(t *testing.T, tmp string) {
 	rig.Expect(t, relayOf(client).Call(t, "wait_run", raised), "status", "failed")
 	s.wantPermission(t, raisedSession, readOnly)
 	logs := readLogs(t, s.Harness)
-	if turn := logs.messages["answered"][0].turn; turn.state() != completed || turn.answer != "given" {
+	if turn := logs.Messages["answered"][0].Turn; turn.End != "completed" || turn.Answer != "given" {
 		t.Errorf("the log lost an answer that was given: %+v", turn)
 	}
-	if !logs.messages["queued"][0].withdrawn {
-		t.Error("the parked prompt would come back after another crash")
+	if len(logs.Messages["queued"]) > 0 {
+		t.Error("the queued prompt was sent")
 	}
 }
 

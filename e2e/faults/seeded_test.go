@@ -6,8 +6,6 @@ import (
 	"flag"
 	"math/rand/v2"
 	"os"
-	"slices"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -15,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/soak"
 )
 
 var (
@@ -35,7 +34,7 @@ var faults = []fault{
 	{"hang the sidecar", 1, (*injector).hangSidecar},
 	{"reload the config", 4, func(i *injector) { i.reload(i.t) }},
 	{"kill the sidecar in a reload", 2, (*injector).killInReload},
-	{"drop the connections", 6, func(i *injector) { i.dropConnections() }},
+	{"drop the connections", 6, func(i *injector) { i.DropConnections() }},
 	{"kill the Harness", 1, func(i *injector) { i.restartHarness(syscall.SIGKILL, -1) }},
 	{"kill or stop the Harness", 1, (*injector).endHarness},
 }
@@ -90,58 +89,44 @@ func (i *injector) endHarness() {
 func (i *injector) restartHarness(signal os.Signal, wantCode int) {
 	// With both killed at once, nobody would be left to remove a starting sidecar's socket.
 	sidecarOf(i.t, i.Harness)
-	i.outages.Add(1)
-	i.pid.Store(0)
-	if code := i.Signal(i.t, signal); code != wantCode {
-		i.ledger.with(func() { i.ledger.violations.add(noExit, "the Harness ended with %d on %v", code, signal) })
-	}
-	i.Boot(i.t)
-	i.pid.Store(int64(i.PID()))
-	i.outages.Add(1)
+	i.Outage(func() {
+		i.pid.Store(0)
+		if code := i.Signal(i.t, signal); code != wantCode {
+			i.Broke(soak.NoExit, "the Harness ended with %d on %v", code, signal)
+		}
+		i.killOrphans(i.t)
+		i.Boot(i.t)
+		i.pid.Store(int64(i.PID()))
+	})
 }
 
 // awaitWork lets some calls through, or at times none, so that a fault hits the recovery from the
 // last. It reports whether the run is worth going on with.
 func (i *injector) awaitWork() bool {
-	before, broken := i.ledger.progress()
+	before, broken := i.Progress()
 	enough := before + max(0, i.random.IntN(14)-1)
-	rig.AwaitWithin(i.t, 2*callerPatience, "the callers to make progress", func() bool {
+	rig.AwaitWithin(i.t, 2*soak.Patience, "the callers to make progress", func() bool {
 		var results int
-		results, broken = i.ledger.progress()
+		results, broken = i.Progress()
 		return results >= enough || broken || !i.Running()
 	})
 	i.dawdle(200)
 	return !broken && i.Running()
 }
 
-// deal returns count faults, each 25 of them in their shares.
-func (i *injector) deal(count int) []fault {
-	var dealt []fault
-	for len(dealt) < count {
-		var deck []fault
-		for _, each := range faults {
-			deck = append(deck, slices.Repeat([]fault{each}, each.share)...)
-		}
-		i.random.Shuffle(len(deck), func(a, b int) { deck[a], deck[b] = deck[b], deck[a] })
-		dealt = append(dealt, deck...)
-	}
-	return dealt[:count]
-}
-
 // TestSeededFaults is the soak. The seed fixes the faults and the stories, not how they interleave.
 func TestSeededFaults(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, *faultSeed)
-	var over atomic.Bool
-	w.begin(func(c *caller) {
-		for !over.Load() {
-			c.play(stories[c.random.IntN(len(stories))])
-			time.Sleep(c.moment())
-		}
-	})
-	injecting := &injector{world: w, t: t, random: rand.New(rand.NewPCG(*faultSeed, 0))}
-	injected := map[string]int{}
-	for number, next := range injecting.deal(*faultCount) {
+	w.addDirect("mcp-a", soak.Main)
+	w.addDirect("mcp-b", soak.Main)
+	w.addDirect("relay-a", soak.Relay)
+	w.addDirect("relay-b", soak.Relay)
+	w.addBridged(t, "bridge", soak.Main, "stdio")
+	w.addBridged(t, "proxy", soak.Relay, "stdio", "--relay")
+	w.Begin()
+	injecting, injected := &injector{world: w, t: t, random: rand.New(rand.NewPCG(*faultSeed, 0))}, soak.Tally{}
+	for number, next := range soak.Deal(injecting.random, faults, func(f fault) int { return f.share }, *faultCount) {
 		if !injecting.awaitWork() {
 			break
 		}
@@ -151,35 +136,19 @@ func TestSeededFaults(t *testing.T) {
 			t.Logf("seed %d: %d faults", *faultSeed, number+1)
 		}
 	}
-	over.Store(true)
-	checkRunning(w.Harness).report(t)
-	w.ledger.with(func() { w.ledger.violations.report(t) })
-	if t.Failed() {
+	if checkRunning(w.Harness).Report(t); !t.Failed() {
+		w.Finish()
+	}
+	if w.Broken().Report(t); t.Failed() {
 		return
 	}
-	w.working.Wait()
-	w.repeatAll()
-	checkRest(t, w.Harness, w.atRest, rig.Patience).report(t)
-	checkRunning(w.Harness).report(t)
+	checkRest(t, w.Harness, w.atRest, rig.Patience).Report(t)
+	checkRunning(w.Harness).Report(t)
 
 	// A kill lets the Harness save nothing more, so the logs are what a crash would have left.
 	w.Kill(t)
-	checkRemains(w.Harness, w.tmp, rig.Patience).report(t)
+	checkRemains(w.Harness, w.tmp, rig.Patience).Report(t)
 	logs := readLogs(t, w.Harness)
-	check(w.ledger, logs).report(t)
-
-	ends, outcomes := map[state]int{}, map[string]int{}
-	for _, c := range w.callers {
-		if len(c.own) == 0 {
-			t.Errorf("%s never got a run", c.name)
-		}
-		for _, p := range c.own {
-			ends[p.told.state]++
-		}
-	}
-	for _, outcome := range logs.decided {
-		outcomes[outcome]++
-	}
-	t.Logf("faults: %v\n%d prompts in %d sessions; runs: %v; approvals: %v\n%d calls answered, %d retries",
-		injected, len(logs.messages), len(logs.permissions), ends, outcomes, w.ledger.results, w.ledger.retries)
+	w.Check(logs).Report(t)
+	t.Log(injected, w.Tally(logs))
 }

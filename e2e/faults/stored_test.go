@@ -88,7 +88,7 @@ func (s *subject) testUnreadableStore(t *testing.T) {
 	signal(t, pid, syscall.SIGSTOP)
 	rig.Must(t, errors.Join(os.Remove(path), os.Rename(path+".away", path)))
 	signal(t, pid, syscall.SIGCONT)
-	rig.Await(t, "the permission to be put back unasked", func() bool { return readLogs(t, s.Harness).permissions[sessionID] == readOnly })
+	rig.Await(t, "the permission to be put back unasked", func() bool { return readLogs(t, s.Harness).Permissions[sessionID] == readOnly })
 }
 
 func (s *subject) testNewerStore(t *testing.T) {

@@ -4,6 +4,7 @@ package faults_test
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"syscall"
 	"testing"
@@ -18,16 +19,20 @@ import (
 type subject struct {
 	*rig.Harness
 	workspace string
-	reloads   int
+	// settings are laid over the usual ones.
+	settings rig.Object
+	reloads  int
 }
 
 // config differs each time, so that writing it reloads the row.
 func (s *subject) config() rig.Object {
 	s.reloads++
-	return rig.Object{
-		"answerUserRequests": true, "maxConcurrentTurns": 100 + s.reloads,
+	config := rig.Object{
+		"answerUserRequests": true, "maxConcurrentTurns": 100 + s.reloads, "keepRuns": 100_000 + s.reloads,
 		"relay": rig.Object{"token": relayToken, "allowedWorkspaceRoots": []string{s.workspace}},
 	}
+	maps.Copy(config, s.settings)
+	return config
 }
 
 func (s *subject) reload(t *testing.T) { s.Reconfigure(t, s.config()) }
@@ -74,7 +79,7 @@ func (s *subject) raise(t *testing.T, relay rig.Client, gate rig.Gate) (run rig.
 
 func (s *subject) wantPermission(t *testing.T, sessionID, preset string) {
 	t.Helper()
-	if got := readLogs(t, s.Harness).permissions[sessionID]; got != preset {
+	if got := readLogs(t, s.Harness).Permissions[sessionID]; got != preset {
 		t.Errorf("the session's log on disk has permission %q, want %q", got, preset)
 	}
 }

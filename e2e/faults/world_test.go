@@ -4,75 +4,91 @@ package faults_test
 
 import (
 	"context"
-	"math/rand/v2"
+	"errors"
+	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/tidwall/gjson"
 
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/soak"
 )
 
 // world is a Harness and its callers.
 type world struct {
 	*subject
-	tmp     string
-	ledger  *ledger
-	callers []*caller
+	*soak.Soak
+	tmp string
 	// atRest is the usage before the first call.
 	atRest usage
+	// pid is 0 while the Harness is down, so that nobody calls its old port.
+	pid atomic.Int64
 
-	// outages is odd while the Harness is down; pid is then 0, so that nobody calls its old port.
-	outages, pid atomic.Int64
-	abandoned    atomic.Bool
-	working      sync.WaitGroup
-
-	mu        sync.Mutex
-	endpoint  gjson.Result
-	connected context.Context //nolint:containedctx // It stands for the callers' open connections.
-	hangUp    context.CancelFunc
+	mu       sync.Mutex
+	endpoint gjson.Result
 }
 
 func newWorld(t *testing.T, seed uint64) *world {
 	t.Helper()
-	w := &world{subject: &subject{workspace: rig.TempDir(t)}, tmp: rig.TempDir(t), ledger: &ledger{granted: map[string]bool{}}}
-	w.connected, w.hangUp = context.WithCancel(context.Background())
+	w := &world{subject: &subject{workspace: rig.TempDir(t)}, tmp: rig.TempDir(t)}
+	w.settings = rig.Object{"maxConcurrentTurns": soak.Slots, "jobGraceMs": soak.JobGraceMs}
+	t.Cleanup(func() { w.killOrphans(t) })
 	w.Harness = rig.Start(t, rig.Options{Config: w.config(), Env: map[string]string{"TMPDIR": w.tmp}})
 	w.pid.Store(int64(w.PID()))
 	w.atRest = usageOf(t, w.Harness)
-
-	binary := rig.Binary(t)
-	bridge := func(args ...string) link {
-		return &stdioLink{command: func() *exec.Cmd { return w.Exec(binary, args...) }}
-	}
-	direct := func(name string, adjust func(rig.Client) rig.Client) link {
-		return httpLink{func() (rig.Client, bool) {
-			client, up := w.client()
-			return adjust(client.Named(name).With("X-Dsh-Relay-Principal", name)), up
-		}}
-	}
-	asIs := func(client rig.Client) rig.Client { return client }
-	w.callers = []*caller{
-		{name: "mcp-a", tools: dshTools{}, link: direct("mcp-a", asIs)},
-		{name: "mcp-b", tools: dshTools{}, link: direct("mcp-b", asIs)},
-		{name: "relay-a", tools: relayTools{}, link: direct("relay-a", relayOf)},
-		{name: "relay-b", tools: relayTools{}, link: direct("relay-b", relayOf)},
-		{name: "bridge", tools: dshTools{}, link: bridge("stdio")},
-		{name: "proxy", tools: relayTools{}, link: bridge("stdio", "--relay")},
-	}
-	for i, c := range w.callers {
-		c.world, c.random = w, rand.New(rand.NewPCG(seed, uint64(i+1)))
-	}
-	t.Cleanup(func() {
-		w.abandoned.Store(true)
-		w.dropConnections()
-		w.working.Wait()
-	})
+	w.Soak = soak.New(soak.Site{Workspace: w.workspace, Model: &w.Model.Model, Jobs: w.jobs}, seed)
+	t.Cleanup(w.Abandon)
 	return w
+}
+
+// addDirect adds a caller that speaks HTTP.
+func (w *world) addDirect(name string, tools soak.Vocabulary) {
+	w.Add(name, tools, soak.HTTPLink(func(ctx context.Context, request string) (int, string, error) {
+		client, up := w.client()
+		if !up {
+			return 0, "", errors.New("the Harness is down")
+		}
+		if client = client.Named(name); tools == soak.Relay {
+			client = relayOf(client).With("X-Dsh-Relay-Principal", name)
+		}
+		reply, err := client.Send(ctx, http.MethodPost, []byte(request))
+		return reply.Status, reply.Body, err
+	}))
+}
+
+// addBridged adds a caller that speaks to the binary, run with args.
+func (w *world) addBridged(t *testing.T, name string, tools soak.Vocabulary, args ...string) {
+	binary := rig.Binary(t)
+	w.Add(name, tools, &stdioLink{command: func() *exec.Cmd { return w.Exec(binary, args...) }})
+}
+
+// jobs returns the command lines of what runs in the sessions' folder.
+func (w *world) jobs() (lines []string) {
+	for _, each := range processesIn(w.workspace) {
+		if line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", each.pid)); len(line) > 0 {
+			lines = append(lines, strings.ReplaceAll(string(line), "\x00", " "))
+		}
+	}
+	return lines
+}
+
+// killOrphans ends the jobs that a killed Harness leaves behind, which no sidecar can reach.
+func (w *world) killOrphans(t *testing.T) {
+	rig.Await(t, "the jobs to end", func() bool {
+		left := processesIn(w.workspace)
+		for _, each := range left {
+			signal(t, each.pid, syscall.SIGKILL)
+		}
+		return len(left) == 0
+	})
 }
 
 // client follows the endpoint file, and keeps the last one while a reload has removed it.
@@ -84,33 +100,4 @@ func (w *world) client() (client rig.Client, up bool) {
 	}
 	pid := w.pid.Load()
 	return rig.NewClient(w.endpoint.Get("url").Str, w.endpoint.Get("token").Str), pid != 0 && w.endpoint.Get("pid").Int() == pid
-}
-
-func (w *world) connection() context.Context {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.connected
-}
-
-func (w *world) dropConnections() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.hangUp()
-	w.connected, w.hangUp = context.WithCancel(context.Background())
-}
-
-// begin sets every caller to work; w.working waits for them.
-func (w *world) begin(work func(*caller)) {
-	for _, c := range w.callers {
-		w.working.Go(func() {
-			defer c.link.close()
-			work(c)
-		})
-	}
-}
-
-// repeatAll has every caller send each of its requests again.
-func (w *world) repeatAll() {
-	w.begin((*caller).repeat)
-	w.working.Wait()
 }
