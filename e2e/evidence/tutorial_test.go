@@ -3,6 +3,7 @@
 package evidence_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -16,12 +17,14 @@ import (
 	"dsh-mcp/internal/model"
 )
 
-// attempts are what the model does with the tutorial's three prompts.
-var attempts = [][]model.Step{
-	{model.Read("slug.sh"), model.Edit("slug.sh", "tr ' ' -", "tr ' ' - | tr H h"), model.Bash("sh test.sh")},
-	{model.Read("test.sh"), model.Edit("test.sh", "hello-world", "Hello-World"), model.Bash("sh test.sh")},
-	{model.Bash("sh test.sh"), model.Read("slug.sh"), model.Edit("slug.sh", "tr ' ' -", "tr ' ' - | tr A-Z a-z"), model.Bash("sh test.sh")},
-}
+// attempts is what the model does. The attempts share it, so each takes a number in the folder %s.
+const attempts = `n=1; until mkdir '%s'/$n 2>/dev/null; do n=$((n+1)); done
+edit() { sed "$1" $2 >edited; mv edited $2; }
+case $n in
+1) edit '$s/$/ | tr A-Z a-z/' slug.sh;;
+2) edit s/hello-world/Hello-World/ test.sh;;
+3) edit '$s/$/ | tr H h/' slug.sh;;
+esac`
 
 var (
 	codeBlock   = regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```$")
@@ -32,12 +35,11 @@ var (
 // the last result to every other block.
 func TestTheTutorial(t *testing.T) {
 	h := shared(t)
-	client, together := h.MCP(t), h.Gate(t)
+	client := h.MCP(t)
 	reader := reader{"/home/you": h.UserHome}
 	checkout := filepath.Join(h.UserHome, "slugs")
 	t.Cleanup(func() { rig.Must(t, os.RemoveAll(checkout)) })
 	var result gjson.Result
-	started := 0
 	for _, block := range codeBlock.FindAllStringSubmatch(rig.ReadFile(t, "../../docs/tutorial.md"), -1) {
 		language, text := block[1], reader.fill(block[2])
 		shown := gjson.Parse(text)
@@ -52,23 +54,28 @@ func TestTheTutorial(t *testing.T) {
 			t.Fatalf("this is not JSON:\n%s", text)
 		case shown.Get("arguments").Exists():
 			tool, arguments := shown.Get("name").Str, shown.Get("arguments").Value().(rig.Object)
-			if tool == "dsh_run_prompt" {
-				arguments["prompt"] = model.Prompt(arguments["prompt"].(string),
-					slices.Concat([]model.Step{together.Hold()}, attempts[started], []model.Step{model.Say("The test passes now.")})...)
-				started++
+			if prompt, ok := arguments["prompt"].(string); ok {
+				arguments["prompt"] = model.Prompt(prompt, model.Bash(fmt.Sprintf(attempts, t.TempDir())), model.Say("The test passes now."))
 			}
-			call := client.Go(t, tool, arguments)
-			if tool == "dsh_wait_any" {
-				together.AwaitCount(t, len(attempts))
-				together.Release()
-			}
-			result = call.Wait(t).Result
+			result = inPagesOrder(t, client.Call(t, tool, arguments).Result)
 		default:
 			reader.match(t, "result", result, shown)
 		}
 	}
 	same(t, "the checkout at the end",
-		shell(t, checkout, "sh slug.sh 'Two Words'; git status --short; git branch --list 'dsh/*'"), "two-words\n M slug.sh\n")
+		shell(t, checkout, "sh slug.sh 'Two Words'; git status --short; git branch --list 'dsh/*'"), "two-words\n M slug.sh\n?? test.sh\n")
+}
+
+// inPagesOrder sorts a table of attempts by their errors, since chance decides which takes which number.
+func inPagesOrder(t *testing.T, result gjson.Result) gjson.Result {
+	fields, _ := result.Value().(rig.Object)
+	rows, _ := fields["attempts"].([]any)
+	code := func(row any) string {
+		text, _ := row.(rig.Object)["errorCode"].(string)
+		return text
+	}
+	slices.SortFunc(rows, func(a, b any) int { return strings.Compare(code(a), code(b)) })
+	return asJSON(t, fields)
 }
 
 // reader knows what the page's placeholders stand for.

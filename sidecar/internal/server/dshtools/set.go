@@ -26,7 +26,7 @@ It works in your project unless you give a cwd. Act on status:
 - needsInput: an approval or question is open. pending shows it and note says who can answer.
 - cancelled or error: see turnEndReason, error and note.
 
-Follow up in the same context with dsh_continue_session. A timeout or a disconnect never stops a turn; dsh_cancel_session does. Pass an idempotencyKey to make a retry safe. For parallel attempts, start each with worktree: true and wait: false, then call dsh_wait_any.`
+Follow up in the same context with dsh_continue_session. A timeout or a disconnect never stops a turn; dsh_cancel_session does. Pass an idempotencyKey to make a retry safe. For edits, pass worktree: true and a verify command, or use dsh_run_attempts; then take the change with dsh_apply_changes.`
 
 // alwaysLoaded start and follow a job. Claude Code shows its model other tools only after a search.
 var alwaysLoaded = []string{"dsh_run_prompt", "dsh_continue_session", "dsh_wait_session"}
