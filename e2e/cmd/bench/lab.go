@@ -26,6 +26,7 @@ type lab struct {
 
 	corpus           func() *corpus
 	template         func() *history.Template
+	repository       func() *repository
 	fresh, few, many func() *twins
 }
 
@@ -45,6 +46,7 @@ func newLab(t rig.T) *lab {
 		h := rig.Start(t, rig.Options{NoBundle: true})
 		return history.Record(t, h, h.Cwd)
 	})
+	l.repository = once(l.newRepository)
 	l.fresh = once(func() *twins { return l.newTwins(0) })
 	l.few = once(func() *twins { return l.newTwins(fewSessions) })
 	l.many = once(func() *twins { return l.newTwins(manySessions) })

@@ -24,6 +24,8 @@ type group struct {
 var groups = []group{
 	{"idle", idleMemory},
 	{"turn", trivialTurns},
+	{"worktree", worktree},
+	{"apply", apply},
 	{"git", turnInRepository},
 	{"concurrent", concurrentTurns},
 	{"chunks", chunkedTurn},

@@ -3,8 +3,6 @@ package main
 import (
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -55,25 +53,8 @@ func trivialTurns(l *lab) []row {
 }
 
 func turnInRepository(l *lab) []row {
-	const directories, filesInEach = 500, 20
-	pair, repository := l.fresh(), rig.TempDir(l.t)
-	git := func(args ...string) {
-		if exit := rig.Finish(l.t, pair.stock.Exec("git", append([]string{"-C", repository}, args...)...)); exit.Code != 0 {
-			l.t.Fatalf("git %s: %s", args[0], exit.Stderr)
-		}
-	}
-	for i := range directories * filesInEach {
-		path := filepath.Join(repository, fmt.Sprintf("part%d/package%d/file%d.txt", i%25, i%directories, i))
-		rig.WriteFile(l.t, path, path)
-		// Git reads a file that is as young as its index, which would slow the baseline.
-		rig.Must(l.t, os.Chtimes(path, time.Time{}, time.Now().Add(-time.Hour)))
-	}
-	git("init")
-	// One pack is far quicker to write than 10,000 objects.
-	git("-c", "core.bigFileThreshold=1", "add", ".")
-	git("-c", "user.name=bench", "-c", "user.email=bench@localhost", "-c", "gc.auto=0", "commit", "--quiet", "-m", "Files")
-	status := timed(func() { git("status", "--porcelain") })
-
+	pair, r := l.fresh(), l.repository()
+	repository, status := r.dir, timed(func() { r.git("status", "--porcelain") })
 	took := l.interleave(3, 31,
 		timed(func() {
 			if result := pair.ours.runPrompt(repository, trivialPrompt); result.Get("digest.filesFrom").Str != "git" {
