@@ -24,6 +24,9 @@ const (
 	// captionColumns is what Claude Code shows of a field's description.
 	captionColumns = 59
 
+	// mostFormBytes spares measuring text that cannot fit.
+	mostFormBytes = 8 << 10
+
 	decisionField = "decision"
 )
 
@@ -58,7 +61,8 @@ func (t *tools) formFor(caller access.Caller, sessionID string, pending *approva
 		field := toolkit.Enum(decisionField, caption, approval.Deny, approval.Allow).Required()
 		return form{toolkit.Form{Message: withHeading(heading, lines, room), Fields: []toolkit.Param{field}}, true}, true
 	}
-	lines = append([]string{"DeepSeek Harness asks for an approval too long to show. Read it at"}, cutToWidth(t.pageOf(sessionID), "")...)
+	// The address is wider than a line, and its first part is a link that works.
+	lines = wrapProse("DeepSeek Harness asks for an approval too long to show. Read it at\n" + strings.Replace(t.sessionPage(sessionID), "?", "\n?", 1))
 	field := toolkit.Enum(decisionField, "Deny it unread, or leave it open", approval.Deny, "leave open").Required()
 	return form{Form: toolkit.Form{Message: strings.Join(lines, "\n"), Fields: []toolkit.Param{field}}}, true
 }
@@ -91,6 +95,9 @@ func questionsIn(pending *approval.Pending) (lines []string, fields []toolkit.Pa
 
 // wrapProse breaks text between words, and drops empty lines.
 func wrapProse(text string) (lines []string) {
+	if len(text) > mostFormBytes {
+		return tooManyLines()
+	}
 	for paragraph := range strings.Lines(escape.Hidden(strings.ReplaceAll(text, "\r\n", "\n"))) {
 		first := len(lines)
 		for word := range strings.FieldsSeq(paragraph) {
@@ -106,8 +113,11 @@ func wrapProse(text string) (lines []string) {
 
 // wrapCommand continues a long line as a shell would, so that a space at the break stays in sight.
 func wrapCommand(command string) (lines []string) {
-	if command == "" {
+	switch {
+	case command == "":
 		return nil
+	case len(command) > mostFormBytes:
+		return tooManyLines()
 	}
 	shown := escape.Where(escape.Hidden(strings.TrimRight(command, "\n")), func(r rune) bool { return r == '\t' })
 	for i, line := range strings.Split(shown, "\n") {
@@ -119,6 +129,8 @@ func wrapCommand(command string) (lines []string) {
 	}
 	return lines
 }
+
+func tooManyLines() []string { return make([]string, formLines+1) }
 
 // cutToWidth breaks one line wherever it is full, and ends each part but the last with mark.
 func cutToWidth(line, mark string) (parts []string) {

@@ -28,7 +28,7 @@ func escalation(reason, command string) *approval.Pending {
 
 func TestHowAnApprovalIsShown(t *testing.T) {
 	const tooLong = "DeepSeek Harness asks for an approval too long to show. Read it at\n" +
-		"http://127.0.0.1:19387/?sessionId=session-01234567-89ab-cdef-0123-456789ab\ncdef"
+		"http://127.0.0.1:19387/\n?sessionId=" + formSession
 	const heading = "DeepSeek Harness, " + formSession + ":\n"
 	for _, c := range []struct{ client, reason, command, want string }{
 		{"claude-code", "to test", "npm install", heading + "to test\n$ npm install"},

@@ -95,15 +95,15 @@ func howToAnswer(all []approval.Pending) string {
 	return strings.Join(sentences, " ")
 }
 
-// pageOf returns the address of a session on the Harness's page.
-func (t *tools) pageOf(sessionID string) string {
+// sessionPage returns the address of a session on the Harness's page.
+func (t *tools) sessionPage(sessionID string) string {
 	return strings.TrimSuffix(t.URL, t.Config.Path) + "/?sessionId=" + url.QueryEscape(sessionID)
 }
 
 // notePage says where a person finds a session's open requests.
 func (t *tools) notePage(call *toolkit.Call, sessionID string, open []approval.Pending) {
 	if len(open) > 0 {
-		call.Note("The Harness page: %s", t.pageOf(sessionID))
+		call.Note("The Harness page: %s", t.sessionPage(sessionID))
 	}
 }
 

@@ -120,7 +120,7 @@ func TestMainAdmission(t *testing.T) {
 		{"Origin: http://dsh.test", 403, "ORIGIN_REJECTED"},
 		{"Origin: http://[::1]:80", 200, "unknown"},
 		{"Authorization: ", 401, `Bearer realm="dsh-mcp"`},
-		{"Authorization: Bearer mai", 401, "wrong or revoked"},
+		{"Authorization: Bearer mai", 401, "wrong, revoked"},
 		{"Authorization: bEARER   main ", 200, "unknown"},
 		{"Length: 501", 413, "maxBodyBytes"},
 		{"Content-Type: text/plain", 200, "unknown"},
