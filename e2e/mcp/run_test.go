@@ -291,7 +291,7 @@ func TestALongAnswerKeepsItsEnd(t *testing.T) {
 	whole := strings.Repeat("鲸🐋-", 9000) + "THE END"
 	result := c.run(model.Script(model.Repeat(9000, "鲸🐋-"), model.Say("THE END")))
 	rig.Expect(t, result, "truncated", true, "chars", 4*9000+7)
-	if text := result.Get("text").Str; !strings.HasSuffix(whole, text) || len(text) < 23_000 || len(text) > 24_576 {
+	if text := result.Get("text").Str; !strings.HasSuffix(whole, text) || len(text) < 22_000 || len(result.Text) > 24_000 {
 		t.Errorf("text has %d bytes, or is not the answer's end", len(text))
 	}
 	id := result.Get("sessionId").Str

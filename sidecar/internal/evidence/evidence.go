@@ -6,6 +6,7 @@ package evidence
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -101,10 +102,12 @@ func (r *Recorder) Collect(ctx context.Context, record *run.Record, turns []fold
 	if lost != nil {
 		digest.FilesNote = fmt.Sprintf("What shell commands changed is missing, because %v.", lost)
 	}
-	if len(changes) == 0 {
-		err = r.Snapshots.Drop(listOf(record.ID))
-	} else {
+	if len(changes) > 0 {
 		err = r.Snapshots.Save(listOf(record.ID), changes)
+	}
+	// The list of an earlier step must not pass for the whole run's.
+	if len(changes) == 0 || err != nil {
+		err = errors.Join(err, r.Snapshots.Drop(listOf(record.ID)))
 	}
 	if err != nil {
 		digest.FilesNote = fmt.Sprintf("The run's diff could not be stored (%v).", err)

@@ -18,7 +18,7 @@ import (
 // run wrote to read.
 const (
 	startLimit = 3 * time.Second
-	scanLimit  = time.Minute
+	scanLimit  = 30 * time.Second
 )
 
 // readOnlyRun is why a read-only run has no snapshot. It is stored with the run.

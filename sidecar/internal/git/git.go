@@ -42,7 +42,7 @@ func readSettings(ctx context.Context, repo repository) (settings, error) {
 	if err := checkOwner(ctx, repo); err != nil {
 		return settings{}, err
 	}
-	out, err := runGit(ctx, repo.root, environment("GIT_CONFIG_"), "",
+	out, err := runGit(ctx, repo.root, environment("GIT_CONFIG_"),
 		"--git-dir="+repo.ownDir, "config", "-z", "--get-regexp", copiedKeys)
 	if err != nil && !answeredNo(err) {
 		return settings{}, err
@@ -218,9 +218,9 @@ func environment(keep ...string) []string {
 	})
 }
 
-func runGit(ctx context.Context, dir string, env []string, stdin string, args ...string) (string, error) {
+func runGit(ctx context.Context, dir string, env []string, args ...string) (string, error) {
 	var out boundedBuffer
-	return out.result(streamGit(ctx, dir, env, stdin, &out, args...))
+	return out.result(streamGit(ctx, dir, env, "", &out, args...))
 }
 
 func streamGit(ctx context.Context, dir string, env []string, stdin string, stdout io.Writer, args ...string) error {

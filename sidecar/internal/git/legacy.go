@@ -55,7 +55,7 @@ func (s *Store) ImportTrees(ctx context.Context, before, after *gittype.Snapshot
 		return nil, err
 	}
 	defer g.remove()
-	g.borrowed = append(borrowed, filepath.Join(s.dir, before.Store), filepath.Join(s.dir, after.Store))
+	g.borrowed = slices.Concat(borrowed, []string{filepath.Join(s.dir, before.Store), filepath.Join(s.dir, after.Store)})
 	raw, err := g.list(ctx, "diff-tree", "-r", "-z", "--no-renames", "--end-of-options", before.Tree, after.Tree)
 	if err != nil {
 		return nil, err

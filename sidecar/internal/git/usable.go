@@ -23,7 +23,7 @@ func CheckVersion(ctx context.Context) error {
 	if _, ok := goodPaths.Load(path); ok {
 		return nil
 	}
-	out, err := runGit(ctx, "", environment(), "", "version")
+	out, err := runGit(ctx, "", environment(), "version")
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func checkOwner(ctx context.Context, repo repository) error {
 	}) {
 		return nil
 	}
-	_, err := runGit(ctx, repo.root, environment("GIT_CONFIG_"), "", "rev-parse", "--git-dir")
+	_, err := runGit(ctx, repo.root, environment("GIT_CONFIG_"), "rev-parse", "--git-dir")
 	if err != nil && strings.Contains(err.Error(), "safe.directory") {
 		return fault.New(fault.Invalid, "%s belongs to another user, so git does not trust it; if you do, add it to git's safe.directory setting", repo.root)
 	}

@@ -46,7 +46,7 @@ func openSource(ctx context.Context, scratch string, repo repository) (*source, 
 	if err != nil || info == nil {
 		return s, err
 	}
-	out, err := runGit(ctx, repo.root, environment("GIT_CONFIG_"), "",
+	out, err := runGit(ctx, repo.root, environment("GIT_CONFIG_"),
 		"--git-dir="+repo.ownDir, "config", "-z", "--type=bool", "--get-regexp", `^core\.sparsecheckout(cone)?$`)
 	if err != nil && !answeredNo(err) {
 		return nil, err

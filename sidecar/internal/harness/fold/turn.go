@@ -179,11 +179,12 @@ func (l *Log) closeCall(event *cordis.Event) {
 	if result.Code == outcomeUnknown || result.Code == callAborted {
 		turn.CutOffCalls = append(turn.CutOffCalls, call.Name+" "+summary(cmp.Or(call.Input.Command, string(call.Arguments))))
 	}
-	if result.IsError {
+	switch {
+	case result.IsError:
 		turn.Failures = append(turn.Failures, Failure{Tool: call.Name, Error: summary(result.Text)})
-	} else if call.Name == "job_output" {
+	case call.Name == "job_output":
 		turn.addJobOutput(call.Input.Job, result.Text)
-	} else if call.Name == HandInTool {
+	case call.Name == HandInTool:
 		var answer json.RawMessage
 		call.ReadArguments(map[string]any{HandInArgument: &answer})
 		turn.Answers = append(turn.Answers, string(answer))
