@@ -58,7 +58,7 @@ func TestTheDiffHasWhatTheRunDidAndNothingFromBefore(t *testing.T) {
 	rig.Expect(t, changes, "source", "git", "root", dir, "note", nil, "nextCursor", nil, "overlapsWith", nil,
 		"files.#.path", append(words("a.txt b.txt blob crlf.txt empty latin1.txt link sub/d.txt"), "sub/新 file.txt"),
 		"files.#.status", words("modified modified added modified added added added renamed added"),
-"files.7.from", "sub/c.txt", "files.#.by", words("command command command command command command command command tool"))
+		"files.7.from", "sub/c.txt", "files.#.by", words("command command command command command command command command tool"))
 	diff := changes.Get("diff").Str
 	rig.Contains(t, diff, "+agent", "+长")
 	rig.Lacks(t, diff, "+mine", "staged", "caf")

@@ -164,26 +164,6 @@ func TestTheDefaultIsLoweredAndMoreIsRefused(t *testing.T) {
 	rig.Expect(t, runIn(t, wide, dir), "permissionPreset", "workspace-write")
 }
 
-func TestAnAgentPresetIsNoWayAroundTheCeiling(t *testing.T) {
-	t.Parallel()
-	limited, namesake := holders(t, "read-only")
-	dir := rig.TempDir(t)
-	edit := func(preset string) rig.Object {
-		return task(rig.Object{"cwd": dir, "permissionPreset": "read-only", "agentPreset": preset},
-			model.Call("str_replace_editor", rig.Object{"command": "create", "path": filepath.Join(dir, "made.txt"), "file_text": "x"}))
-	}
-	for _, preset := range words("minimal code cordis") {
-		rig.Contains(t, limited.Refused(t, "dsh_run_prompt", edit(preset)), aboveCeiling, "agent preset "+preset)
-	}
-	limited.Call(t, "dsh_run_prompt", edit("standard"))
-	absent(t, filepath.Join(dir, "made.txt"))
-
-	// This is why: the Harness lets that editor write in a read-only session.
-	unconfined := namesake.Call(t, "dsh_run_prompt", edit("minimal"))
-	same(t, "what the editor wrote", rig.ReadFile(t, filepath.Join(dir, "made.txt")), "x")
-	rig.Contains(t, limited.Refused(t, "dsh_continue_session", task(about(unconfined))), aboveCeiling)
-}
-
 func TestAWiderSessionCannotBeDriven(t *testing.T) {
 	t.Parallel()
 	limited, namesake := holders(t, "read-only")

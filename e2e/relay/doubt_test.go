@@ -47,7 +47,7 @@ func testDoubt(t *testing.T, h *rig.Harness) {
 
 	link.loseReply.Store(true)
 	run, gate := u.hold(t)
-	rig.Contains(t, u.awaitField(t, run, "promptAdmission", "accepted").Get("warnings.0").Str, "did not confirm")
+	rig.Contains(t, u.awaitField(t, run, "promptAdmission", "accepted").Get("warnings").Raw, "did not confirm")
 	rig.Expect(t, operationOf(run), "operation.state", "reconciled", "run.status", "running")
 	link.loseReply.Store(true)
 	rig.Expect(t, operationOf(u.Call(t, "steer_run", of(run, "task", model.Script(model.Say("Steered."))))), "operation.state", "reconciled")

@@ -157,7 +157,7 @@ func TestTheRouteRefusesInRelaysWords(t *testing.T) {
 	wantHTTP(t, client.Post(t, "{"), 400, "INVALID_REQUEST")
 
 	local := strings.Replace(h.URL, "127.0.0.1", "localhost", 1)
-	rig.Expect(t, client.With("Host", strings.TrimPrefix(local, "http://")).With("Origin", local).Post(t, list), "result.tools.#", 26)
+	rig.Expect(t, client.With("Host", strings.TrimPrefix(local, "http://")).With("Origin", local).Post(t, list), "result.tools.#", 28)
 }
 
 func TestABurstPastRelaysOldLimitsIsServed(t *testing.T) {

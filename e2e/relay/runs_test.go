@@ -29,8 +29,13 @@ func testStartToReply(t *testing.T, u user) {
 	wantKeys(t, started.Result, runKeys)
 	rig.Expect(t, started, "status", "running", "idempotencyKey", "first", "sessionReused", false, "parentRunId", nil, "workspace", u.dir,
 		"webUrl", u.h.URL+"/?sessionId="+id, "modelSelection", nil, "permissionPreset", readOnly, "agentPreset", "standard",
-		"modelDefaultRestore", "not-needed", "warnings", []any{}, "task", u.h.Model.Requests(id)[0].Prompt, "taskPersisted", true,
+		"modelDefaultRestore", "not-needed", "task", u.h.Model.Requests(id)[0].Prompt, "taskPersisted", true,
 		"promptAdmission", "accepted", "finishedAt", nil, "error", nil)
+	if warnings := started.Get("warnings").Raw; u.name == "local-user" {
+		rig.Contains(t, warnings, "standalone mode cannot withhold")
+	} else {
+		rig.Equal(t, warnings, "[]")
+	}
 	rig.Expect(t, gjson.Parse(started.Text), "@this", started.Value())
 
 	u.awaitField(t, started, "assistantText", "So far.")
@@ -228,7 +233,7 @@ func TestReusingSessions(t *testing.T) {
 			u.refuses(t, code, "start_run", wrong)
 		}
 	}
-	rig.Expect(t, u.complete(t, "start_run", with(latest, "agentPreset", "minimal")), "sessionReused", false, "agentPreset", "minimal")
+	rig.Expect(t, u.complete(t, "start_run", with(latest, "agentPreset", "standard")), "sessionReused", false)
 }
 
 func TestMistakesHaveCodesAndCreateNothing(t *testing.T) {

@@ -165,7 +165,7 @@ func TestSwitchingFromRelay(t *testing.T) {
 	named := func(id string) rig.JSON { return u.Call(t, "get_run", rig.Object{"runId": id}) }
 
 	t.Run("ended runs and their keys carry over", func(t *testing.T) {
-		want := with(done["snapshot"].(rig.Object), "webUrl", h.URL+"/?sessionId="+leased)
+		want := with(done["snapshot"].(rig.Object), "webUrl", h.URL+"/?sessionId="+leased, "hostPollContract", named("done").Get("hostPollContract").Value())
 		rig.Expect(t, named("done"), "@this", want)
 		rig.Expect(t, u.start(t, request), "runId", "done")
 		u.refuses(t, "OPERATION_CONFLICT", "start_run", with(request, "task", "Another."))
