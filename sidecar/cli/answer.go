@@ -11,16 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"dsh-mcp/sidecar/internal/client/link"
+	"dsh-mcp/sidecar/internal/server/dshtools"
 )
 
 var errSettledElsewhere = errors.New("the request is no longer open: it was answered elsewhere, or it expired")
 
-type openRequests struct {
-	Sessions []struct {
-		SessionID, Title string
-		Pending          pending
-	}
-}
+type openRequests struct{ dshtools.RequestList }
 
 func listRequests(sessionID string) link.Call {
 	return reading("dsh_list_requests", given(link.Args{"sessionId": sessionID, "limit": 200, "reasonChars": 2000}))
@@ -28,7 +24,7 @@ func listRequests(sessionID string) link.Call {
 
 func (o openRequests) find(requestID string) (sessionID string, found request, ok bool) {
 	for _, session := range o.Sessions {
-		requests := session.Pending.requests()
+		requests := requestsOf(session.Pending)
 		if at := slices.IndexFunc(requests, func(r request) bool { return r.RequestID == requestID }); at >= 0 {
 			return session.SessionID, requests[at], true
 		}
@@ -48,7 +44,7 @@ func (a *app) resolveRequest(ctx context.Context, open openRequests, id string) 
 	}
 	var ids []string
 	for _, session := range open.Sessions {
-		for _, r := range session.Pending.requests() {
+		for _, r := range requestsOf(session.Pending) {
 			if strings.HasPrefix(r.RequestID, id) || session.SessionID == named.sessionID {
 				ids = append(ids, r.RequestID)
 			}
@@ -87,7 +83,7 @@ func (a *app) printRequests(open openRequests) {
 	}
 	for _, session := range open.Sessions {
 		a.printf("%s %s", paint(a.stdout, bold, plainLine(session.SessionID)), plainLine(session.Title))
-		for _, r := range session.Pending.requests() {
+		for _, r := range requestsOf(session.Pending) {
 			a.printf("%s\n%s\n", r.describe(), a.howToAnswer(r))
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -50,7 +49,7 @@ type tokenList struct {
 	Tokens []struct {
 		Name, MaxPermission string
 		Roots               []string
-		CreatedAt           time.Time
+		CreatedAt           string
 	}
 }
 

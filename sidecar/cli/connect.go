@@ -93,6 +93,9 @@ func reading(tool string, args link.Args) link.Call {
 // given drops the arguments that the user left unset, so that the endpoint's defaults hold.
 func given(args link.Args) link.Args {
 	for name, value := range args {
+		if list, ok := value.([]string); ok && len(list) == 0 {
+			value = nil
+		}
 		switch value {
 		case nil, "", false, 0, int64(0):
 			delete(args, name)

@@ -18,6 +18,7 @@ const (
 	exitNeedsInput  = 4
 	exitRunning     = 5
 	exitStopped     = 6
+	exitUnverified  = 7
 	exitInterrupted = 130
 )
 
@@ -29,6 +30,7 @@ const exitCodeHelp = `Exit codes:
     4  the turn is waiting for an approval or an answer
     5  the wait ran out and the turn is still running
     6  the turn was cancelled, or stopped by a limit
+    7  the --verify command still fails
   130  interrupted by Ctrl-C; the turn goes on`
 
 // exitError ends a command with a chosen code. Any other error ends it with exitFailed.

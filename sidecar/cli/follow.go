@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"dsh-mcp/sidecar/internal/client/link"
+	"dsh-mcp/sidecar/internal/server/dshtools"
 )
 
 // longestWait is the length of one call. A turn may last any number of them.
@@ -58,7 +59,7 @@ func (f *follower) follow(ctx context.Context) error {
 			f.noteHowToResume()
 		}
 		return err
-	case last.value.Status == statusTimedOut:
+	case last.value.Status == dshtools.StatusTimedOut:
 		f.notef("Still running.")
 	}
 	if !last.value.ended() {
@@ -73,13 +74,13 @@ func (f *follower) await(ctx context.Context) (result[turn], error) {
 		if err != nil || last.value.ended() {
 			return last, err
 		}
-		if last.value.Status == statusNeedsInput {
+		if last.value.Status == dshtools.StatusNeedsInput {
 			if goOn, err := f.meet(ctx, last.value.Pending); err != nil || !goOn {
 				return last, err
 			}
 			continue
 		}
-		if !f.deadline.IsZero() && !time.Now().Before(f.deadline) {
+		if f.overdue() {
 			return last, nil
 		}
 		// A config reload also ends a wait early.
@@ -88,6 +89,8 @@ func (f *follower) await(ctx context.Context) (result[turn], error) {
 		}
 	}
 }
+
+func (f *follower) overdue() bool { return !f.deadline.IsZero() && !time.Now().Before(f.deadline) }
 
 func (f *follower) waitOnce(ctx context.Context) (result[turn], error) {
 	request := reading("dsh_wait_session", f.waitArgs(link.Args{"sessionId": f.sessionID, "runId": f.runID}))
@@ -104,7 +107,7 @@ func (f *follower) waitOnce(ctx context.Context) (result[turn], error) {
 	if f.runID == "" && last.value.RunID != "" {
 		// Keep to this run, even if another follows it in the session.
 		f.runID = last.value.RunID
-		if last.value.Status == statusIdle {
+		if last.value.Status == dshtools.StatusIdle {
 			// Asked by its id, a run has the same status however late the wait began.
 			return f.waitOnce(ctx)
 		}
@@ -125,8 +128,8 @@ func (f *follower) waitArgs(args link.Args) link.Args {
 
 // meet deals with open requests, and reports whether to go on waiting. Without a terminal nobody
 // would see that the turn is stuck, so the command ends.
-func (f *follower) meet(ctx context.Context, open pending) (goOn bool, err error) {
-	requests := open.requests()
+func (f *follower) meet(ctx context.Context, open *dshtools.Pending) (goOn bool, err error) {
+	requests := requestsOf(open)
 	for _, r := range requests {
 		if r.Answerable && f.interactive() {
 			return f.putToPerson(ctx, r)

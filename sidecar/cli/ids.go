@@ -108,7 +108,7 @@ func (a *app) sessionsNamed(ctx context.Context, id string) (found []target, err
 	lower := strings.ToLower(id)
 	for cursor := 0; len(found) < 2; {
 		args := link.Args{"query": id, "includeArchived": true, "limit": 200, "cursor": cursor}
-		list, err := call[sessionList](ctx, a.client(), reading("dsh_list_sessions", args))
+		list, err := call[dshtools.SessionList](ctx, a.client(), reading("dsh_list_sessions", args))
 		for _, s := range list.value.Sessions {
 			if name := strings.ToLower(s.SessionID); strings.HasPrefix(name, lower) || strings.HasPrefix(name, sessionPrefix+lower) {
 				found = append(found, target{sessionID: s.SessionID})

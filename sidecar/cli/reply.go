@@ -6,15 +6,9 @@ import (
 	"strconv"
 	"strings"
 
+	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/client/link"
 )
-
-// answer is the reply to one question.
-type answer struct {
-	ID       string   `json:"id"`
-	Selected []string `json:"selected"`
-	Custom   string   `json:"custom,omitempty"`
-}
 
 // decisionOf reads a word as allow or deny. It guesses nothing.
 func decisionOf(word string) (decision string, ok bool) {
@@ -29,13 +23,13 @@ func decisionOf(word string) (decision string, ok bool) {
 }
 
 // answerWith reads what was typed as options, by label or number, and else as free text.
-func (q question) answerWith(typed string) answer {
+func (q question) answerWith(typed string) cordis.Reply {
 	typed = strings.TrimSpace(typed)
 	choices := []string{typed}
 	if _, whole := q.option(typed); !whole && q.MultiSelect {
 		choices = strings.FieldsFunc(typed, func(r rune) bool { return r == ',' || r == '，' })
 	}
-	reply := answer{ID: q.ID, Selected: []string{}}
+	reply := cordis.Reply{ID: q.ID, Selected: []string{}}
 	for _, choice := range choices {
 		label, ok := q.option(strings.TrimSpace(choice))
 		if !ok {
@@ -79,7 +73,7 @@ func (r request) replyFromWords(words []string) (link.Args, error) {
 	if q := r.Questions[0]; len(r.Questions) == 1 {
 		words = []string{q.ID + "=" + strings.TrimPrefix(strings.Join(words, " "), q.ID+"=")}
 	}
-	var answers []answer
+	var answers []cordis.Reply
 	for _, q := range r.Questions {
 		at := slices.IndexFunc(words, func(word string) bool { return strings.HasPrefix(word, q.ID+"=") })
 		if at < 0 || strings.TrimSpace(words[at][len(q.ID)+1:]) == "" {
@@ -106,7 +100,7 @@ func (a *app) replyFromPerson(ctx context.Context, r request) (link.Args, error)
 			return link.Args{"decision": decision}, nil
 		}
 	}
-	var answers []answer
+	var answers []cordis.Reply
 	for len(answers) < len(r.Questions) {
 		q := r.Questions[len(answers)]
 		typed, err := a.ask(ctx, q.prompt())

@@ -2,16 +2,32 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
+	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/base/escape"
+	"dsh-mcp/sidecar/internal/server/dshtools"
 )
 
-// pending is a session's open approvals and questions.
-type pending struct{ Approvals, Questions []request }
-
-func (p pending) requests() []request { return slices.Concat(p.Approvals, p.Questions) }
+// requestsOf returns the approvals and then the questions. open may be nil.
+func requestsOf(open *dshtools.Pending) (all []request) {
+	if open == nil {
+		return nil
+	}
+	for _, a := range open.Approvals {
+		all = append(all, request{
+			RequestID: a.RequestID, Answerable: a.Answerable, ToolName: a.ToolName, Command: a.Command, Reason: a.Reason, Sandbox: a.Sandbox,
+		})
+	}
+	for _, group := range open.Questions {
+		asked := request{RequestID: group.RequestID, Answerable: group.Answerable}
+		for _, q := range group.Questions {
+			asked.Questions = append(asked.Questions, question(q))
+		}
+		all = append(all, asked)
+	}
+	return all
+}
 
 // request is an approval, or else a group of questions.
 type request struct {
@@ -23,13 +39,7 @@ type request struct {
 	Questions []question
 }
 
-type question struct {
-	ID, Question, Detail string
-	Options              []option
-	MultiSelect          bool
-}
-
-type option struct{ Label, Description string }
+type question cordis.Question
 
 func (r request) isApproval() bool { return len(r.Questions) == 0 }
 

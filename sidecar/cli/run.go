@@ -3,13 +3,16 @@ package cli
 import (
 	"cmp"
 	"context"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"dsh-mcp/sidecar/internal/client/link"
 	"dsh-mcp/sidecar/internal/endpoint"
@@ -27,6 +30,8 @@ type runFlags struct {
 	onRequest               string
 	requestTimeout          time.Duration
 	allow                   []string
+	resume, keepJobs        bool
+	checks                  checkFlags
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -40,6 +45,7 @@ func (a *app) runCommand() *cobra.Command {
 		Example: `  dsh-mcp run "find out why TestParse fails and fix it"
   git diff | dsh-mcp run --permission read-only "review this change" -
   dsh-mcp run --worktree --max-turn-ms 20m --max-tokens 500000 "upgrade the router"
+  best=$(dsh-mcp run --attempts 3 --verify "go test ./..." --exclude '**/*_test.go' "make the tests pass")
   dsh-mcp run --output-schema verdict.json "is this library safe to upgrade?"
   dsh-mcp run --session "$id" "now add a test"`,
 		RunE: func(cmd *cobra.Command, words []string) error {
@@ -58,6 +64,9 @@ func (a *app) runCommand() *cobra.Command {
 			}
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
+			if r.checks.attempts > 0 {
+				return a.newFollower(r.timeout).startAttempts(ctx, request, r.detach)
+			}
 			return a.newFollower(r.timeout).start(ctx, request, r.detach)
 		},
 	}
@@ -73,24 +82,27 @@ func (a *app) runCommand() *cobra.Command {
 	flags.StringArrayVar(&r.images, "image", nil, "attach this image `file`; may be repeated")
 	flags.BoolVar(&r.worktree, "worktree", false, "work in a new git worktree, a copy of this checkout")
 	flags.StringVar(&r.base, "base", "", "work in a new git worktree of this `commit`, branch or tag")
+	r.checks.addTo(flags)
 	flags.StringVar(&r.outputSchema, "output-schema", "", "print an answer that fits this JSON Schema: a `file`, or the JSON itself")
 	flags.Var(&durationValue{&r.maxTurn, "ms"}, "max-turn-ms", "stop the turn after this long: milliseconds, or such as 20m")
 	flags.UintVar(&r.maxTokens, "max-tokens", 0, "stop the turn after this `number` of tokens")
 	flags.StringVar(&r.onRequest, "on-request", "", "`deny` refuses approvals, and has the agent decide questions itself")
 	flags.Var(&durationValue{target: &r.requestTimeout}, "request-timeout", "deny an approval or question that has waited this long")
 	flags.StringArrayVar(&r.allow, "allow", nil, "let commands that start with these `words` leave the sandbox unasked; may be repeated")
+	flags.BoolVar(&r.resume, "resume", false, "carry on if the Harness crashes or is restarted")
+	flags.BoolVar(&r.keepJobs, "keep-jobs", false, "leave background jobs, such as a dev server, running at the end")
 	flags.StringVar(&r.key, "key", "", "an idempotency `key`: the same command again gives the same run")
 	flags.BoolVarP(&r.detach, "detach", "d", false, "print the session's id and do not wait")
 	timeoutFlag(cmd, &r.timeout)
-	for _, newSessionOnly := range []string{"cwd", "agent-preset", "worktree", "base"} {
+	for _, newSessionOnly := range []string{"cwd", "agent-preset", "worktree", "base", "attempts"} {
 		cmd.MarkFlagsMutuallyExclusive("session", newSessionOnly)
 	}
 	_ = cmd.RegisterFlagCompletionFunc("session", a.completeSession)
 	_ = cmd.MarkFlagDirname("cwd")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		// An unset shell variable, or a spent allowance, must not turn into the default or into no limit.
-		for _, name := range []string{"session", "cwd", "permission", "base", "on-request"} {
-			if flag := flags.Lookup(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
+		for _, name := range []string{"session", "cwd", "permission", "base", "on-request", "setup", "verify", "write-scope", "exclude", "allow"} {
+			if isBlank(flags.Lookup(name)) {
 				return usageErrorf("--%s is empty", name)
 			}
 		}
@@ -105,9 +117,18 @@ func (a *app) runCommand() *cobra.Command {
 		case r.session == "" && r.steer:
 			return usageErrorf("--steer needs --session")
 		}
-		return nil
+		return r.checks.check(flags)
 	}
 	return a.connected(cmd)
+}
+
+// isBlank reports whether a flag was given with no value, if only once.
+func isBlank(flag *pflag.Flag) bool {
+	values := []string{flag.Value.String()}
+	if list, ok := flag.Value.(pflag.SliceValue); ok {
+		values = list.GetSlice()
+	}
+	return flag.Changed && slices.ContainsFunc(values, func(value string) bool { return strings.TrimSpace(value) == "" })
 }
 
 // call returns the call that starts the turn. It always has a key, so that it can be repeated.
@@ -116,12 +137,14 @@ func (r *runFlags) call(task string) (link.Call, error) {
 		"prompt": task, "idempotencyKey": cmp.Or(strings.TrimSpace(r.key), "cli-"+uuid.NewString()),
 		"model": r.model, "reasoningEffort": r.effort, "permissionPreset": r.permission,
 		"maxTurnMs": r.maxTurn.Milliseconds(), "maxTokens": int64(r.maxTokens),
-		"onRequest": r.onRequest, "requestTimeoutMs": r.requestTimeout.Milliseconds(),
+		"onRequest": r.onRequest, "requestTimeoutMs": r.requestTimeout.Milliseconds(), "allow": r.allow,
+		"resume": r.resume, "keepJobs": r.keepJobs,
 	}
-	if len(r.allow) > 0 {
-		args["allow"] = r.allow
-	}
+	maps.Copy(args, r.checks.args())
 	request := link.Call{Tool: "dsh_run_prompt", Args: args, Repeatable: true}
+	if r.checks.attempts > 0 {
+		request.Tool = "dsh_run_attempts"
+	}
 	var err error
 	if r.session != "" {
 		request.Tool, args["sessionId"] = "dsh_continue_session", r.session
@@ -145,22 +168,28 @@ func (r *runFlags) call(task string) (link.Call, error) {
 	return request, err
 }
 
-// start sends the prompt without waiting, so that the session's id is known before anything can
-// interrupt us, and then follows the turn.
-func (f *follower) start(ctx context.Context, request link.Call, detach bool) error {
+// begin makes a call that starts work, and does not wait, so that the ids are known before anything
+// can interrupt us.
+func begin[T any](ctx context.Context, f *follower, request link.Call) (result[T], error) {
 	request.Args = f.waitArgs(request.Args)
 	request.Args["wait"] = false
 	request.Progress = f.progress.show
-	started, err := call[turn](ctx, f.endpoint, request)
+	started, err := call[T](ctx, f.endpoint, request)
 	f.progress.clear()
+	if err != nil && (ctx.Err() != nil || link.MayHaveRun(err)) {
+		f.notef("The task may have started. To find it, or start it just once, repeat the command with --key %s",
+			plainLine(shellescape.Quote(request.Args["idempotencyKey"].(string))))
+	}
+	if err != nil && ctx.Err() != nil {
+		err = exitWith(exitInterrupted)
+	}
+	return started, err
+}
+
+// start starts a run and, unless it is to detach, follows it.
+func (f *follower) start(ctx context.Context, request link.Call, detach bool) error {
+	started, err := begin[turn](ctx, f, request)
 	if err != nil {
-		if ctx.Err() != nil || link.MayHaveRun(err) {
-			f.notef("The task may have started. To find it, or start it just once, repeat the command with --key %s",
-				plainLine(shellescape.Quote(request.Args["idempotencyKey"].(string))))
-		}
-		if ctx.Err() != nil {
-			return exitWith(exitInterrupted)
-		}
 		return err
 	}
 	f.sessionID, f.runID = started.value.SessionID, started.value.RunID

@@ -59,9 +59,8 @@ func thisRepository() (string, error) {
 }
 
 func (a *app) printRuns(list dshtools.RunList) {
-	rows := [][]string{{"RUN", "STARTED", "STATUS", "FILES", "APPLIED", "TOKENS", "FOLDER", "TITLE"}}
+	rows := [][]string{{"RUN", "STARTED", "STATUS", "VERIFY", "FILES", "APPLIED", "TOKENS", "FOLDER", "TITLE"}}
 	for _, r := range list.Runs {
-		started, _ := time.Parse(time.RFC3339, r.StartedAt)
 		files, tokens, title := "-", "-", r.Title
 		if r.Files != nil && r.Tokens != nil {
 			files, tokens = strconv.Itoa(*r.Files), grouped(*r.Tokens)
@@ -69,7 +68,10 @@ func (a *app) printRuns(list dshtools.RunList) {
 		if why := cmp.Or(r.Needs, r.Error); why != "" {
 			title = "[" + why + "] " + title
 		}
-		rows = append(rows, []string{r.RunID[:min(shortID, len(r.RunID))], clock(started), r.Status, files, yesNo(r.Applied), tokens, withTilde(r.Folder), title})
+		rows = append(rows, []string{
+			r.RunID[:min(shortID, len(r.RunID))], clock(r.StartedAt), r.Status, cmp.Or(r.Verdict, "-"), files, yesNo(r.Applied), tokens,
+			withTilde(r.Folder), title,
+		})
 	}
 	a.printf("%s", a.table(rows))
 	if list.NextCursor != "" {

@@ -8,12 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"dsh-mcp/sidecar/internal/client/link"
+	"dsh-mcp/sidecar/internal/server/dshtools"
 )
-
-type searchResult struct {
-	Note    string
-	Matches []struct{ SessionID, Title, Where, Role, Snippet string }
-}
 
 func (a *app) searchCommand() *cobra.Command {
 	var filter sessionFilter
@@ -40,7 +36,7 @@ func (a *app) searchCommand() *cobra.Command {
 	return a.connected(cmd)
 }
 
-func (a *app) printMatches(found searchResult) {
+func (a *app) printMatches(found dshtools.SearchResult) {
 	if len(found.Matches) == 0 {
 		a.notef("No match.")
 	}

@@ -11,23 +11,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"dsh-mcp/sidecar/internal/client/link"
+	"dsh-mcp/sidecar/internal/server/dshtools"
 )
 
 const (
 	clearScreen     = "\x1b[H\x1b[2J"
 	completionLimit = 2 * time.Second
 )
-
-type sessionList struct {
-	Total      int
-	NextCursor int
-	Sessions   []struct {
-		SessionID, Title  string
-		Running, Archived bool
-		UpdatedAt         time.Time
-		Owner             struct{ Name string }
-	}
-}
 
 // sessionFilter is the flags that sessions and search share.
 type sessionFilter struct {
@@ -68,7 +58,7 @@ func (a *app) sessionsCommand() *cobra.Command {
 			if watch {
 				return a.watchSessions(cmd.Context(), request)
 			}
-			return show(cmd.Context(), a, a.client(), request, func(list sessionList) {
+			return show(cmd.Context(), a, a.client(), request, func(list dshtools.SessionList) {
 				a.printf("%s", a.sessionTable(list))
 				if list.NextCursor > 0 {
 					a.noteRemark(fmt.Sprintf("%d of %d; add --cursor %d for the next.", len(list.Sessions), list.Total, list.NextCursor))
@@ -83,18 +73,18 @@ func (a *app) sessionsCommand() *cobra.Command {
 	return a.connected(cmd)
 }
 
-func (a *app) sessionTable(list sessionList) string {
+func (a *app) sessionTable(list dshtools.SessionList) string {
 	rows := [][]string{{"SESSION", "STATE", "UPDATED", "OWNER", "TITLE"}}
 	for _, s := range list.Sessions {
 		state := "idle"
 		if s.Running {
 			state = "running"
-		} else if s.Archived {
+		} else if s.Archived != nil && *s.Archived {
 			state = "archived"
 		}
-		owner := s.Owner.Name
-		if owner == "" {
-			owner = "-"
+		owner := "-"
+		if s.Owner != nil {
+			owner = s.Owner.Name
 		}
 		rows = append(rows, []string{s.SessionID, state, clock(s.UpdatedAt), owner, s.Title})
 	}
@@ -107,7 +97,7 @@ func (a *app) watchSessions(ctx context.Context, request link.Call) error {
 	endpoint := a.client()
 	var shown string
 	err := onSessionChanges(ctx, endpoint, func() error {
-		list, err := call[sessionList](ctx, endpoint, request)
+		list, err := call[dshtools.SessionList](ctx, endpoint, request)
 		if err != nil {
 			return err
 		}
@@ -123,7 +113,7 @@ func (a *app) watchSessions(ctx context.Context, request link.Call) error {
 	return err
 }
 
-func (a *app) watchFrame(list result[sessionList]) string {
+func (a *app) watchFrame(list result[dshtools.SessionList]) string {
 	switch {
 	case a.json:
 		var line bytes.Buffer
@@ -164,7 +154,7 @@ func (a *app) completeSession(cmd *cobra.Command, args []string, _ string) ([]co
 	if len(args) == 0 || cmd.Flags().Lookup("session") != nil {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionLimit)
 		defer cancel()
-		list, _ := call[sessionList](ctx, a.client(), link.Call{Tool: "dsh_list_sessions"})
+		list, _ := call[dshtools.SessionList](ctx, a.client(), link.Call{Tool: "dsh_list_sessions"})
 		for _, s := range list.value.Sessions {
 			offers = append(offers, cobra.CompletionWithDesc(plainLine(s.SessionID), plainLine(s.Title)))
 		}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io"
 	"strings"
 	"time"
 
@@ -9,7 +10,9 @@ import (
 
 // table lays out rows under a heading, the first row. Cells may hold anybody's text. Only on a
 // terminal is the last column cut to fit.
-func (a *app) table(rows [][]string) string {
+func (a *app) table(rows [][]string) string { return tableFor(a.stdout, rows) }
+
+func tableFor(out io.Writer, rows [][]string) string {
 	widths := make([]int, len(rows[0]))
 	for _, row := range rows {
 		for i := range row {
@@ -24,17 +27,18 @@ func (a *app) table(rows [][]string) string {
 		for i, cell := range row[:last] {
 			lines[n] += runewidth.FillRight(cell, widths[i]+gap)
 		}
-		if isTerminal(a.stdout) {
-			row[last] = fit(row[last], max(terminalWidth(a.stdout)-runewidth.StringWidth(lines[n]), leastLastColumn))
+		if isTerminal(out) {
+			row[last] = fit(row[last], max(terminalWidth(out)-runewidth.StringWidth(lines[n]), leastLastColumn))
 		}
 		lines[n] = strings.TrimRight(lines[n]+row[last], " ")
 	}
-	lines[0] = paint(a.stdout, bold, lines[0])
+	lines[0] = paint(out, bold, lines[0])
 	return strings.Join(lines, "\n")
 }
 
 // clock shows a moment in local time, as briefly as is clear. An age would go stale on the screen.
-func clock(moment time.Time) string {
+func clock(isoTime string) string {
+	moment, _ := time.Parse(time.RFC3339, isoTime) // The endpoint wrote it.
 	moment = moment.Local()
 	if moment.Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
 		return moment.Format("15:04")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/client/link"
 )
 
@@ -32,7 +33,7 @@ func FuzzNothingShownSteersATerminal(f *testing.F) {
 		if err := json.Unmarshal(printed.Bytes(), &back); err != nil || (utf8.ValidString(text) && back != text) {
 			t.Errorf("JSON %s reads back as %q, %v", &printed, back, err)
 		}
-		asked := question{ID: text, Question: text, Detail: text, Options: []option{{text, text}}}
+		asked := question{ID: text, Question: text, Detail: text, Options: []cordis.Option{{Label: text, Description: text}}}
 		approval := request{ToolName: text, Reason: text, Command: text}.describe()
 		for _, shown := range []string{plainText(text), plainLine(text), printed.String(), approval, asked.describe(), asked.prompt()} {
 			if strings.ContainsFunc(shown, acts) || !utf8.ValidString(shown) {
@@ -63,7 +64,7 @@ func TestACommandToApproveHidesNothing(t *testing.T) {
 }
 
 func TestTypedAnswers(t *testing.T) {
-	one := question{ID: "q", Options: []option{{Label: "Red"}, {Label: "red"}, {Label: "Blue, dark"}, {Label: "1"}}}
+	one := question{ID: "q", Options: []cordis.Option{{Label: "Red"}, {Label: "red"}, {Label: "Blue, dark"}, {Label: "1"}}}
 	many := one
 	many.MultiSelect = true
 	for _, c := range []struct {
@@ -91,7 +92,7 @@ func TestTypedAnswers(t *testing.T) {
 func TestAnswersOnTheCommandLine(t *testing.T) {
 	single := request{Questions: []question{{ID: "a"}}}
 	double := request{Questions: []question{{ID: "a"}, {ID: "b"}}}
-	custom := func(id, text string) answer { return answer{ID: id, Selected: []string{}, Custom: text} }
+	custom := func(id, text string) cordis.Reply { return cordis.Reply{ID: id, Selected: []string{}, Custom: text} }
 	for _, c := range []struct {
 		request request
 		words   []string
@@ -101,10 +102,10 @@ func TestAnswersOnTheCommandLine(t *testing.T) {
 		{request{}, []string{"n"}, link.Args{"decision": "deny"}},
 		{request{}, []string{"alow"}, nil},
 		{request{}, []string{"allow", "not"}, nil},
-		{single, []string{"x=1", "or", "2"}, link.Args{"answers": []answer{custom("a", "x=1 or 2")}}},
-		{single, []string{"a=x"}, link.Args{"answers": []answer{custom("a", "x")}}},
+		{single, []string{"x=1", "or", "2"}, link.Args{"answers": []cordis.Reply{custom("a", "x=1 or 2")}}},
+		{single, []string{"a=x"}, link.Args{"answers": []cordis.Reply{custom("a", "x")}}},
 		{single, []string{""}, nil},
-		{double, []string{"b=2", "a=1"}, link.Args{"answers": []answer{custom("a", "1"), custom("b", "2")}}},
+		{double, []string{"b=2", "a=1"}, link.Args{"answers": []cordis.Reply{custom("a", "1"), custom("b", "2")}}},
 		{double, []string{"a=1"}, nil},
 		{double, []string{"a=1", "b=big", "blue"}, nil},
 	} {

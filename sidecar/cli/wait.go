@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,22 +15,37 @@ func (a *app) waitCommand() *cobra.Command {
 	var runID string
 	var timeout time.Duration
 	cmd := &cobra.Command{
-		Use:   "wait SESSION",
+		Use:   "wait SESSION...",
 		Short: "Wait for a session's turn and print its answer",
 		Long: "Wait until the session's turn ends, then print its answer. A turn that has already ended is\n" +
-			"printed at once. An agent can leave this in a background shell at no cost in tokens.\n\n" + exitCodeHelp,
+			"printed at once. An agent can leave this in a background shell at no cost in tokens.\n" +
+			"With several, wait for the newest run of each; attempts give their table and the best one's id.\n\n" + exitCodeHelp,
 		Example: `  id=$(dsh-mcp run --detach "port the parser to Go")
   dsh-mcp wait "$id"
   dsh-mcp wait "$id" --timeout 10m --json`,
-		Args:              exactly("SESSION"),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 || slices.ContainsFunc(args, func(id string) bool { return strings.TrimSpace(id) == "" }) {
+				return errors.New("SESSION is missing")
+			} else if len(args) > 1 && cmd.Flags().Changed("run") {
+				return errors.New("--run needs just one SESSION")
+			}
+			return nil
+		},
 		ValidArgsFunction: a.completeSession,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
 			f := a.newFollower(timeout)
-			var err error
-			if f.target, err = a.resolveWithRun(ctx, args[0], runID); err != nil {
-				return err
+			var ids []string
+			for _, id := range args {
+				var err error
+				if f.target, err = a.resolveWithRun(ctx, id, runID); err != nil {
+					return err
+				}
+				ids = append(ids, f.sessionID)
+			}
+			if len(ids) > 1 {
+				return f.followSeveral(ctx, ids)
 			}
 			return f.follow(ctx)
 		},

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/auth"
 	"dsh-mcp/sidecar/internal/fault"
 )
 
@@ -24,5 +25,9 @@ func (a *Admitter) planUnattended(ctx context.Context, p *plan) error {
 	if text := p.Policy.Instruction(); text != "" {
 		p.Content = append(slices.Clip(p.Content), cordis.Part{Type: cordis.PartText, Text: text})
 	}
-	return a.Browse.Approvals.CheckPolicy(ctx, p.Caller, &p.record)
+	limit, err := a.Auth.CeilingIn(ctx, p.Caller, auth.Folder{Path: p.record.Cwd, Unchosen: p.unchosen})
+	if err != nil {
+		return err
+	}
+	return a.Browse.Approvals.CheckPolicy(p.Caller, limit, &p.record)
 }

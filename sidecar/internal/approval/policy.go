@@ -19,7 +19,7 @@ const decideYourself = "Nobody can answer. Decide this yourself, go on, and stat
 
 // CheckPolicy refuses a planned run's policy if it grants more than its caller could, and otherwise
 // records the widest sandbox that it may grant.
-func (d *Desk) CheckPolicy(ctx context.Context, caller access.Caller, record *run.Record) error {
+func (d *Desk) CheckPolicy(caller access.Caller, limit auth.Ceiling, record *run.Record) error {
 	if len(record.Policy.Allow) == 0 {
 		return nil
 	}
@@ -33,18 +33,13 @@ func (d *Desk) CheckPolicy(ctx context.Context, caller access.Caller, record *ru
 		return fault.New(fault.Forbidden, "allow grants approvals, and answering those over MCP is off; leave allow out, "+
 			"or have the user run `dsh-mcp config set answerApprovals true`")
 	}
-	limit, err := d.Auth.CeilingOf(ctx, caller)
-	if err != nil {
-		return err
-	}
-	switch dir, _ := file.Resolve(record.Cwd); {
-	case limit.CoversSandbox(access.FullAccess) && caller.Sandbox == nil:
+	switch {
+	case limit.CoversSandbox(access.FullAccess):
 		record.MaxGrant = access.FullAccess
-	case record.Sandbox == access.ReadOnly && limit.CoversSandbox(access.WorkspaceWrite) && caller.Sandbox.MayWrite(dir):
+	case record.Sandbox == access.ReadOnly && limit.CoversSandbox(access.WorkspaceWrite):
 		record.MaxGrant = access.WorkspaceWrite
 	default:
-		return fault.New(fault.Forbidden, "allow would take commands out of the run's sandbox, and %s's token or own sandbox "+
-			"goes no further than that; leave allow out", caller.Name)
+		return limit.Refusal("allow, which lets commands leave the run's sandbox,")
 	}
 	return nil
 }

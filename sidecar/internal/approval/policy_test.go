@@ -160,7 +160,7 @@ func TestAllowKeepsWithinItsCallersRights(t *testing.T) {
 			request.Caller = caller
 			wantDecisions(b, b.Complete(request), "touch a: rejected policy", "touch b: allowed-once policy")
 			request.PermissionPreset = access.WorkspaceWrite
-			b.Refused(request, fault.Forbidden, "goes no further")
+			b.Refused(request, fault.Forbidden, "allow, which lets commands leave")
 		}
 
 		request := readOnly(b, touchOnly, model.Sleep(time.Minute), escalateTo(access.WorkspaceWrite, "", "touch c"))

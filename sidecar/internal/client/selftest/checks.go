@@ -22,6 +22,7 @@ var checks = []struct {
 	{"job", "a run lasts until its background job has ended", checkJob},
 	{"sandbox", "a read-only run cannot write", checkSandbox},
 	{"diff", "the diff has what tools and commands wrote", checkDiff},
+	{"verify", "a failed check goes back to the agent, until it passes", checkVerify},
 	{"restart", "a run outlasts the sidecar, and its result the Harness", checkRestart},
 }
 
@@ -94,6 +95,12 @@ func checkDiff(t *trial) {
 	t.await(run, "completed", "Wrote.")
 	diff := t.do("dsh_get_changes", link.Args{"sessionId": run.Get("sessionId").Str}).Get("diff").Str
 	t.require(strings.Contains(diff, "+by a tool") && strings.Contains(diff, "command.txt"), "the diff is %q", diff)
+}
+
+func checkVerify(t *trial) {
+	run := t.start(link.Args{"verify": "cat fixed.txt"}, model.Say("Done."), model.NextTurn(), model.Write("fixed.txt", "a"), model.Say("Fixed."))
+	verify := t.await(run, "completed", "Fixed.").Get("verify")
+	t.require(verify.Get("passed").Bool() && verify.Get("rounds").Int() == 2, "it should pass in its second round: %s", verify.Raw)
 }
 
 func checkRestart(t *trial) {

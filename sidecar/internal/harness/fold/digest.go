@@ -131,6 +131,9 @@ func (d *Digest) omit(list string, excess int) int {
 	return excess
 }
 
+// FileCount counts the changed files, also those that were cut from the list.
+func (d *Digest) FileCount() int { return len(d.FilesChanged) + d.Omitted["filesChanged"] }
+
 // Tokens counts every token that the models read or wrote, cached ones too.
 func (d *Digest) Tokens() int64 {
 	return d.Usage.Input + d.Usage.Output + d.Usage.CacheRead + d.Usage.CacheWrite

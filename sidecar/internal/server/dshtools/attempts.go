@@ -51,12 +51,13 @@ type AttemptTable struct {
 	Attempts []AttemptRow `json:"attempts,omitempty"`
 }
 
-type attemptsResult struct {
+// AttemptsResult is the result of dsh_run_attempts.
+type AttemptsResult struct {
 	Status string `json:"status"`
 	AttemptTable
-	Cwd     string          `json:"cwd"`
-	Note    string          `json:"note,omitempty"`
-	Pending []*pendingShape `json:"pending,omitempty"`
+	Cwd     string     `json:"cwd"`
+	Note    string     `json:"note,omitempty"`
+	Pending []*Pending `json:"pending,omitempty"`
 	// Text and FilesChanged are the best attempt's.
 	Text         string   `json:"text,omitempty"`
 	FilesChanged []string `json:"filesChanged,omitempty"`
@@ -78,13 +79,13 @@ func (t *tools) runAttempts() toolkit.Tool {
 	}, t.attempts)
 }
 
-func (t *tools) attempts(ctx context.Context, call *toolkit.Call, in attemptsInput) (attemptsResult, error) {
+func (t *tools) attempts(ctx context.Context, call *toolkit.Call, in attemptsInput) (AttemptsResult, error) {
 	wait := t.waitFor(call, in.waitOptions)
 	asked, repeated := t.takeAnswers(ctx, call)
 	if !repeated {
 		started, err := t.startAttempts(ctx, call, &in, wait)
 		if err != nil {
-			return attemptsResult{}, err
+			return AttemptsResult{}, err
 		}
 		if asked.RunID = started.Run.ID; !in.Wait || call.CanDefer {
 			wait = reporting.Wait{}
@@ -92,16 +93,16 @@ func (t *tools) attempts(ctx context.Context, call *toolkit.Call, in attemptsInp
 	}
 	reports, err := t.Engine.Reports.WaitAttempts(ctx, call.Caller, asked.RunID, wait)
 	if err != nil {
-		return attemptsResult{}, err
+		return AttemptsResult{}, err
 	}
 	for i := range reports {
 		if ask := t.askPerson(call, &reports[i]); ask != nil {
-			return attemptsResult{}, ask
+			return AttemptsResult{}, ask
 		}
 	}
 	result := t.attemptsResultOf(call, reports)
-	if !in.Wait && result.Status == statusTimedOut {
-		result.Status = statusStarted
+	if !in.Wait && result.Status == StatusTimedOut {
+		result.Status = StatusStarted
 	}
 	if slices.ContainsFunc(reports, func(report reporting.Report) bool { return report.Active() }) {
 		followUp(call, taskRef{runID: asked.RunID, attempts: true}, in.Wake, reports...)
@@ -125,8 +126,8 @@ func (t *tools) startAttempts(ctx context.Context, call *toolkit.Call, in *attem
 	return t.start(ctx, call, request)
 }
 
-func (t *tools) attemptsResultOf(call *toolkit.Call, reports []reporting.Report) attemptsResult {
-	result := attemptsResult{Status: statusError, AttemptTable: tableOf(reports), Cwd: reports[0].Cwd}
+func (t *tools) attemptsResultOf(call *toolkit.Call, reports []reporting.Report) AttemptsResult {
+	result := AttemptsResult{Status: StatusError, AttemptTable: tableOf(reports), Cwd: reports[0].Cwd}
 	if tree := reports[0].Run.Worktree; tree != nil {
 		result.Cwd = tree.Repo
 	}
@@ -135,20 +136,20 @@ func (t *tools) attemptsResultOf(call *toolkit.Call, reports []reporting.Report)
 	}
 	const waitAgain = "dsh_wait_any with these sessionIds and all: true gives this table when they have ended."
 	switch {
-	case has(statusNeedsInput):
-		result.Status, result.Note = statusNeedsInput, waitAgain
+	case has(StatusNeedsInput):
+		result.Status, result.Note = StatusNeedsInput, waitAgain
 	case slices.ContainsFunc(reports, func(report reporting.Report) bool { return report.Active() }):
-		result.Status, result.Note = statusTimedOut, "Still running. "+waitAgain
+		result.Status, result.Note = StatusTimedOut, "Still running. "+waitAgain
 	case result.Best != "":
-		result.Status, result.Note = statusCompleted, "Take it with dsh_apply_changes; dsh_discard_worktrees removes the worktrees."
-	case has(statusCompleted) && reports[0].Run.Verify.Line == "":
-		result.Status, result.Note = statusCompleted, "Without verify there is no best; compare them with dsh_get_changes."
-	case has(statusCompleted):
-		result.Status, result.Note = statusCompleted, "There is no best: those that passed changed nothing."
-	case has(statusError):
+		result.Status, result.Note = StatusCompleted, "Take it with dsh_apply_changes; dsh_discard_worktrees removes the worktrees."
+	case has(StatusCompleted) && reports[0].Run.Verify.Line == "":
+		result.Status, result.Note = StatusCompleted, "Without verify there is no best; compare them with dsh_get_changes."
+	case has(StatusCompleted):
+		result.Status, result.Note = StatusCompleted, "There is no best: those that passed changed nothing."
+	case has(StatusError):
 		result.Note = "No attempt completed; dsh_wait_session gives each one's error."
 	default:
-		result.Status = statusCancelled
+		result.Status = StatusCancelled
 	}
 	for i := range reports {
 		switch report := &reports[i]; {
@@ -181,23 +182,19 @@ func tableOf(reports []reporting.Report) (table AttemptTable) {
 }
 
 func attemptRowOf(report *reporting.Report) AttemptRow {
-	row, digest := AttemptRow{SessionID: report.SessionID, Status: "running"}, report.SoFar
+	row, digest := AttemptRow{SessionID: report.SessionID, Status: StatusRunning}, report.SoFar
 	if report.NeedsInput {
-		row.Status = statusNeedsInput
+		row.Status = StatusNeedsInput
 	}
 	if outcome := report.Outcome; outcome != nil {
 		row.Status, row.Lines, digest = statusOf(outcome.Verdict), outcome.LinesChanged, outcome.Digest
 		if outcome.Error != nil {
 			row.ErrorCode = string(outcome.Error.Code)
 		}
-		if report.Run.Verify.Passed {
-			row.Verdict = "passed"
-		} else if row.ErrorCode == string(run.CodeVerifyFailed) {
-			row.Verdict = "failed"
-		}
+		row.Verdict = verdictOf(report.Run)
 	}
 	if digest != nil {
-		row.Files, row.Tokens = len(digest.FilesChanged)+digest.Omitted["filesChanged"], digest.Tokens()
+		row.Files, row.Tokens = digest.FileCount(), digest.Tokens()
 		row.Model, row.ElapsedMs = digest.Model, digest.ElapsedMs
 	}
 	if choice := report.Run.Model; choice != nil {

@@ -52,8 +52,8 @@ func (c *checks) addTo(request *admission.Request) {
 	request.Scope = run.Scope{Write: c.WriteScope, Excluded: c.ExcludedPaths}
 }
 
-// commandShape is how a setup or verify command last ended.
-type commandShape struct {
+// CommandResult is how a setup or verify command last ended.
+type CommandResult struct {
 	Command  string `json:"command"`
 	Passed   bool   `json:"passed"`
 	ExitCode *int   `json:"exitCode"`
@@ -62,7 +62,7 @@ type commandShape struct {
 	Rounds   int    `json:"rounds"`
 }
 
-func commandOf(command *run.Command) *commandShape {
+func commandOf(command *run.Command) *CommandResult {
 	const lineChars = 200
 	if command.Line == "" {
 		return nil
@@ -71,8 +71,20 @@ func commandOf(command *run.Command) *commandShape {
 	if command.Passed {
 		size = passedOutputBytes
 	}
-	return &commandShape{
+	return &CommandResult{
 		Command: textcut.Ellipsis(command.Line, lineChars), Passed: command.Passed, ExitCode: command.ExitCode, TimedOut: command.TimedOut,
 		Output: textcut.TailBytes(command.Output, size), Rounds: command.Rounds,
+	}
+}
+
+// verdictOf is "passed" or "failed" for a run in which the verify command had the last word, and otherwise "".
+func verdictOf(record *run.Record) string {
+	switch outcome := record.Outcome; {
+	case outcome != nil && record.Verify.Passed:
+		return "passed"
+	case outcome != nil && outcome.Error != nil && outcome.Error.Code == run.CodeVerifyFailed:
+		return "failed"
+	default:
+		return ""
 	}
 }

@@ -41,10 +41,11 @@ type rowShape struct {
 	// Parent is set for a subagent's session.
 	Parent string `json:"parentSessionId,omitempty"`
 	ownership
-	*fullRow
+	*FullRow
 }
 
-type fullRow struct {
+// FullRow is what the full view adds to a listed session.
+type FullRow struct {
 	Cwd   string `json:"cwd"`
 	Live  bool   `json:"live"`
 	Blank bool   `json:"blank"`
@@ -57,7 +58,8 @@ type rowsShape struct {
 	Sessions       []rowShape `json:"sessions"`
 }
 
-type listResult struct {
+// SessionList is the result of dsh_list_sessions.
+type SessionList struct {
 	Total           int    `json:"total"`
 	NextCursor      int    `json:"nextCursor,omitempty"`
 	IncludeArchived bool   `json:"includeArchived"`
@@ -84,7 +86,7 @@ func rowsOf(listing *browse.Listing, caller access.Caller, full, includeArchived
 			row.Parent = session.ParentID
 		}
 		if full {
-			row.fullRow = &fullRow{Cwd: session.Cwd, Live: session.Live, Blank: session.Blank}
+			row.FullRow = &FullRow{Cwd: session.Cwd, Live: session.Live, Blank: session.Blank}
 		}
 		return row
 	})
@@ -108,11 +110,11 @@ func (t *tools) listSessions() toolkit.Tool {
 			toolkit.Boolean("running", "Only running sessions, or only idle ones."),
 			toolkit.Enum("view", "full adds cwd, live and blank.", "index", "full").Default("index"),
 		),
-	}, func(ctx context.Context, call *toolkit.Call, in listInput) (listResult, error) {
+	}, func(ctx context.Context, call *toolkit.Call, in listInput) (SessionList, error) {
 		listing, err := t.Engine.Browse.List(ctx, call.Caller, browse.ListRequest{
 			Filter: browse.Filter(in.filterInput), Query: in.Query, Running: in.Running, Offset: in.Cursor, Limit: in.Limit,
 		})
-		result := listResult{
+		result := SessionList{
 			Total: listing.Total, IncludeArchived: in.IncludeArchived, View: in.View, Query: in.Query, Running: in.Running,
 			Mine: in.Owner == "" && listing.OwnerID != "", Owner: in.Owner, Caller: call.Caller.ID,
 			rowsShape: rowsOf(&listing, call.Caller, in.View == "full", in.IncludeArchived),

@@ -18,7 +18,8 @@ import (
 
 const defaultReasonChars = 240
 
-type pendingShape struct {
+// Pending is a session's open approvals and questions.
+type Pending struct {
 	Count     int             `json:"count"`
 	Approvals []approvalShape `json:"approvals,omitempty"`
 	Questions []questionShape `json:"questions,omitempty"`
@@ -49,8 +50,8 @@ type questionShape struct {
 	requestShape
 }
 
-func pendingOf(sessionID string, all []approval.Pending, reasonChars int) *pendingShape {
-	shape := &pendingShape{Count: len(all)}
+func pendingOf(sessionID string, all []approval.Pending, reasonChars int) *Pending {
+	shape := &Pending{Count: len(all)}
 	for i := range all {
 		pending := &all[i]
 		request := requestShape{RequestID: pending.ID, CallID: pending.CallID, Seq: pending.Seq, Answerable: pending.Answerable}
@@ -116,7 +117,8 @@ type listRequestsInput struct {
 	ReasonChars    int  `json:"reasonChars"`
 }
 
-type listRequestsResult struct {
+// RequestList is the result of dsh_list_requests.
+type RequestList struct {
 	Count           int               `json:"count"`
 	Scanned         int               `json:"scanned"`
 	VisibleSessions *int              `json:"visibleSessions,omitempty"`
@@ -130,7 +132,7 @@ type sessionRequests struct {
 	Title     string        `json:"title,omitempty"`
 	Running   *bool         `json:"running,omitempty"`
 	Owner     *ownerShape   `json:"owner,omitempty"`
-	Pending   *pendingShape `json:"pending"`
+	Pending   *Pending      `json:"pending"`
 	Settled   *settledShape `json:"settled,omitempty"`
 }
 
@@ -153,11 +155,11 @@ func (t *tools) listRequests() toolkit.Tool {
 	}, t.requests)
 }
 
-func (t *tools) requests(ctx context.Context, call *toolkit.Call, in listRequestsInput) (listRequestsResult, error) {
+func (t *tools) requests(ctx context.Context, call *toolkit.Call, in listRequestsInput) (RequestList, error) {
 	found, err := t.Engine.Browse.Requests(ctx, call.Caller, browse.RequestsQuery{
 		Filter: browse.Filter(in.filterInput), SessionID: in.SessionID, Settled: in.IncludeSettled, Scan: in.Scan, Limit: in.Limit,
 	})
-	result := listRequestsResult{Count: len(found.Sessions), Scanned: found.Scanned, IncludeSettled: in.IncludeSettled}
+	result := RequestList{Count: len(found.Sessions), Scanned: found.Scanned, IncludeSettled: in.IncludeSettled}
 	var open []approval.Pending
 	result.Sessions = mapped(found.Sessions, func(session *browse.SessionRequests) sessionRequests {
 		open = append(open, session.Pending...)

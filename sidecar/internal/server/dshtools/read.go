@@ -78,7 +78,7 @@ type readResult struct {
 	Roles             []string       `json:"roles,omitempty"`
 	Window            windowShape    `json:"window"`
 	NextOffset        int            `json:"nextOffset,omitempty"`
-	Pending           *pendingShape  `json:"pending,omitempty"`
+	Pending           *Pending       `json:"pending,omitempty"`
 	TruncatedMessages int            `json:"truncatedMessages,omitempty"`
 	Note              string         `json:"note,omitempty"`
 	Messages          []messageShape `json:"messages"`

@@ -15,16 +15,13 @@ import (
 	"dsh-mcp/sidecar/internal/store"
 )
 
-const (
-	statusRunning = "running"
-	needsChars    = 120
-)
+const needsChars = 120
 
 // verdictsOf has the verdicts behind each status of a listed run. "" is all, and no verdict yet.
 var verdictsOf = map[string][]run.Verdict{
 	"":            {"", run.Completed, run.Cancelled, run.Failed, run.Incomplete},
-	statusRunning: {""}, statusNeedsInput: {""},
-	statusCompleted: {run.Completed}, statusCancelled: {run.Cancelled}, statusError: {run.Failed, run.Incomplete},
+	StatusRunning: {""}, StatusNeedsInput: {""},
+	StatusCompleted: {run.Completed}, StatusCancelled: {run.Cancelled}, StatusError: {run.Failed, run.Incomplete},
 }
 
 type listRunsInput struct {
@@ -47,6 +44,8 @@ type RunRow struct {
 	RunID     string `json:"runId"`
 	SessionID string `json:"sessionId"`
 	Status    string `json:"status"`
+	// Verdict is the verify command's.
+	Verdict string `json:"verdict,omitempty"`
 	// Needs says what the run is waiting for, and Error why it failed or was stopped.
 	Needs     string `json:"needs,omitempty"`
 	Error     string `json:"error,omitempty"`
@@ -79,7 +78,7 @@ func (t *tools) listRuns() toolkit.Tool {
 		Params: []toolkit.Param{
 			toolkit.String("cwd", "Only runs in or under this directory."),
 			sinceParam(),
-			toolkit.Enum("status", "", statusRunning, statusNeedsInput, statusCompleted, statusCancelled, statusError).Strict(),
+			toolkit.Enum("status", "", StatusRunning, StatusNeedsInput, StatusCompleted, StatusCancelled, StatusError).Strict(),
 			toolkit.String("runId", "The start of an id."),
 			toolkit.Integer("limit", "").Range(1, 50).Default(20),
 			toolkit.String("cursor", ""),
@@ -92,8 +91,8 @@ func (t *tools) listRuns() toolkit.Tool {
 		if _, err := fmt.Sscanf(cmp.Or(in.Cursor, "0-0")+"\n", "%d-%d\n", &query.After.StartedAt, &query.After.Serial); err != nil {
 			return list, fault.New(fault.Invalid, "cursor %.40q is not a nextCursor of this tool; leave it out for the first page", in.Cursor)
 		}
-		if in.Status == statusRunning || in.Status == statusNeedsInput {
-			query.Asking = new(in.Status == statusNeedsInput)
+		if in.Status == StatusRunning || in.Status == StatusNeedsInput {
+			query.Asking = new(in.Status == StatusNeedsInput)
 		}
 		page, more, err := t.Engine.Browse.Runs(ctx, call.Caller, query)
 		if list.Runs = mapped(page, runRowOf); more {
@@ -105,12 +104,13 @@ func (t *tools) listRuns() toolkit.Tool {
 
 func runRowOf(listed *browse.ListedRun) RunRow {
 	row := RunRow{
-		RunID: listed.ID, SessionID: listed.SessionID, Status: statusRunning, Title: listed.Title, Folder: listed.Folder,
+		RunID: listed.ID, SessionID: listed.SessionID, Status: StatusRunning, Title: listed.Title, Folder: listed.Folder,
 		Client: listed.CallerID, StartedAt: isotime.FromMs(listed.StartedAt), Error: listed.StoppedBy, Applied: listed.Applied,
+		Verdict: verdictOf(&listed.Record),
 	}
 	if len(listed.Pending) > 0 {
 		first := &listed.Pending[0]
-		row.Status, row.Needs = statusNeedsInput, "approval: "+cmp.Or(first.Command, first.Reason)
+		row.Status, row.Needs = StatusNeedsInput, "approval: "+cmp.Or(first.Command, first.Reason)
 		if !first.IsApproval() {
 			row.Needs = "answer: " + first.Questions[0].Question
 		}
@@ -121,7 +121,7 @@ func runRowOf(listed *browse.ListedRun) RunRow {
 			row.Error = string(outcome.Error.Code)
 		}
 		if digest := outcome.Digest; digest != nil {
-			row.Files, row.Tokens = new(len(digest.FilesChanged)+digest.Omitted["filesChanged"]), new(digest.Tokens())
+			row.Files, row.Tokens = new(digest.FileCount()), new(digest.Tokens())
 		}
 	}
 	return row

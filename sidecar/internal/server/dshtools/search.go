@@ -21,7 +21,8 @@ type searchInput struct {
 	SnippetChars int      `json:"snippetChars"`
 }
 
-type searchResult struct {
+// SearchResult is the result of dsh_search_sessions.
+type SearchResult struct {
 	Query             string       `json:"query"`
 	Scope             string       `json:"scope"`
 	Scanned           int          `json:"scanned"`
@@ -58,12 +59,12 @@ func (t *tools) searchSessions() toolkit.Tool {
 			toolkit.Integer("perSession", "Most matching messages of one session.").Range(1, 20).Default(2),
 			toolkit.Integer("snippetChars", "Length of each snippet.").Range(40, 2000).Default(200),
 		}, filterParams()...),
-	}, func(ctx context.Context, call *toolkit.Call, in searchInput) (searchResult, error) {
+	}, func(ctx context.Context, call *toolkit.Call, in searchInput) (SearchResult, error) {
 		found, err := t.Engine.Browse.Search(ctx, call.Caller, &browse.SearchRequest{
 			Filter: browse.Filter(in.filterInput), Query: in.Query, Titles: in.Scope != "messages", Messages: in.Scope != "title",
 			SessionIDs: in.SessionIDs, Scan: in.Scan, Limit: in.Limit, PerSession: in.PerSession, SnippetChars: in.SnippetChars,
 		})
-		return searchResult{
+		return SearchResult{
 			Query: in.Query, Scope: in.Scope, Scanned: found.Scanned, CandidateSessions: found.Candidates,
 			VisibleSessions: found.Visible, MatchCount: len(found.Matches), Truncated: found.More,
 			Incomplete: found.Unsearched+len(found.Unreadable) > 0, Note: searchNote(&found), Matches: mapped(found.Matches, matchOf),

@@ -27,7 +27,7 @@ func (r *turnResult) fit(size int) {
 	}
 	text, output, digest := r.Text, r.Output, r.Digest
 	r.Text, r.Digest = "", nil
-	for _, command := range []*commandShape{r.Setup, r.Verify} {
+	for _, command := range []*CommandResult{r.Setup, r.Verify} {
 		if command != nil {
 			command.Output = textcut.TailJSON(command.Output, size/5)
 		}
@@ -53,7 +53,7 @@ type briefResult struct {
 }
 
 // share fits whole results into one reply. As many as can have a part of it, and the others are brief.
-func share(results []waitResult, room int) (shared []any, briefs int) {
+func share(results []WaitResult, room int) (shared []any, briefs int) {
 	for i := range results {
 		result, later := &results[i], len(results)-i-1
 		size := func() int { return nestedSize(result, 2) }

@@ -14,14 +14,16 @@ import (
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
+// The statuses of a run. Only lists and tables have StatusRunning.
 const (
-	statusStarted    = "started"
-	statusCompleted  = "completed"
-	statusCancelled  = "cancelled"
-	statusError      = "error"
-	statusTimedOut   = "timedOut"
-	statusIdle       = "idle"
-	statusNeedsInput = "needsInput"
+	StatusRunning    = "running"
+	StatusStarted    = "started"
+	StatusCompleted  = "completed"
+	StatusCancelled  = "cancelled"
+	StatusError      = "error"
+	StatusTimedOut   = "timedOut"
+	StatusIdle       = "idle"
+	StatusNeedsInput = "needsInput"
 )
 
 // turnResult is what starting and waiting give. Ids and status come first, since clients cut ends.
@@ -37,12 +39,12 @@ type turnResult struct {
 	Parked        bool            `json:"parked,omitempty"`
 	Stalled       bool            `json:"stalled,omitempty"`
 	Note          string          `json:"note,omitempty"`
-	Pending       *pendingShape   `json:"pending,omitempty"`
+	Pending       *Pending        `json:"pending,omitempty"`
 	Open          []string        `json:"open,omitempty"`
 	Jobs          []run.Job       `json:"jobs,omitempty"`
 	Goal          *run.GoalResult `json:"goal,omitempty"`
-	Setup         *commandShape   `json:"setup,omitempty"`
-	Verify        *commandShape   `json:"verify,omitempty"`
+	Setup         *CommandResult  `json:"setup,omitempty"`
+	Verify        *CommandResult  `json:"verify,omitempty"`
 	Cwd           string          `json:"cwd,omitempty"`
 	// Sandboxed is set only if it is false.
 	Sandboxed *bool           `json:"sandboxed,omitempty"`
@@ -76,7 +78,7 @@ func (r *turnResult) note(format string, args ...any) {
 // started reduces a result to what a caller who did not wait is told.
 func (r turnResult) started() turnResult {
 	return turnResult{
-		SessionID: r.SessionID, Status: statusStarted, RunID: r.RunID, RequestID: r.RequestID, Running: true,
+		SessionID: r.SessionID, Status: StatusStarted, RunID: r.RunID, RequestID: r.RequestID, Running: true,
 		Cwd: r.Cwd, Sandboxed: r.Sandboxed, Worktree: r.Worktree, PermissionPreset: r.PermissionPreset, ownership: r.ownership,
 		Note: strings.TrimSpace(r.lowered + " Call dsh_wait_session with this sessionId and runId for the answer."),
 	}
@@ -100,9 +102,9 @@ func turnResultOf(call *toolkit.Call, report *reporting.Report, maxChars *int) t
 	case report.Idle:
 		result.setIdle(report)
 	case report.NeedsInput:
-		result.Status = statusNeedsInput
+		result.Status = StatusNeedsInput
 	case report.Active():
-		if result.Status = statusTimedOut; report.SoFar != nil && report.SoFar.FilesFrom != "" {
+		if result.Status = StatusTimedOut; report.SoFar != nil && report.SoFar.FilesFrom != "" {
 			result.Digest = report.SoFar
 		}
 		result.note("Still running (%s); only the wait has ended. Call dsh_wait_session to go on waiting.", report.Activity)
@@ -171,16 +173,16 @@ func (r *turnResult) setOutcome(outcome *run.Outcome) {
 func statusOf(verdict run.Verdict) string {
 	switch verdict {
 	case run.Completed:
-		return statusCompleted
+		return StatusCompleted
 	case run.Cancelled:
-		return statusCancelled
+		return StatusCancelled
 	default:
-		return statusError
+		return StatusError
 	}
 }
 
 func (r *turnResult) setIdle(report *reporting.Report) {
-	r.Status = statusIdle
+	r.Status = StatusIdle
 	switch {
 	case report.Unknown:
 		r.note("There is no such session; dsh_list_sessions shows the ids.")

@@ -52,7 +52,8 @@ type waitInput struct {
 	Narrated *int   `json:"narrated"`
 }
 
-type waitResult struct {
+// WaitResult is the result of dsh_wait_session, and has all of dsh_run_prompt's.
+type WaitResult struct {
 	turnResult
 	Listed        *bool          `json:"listed,omitempty"`
 	WaitedMs      int64          `json:"waitedMs"`
@@ -61,8 +62,8 @@ type waitResult struct {
 	Messages      []messageShape `json:"messages,omitzero"`
 }
 
-func waitResultOf(call *toolkit.Call, report *reporting.Report, maxChars *int) waitResult {
-	result := waitResult{turnResult: turnResultOf(call, report, maxChars), WaitedMs: time.Since(call.Arrived).Milliseconds()}
+func waitResultOf(call *toolkit.Call, report *reporting.Report, maxChars *int) WaitResult {
+	result := WaitResult{turnResult: turnResultOf(call, report, maxChars), WaitedMs: time.Since(call.Arrived).Milliseconds()}
 	result.ownership = ownershipOf(report.Owner, call.Caller)
 	if report.Unknown {
 		result.Listed = new(false)
@@ -86,16 +87,16 @@ func (t *tools) waitSession() toolkit.Tool {
 	}, t.wait)
 }
 
-func (t *tools) wait(ctx context.Context, call *toolkit.Call, in waitInput) (waitResult, error) {
+func (t *tools) wait(ctx context.Context, call *toolkit.Call, in waitInput) (WaitResult, error) {
 	if asked, repeated := t.takeAnswers(ctx, call); repeated && in.RunID == "" {
 		in.RunID = asked.RunID
 	}
 	report, err := t.report(ctx, call, in)
 	if err != nil {
-		return waitResult{}, err
+		return WaitResult{}, err
 	}
 	if ask := t.askPerson(call, &report); ask != nil {
-		return waitResult{}, ask
+		return WaitResult{}, ask
 	}
 	t.notePage(call, report.SessionID, report.Pending)
 	var narration []string
@@ -108,7 +109,7 @@ func (t *tools) wait(ctx context.Context, call *toolkit.Call, in waitInput) (wai
 	if in.Limit > 0 && !report.Unknown {
 		transcript, err := t.Engine.Browse.Transcript(ctx, call.Caller, in.SessionID)
 		if err != nil {
-			return waitResult{}, err
+			return WaitResult{}, err
 		}
 		all := transcript.Messages
 		result.TotalMessages, result.Messages = new(len(all)), messagesOf(all[max(0, len(all)-in.Limit):], 0)
@@ -140,7 +141,8 @@ type waitAnyInput struct {
 	All        bool     `json:"all"`
 }
 
-type waitAnyResult struct {
+// WaitAnyResult is the result of dsh_wait_any.
+type WaitAnyResult struct {
 	StillRunning []string `json:"stillRunning"`
 	AttemptTable
 	Results []any `json:"results"`
@@ -158,7 +160,7 @@ func (t *tools) waitAny() toolkit.Tool {
 			timeoutParam(),
 			maxCharsParam(),
 		},
-	}, func(ctx context.Context, call *toolkit.Call, in waitAnyInput) (waitAnyResult, error) {
+	}, func(ctx context.Context, call *toolkit.Call, in waitAnyInput) (WaitAnyResult, error) {
 		var ids []string
 		for _, id := range in.SessionIDs {
 			if !slices.Contains(ids, id) {
@@ -166,7 +168,7 @@ func (t *tools) waitAny() toolkit.Tool {
 			}
 		}
 		reports, err := t.Engine.Reports.WaitAny(ctx, call.Caller, ids, in.All, t.waitFor(call, in.waitOptions))
-		result := waitAnyResult{StillRunning: []string{}}
+		result := WaitAnyResult{StillRunning: []string{}}
 		if worthATable(reports) {
 			result.AttemptTable = tableOf(reports)
 		}
@@ -189,7 +191,7 @@ func (t *tools) waitAny() toolkit.Tool {
 
 // resultsOf lets several results share the room of one, unless maxChars says how much to give of each.
 func resultsOf(call *toolkit.Call, reports []*reporting.Report, maxChars *int, room int) []any {
-	results := mapped(reports, func(report **reporting.Report) waitResult {
+	results := mapped(reports, func(report **reporting.Report) WaitResult {
 		return waitResultOf(call, *report, cmp.Or(maxChars, new(0)))
 	})
 	if maxChars != nil {

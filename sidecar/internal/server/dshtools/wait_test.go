@@ -45,16 +45,16 @@ func TestHowLongAWaitLasts(t *testing.T) {
 }
 
 // largeResult has more of everything than a page holds.
-func largeResult(output string) waitResult {
+func largeResult(output string) WaitResult {
 	digest := &fold.Digest{Omitted: map[string]int{"commands": 5}}
 	for i := range 40 {
 		digest.FilesChanged = append(digest.FilesChanged, fmt.Sprint("some/long/directory/file", i))
 		digest.Commands = append(digest.Commands, fold.Command{Command: fmt.Sprint(strings.Repeat("中", 150), i), Output: strings.Repeat("\x1b", 100)})
 		digest.Decisions = append(digest.Decisions, fold.Decision{Request: strings.Repeat("x", 200)})
 	}
-	return waitResult{turnResult: turnResult{
-		SessionID: "session-" + uuid.NewString(), Status: statusCompleted, Text: strings.Repeat("中\"\n", pageBytes) + "end",
-		Output: json.RawMessage(output), Digest: digest, Verify: &commandShape{Output: strings.Repeat("x", 4000)},
+	return WaitResult{turnResult: turnResult{
+		SessionID: "session-" + uuid.NewString(), Status: StatusCompleted, Text: strings.Repeat("中\"\n", pageBytes) + "end",
+		Output: json.RawMessage(output), Digest: digest, Verify: &CommandResult{Output: strings.Repeat("x", 4000)},
 	}}
 }
 
@@ -84,12 +84,12 @@ func TestAResultFitsItsCallersPage(t *testing.T) {
 
 func TestAnyNumberOfResultsShareOnePage(t *testing.T) {
 	for _, count := range []int{1, 3, 8, 30, mostSessionsAwaited} {
-		results := make([]waitResult, count)
+		results := make([]WaitResult, count)
 		for i := range results {
 			results[i] = largeResult(`"` + strings.Repeat("x", 60_000) + `"`)
 		}
 		shared, briefs := share(results, pageBytes-cutNoteBytes)
-		reply := encoded(waitAnyResult{Results: shared})
+		reply := encoded(WaitAnyResult{Results: shared})
 		if len(reply) > pageBytes || len(shared) != count || briefs == count || count <= 8 && briefs > 0 {
 			t.Errorf("%d results take %d bytes, and %d are brief", count, len(reply), briefs)
 		}
