@@ -33,7 +33,10 @@ func TestAttemptsPrintTheBestIDAlone(t *testing.T) {
 	rig.Equal(t, exit.Stdout, ids[0]+"\n")
 	rig.Equal(t, strings.Count(exit.Stderr, "completed  passed"), 2)
 	rig.Equal(t, expect(t, h, 0, "wait", ids[0], ids[1]).Stdout, exit.Stdout)
-	rig.Expect(t, h.MCP(t).Call(t, "dsh_list_runs", rig.Object{"cwd": repo}), "runs.#.verdict", []string{"passed", "passed"})
+	rig.Contains(t, expect(t, h, 0, "apply", ids[0][:16]).Stderr, "Verified")
+	rig.Contains(t, rig.ReadFile(t, filepath.Join(repo, "sum.go")), "a + b")
+	rig.Expect(t, h.MCP(t).Call(t, "dsh_list_runs", rig.Object{"cwd": repo}).Get("runs"),
+		"#.verdict", []string{"passed", "passed"}, "#(applied==true)#.sessionId", ids[:1])
 }
 
 func TestAVerifyThatStillFailsExitsWith7(t *testing.T) {

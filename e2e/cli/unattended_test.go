@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"dsh-mcp/e2e/internal/rig"
 	"dsh-mcp/internal/model"
 )
@@ -86,4 +88,25 @@ func TestTheMorningAfter(t *testing.T) {
 	rig.Expect(t, expectJSON(t, h, 0, "usage", "--by", "repo").Get(`groups.#(name=="`+repo+`")`),
 		"runs", 3, "inputTokens", 1400, "cacheReadTokens", 30_000, "outputTokens", 60)
 	rig.Contains(t, expect(t, h, 0, "usage", "--by", "client").Stdout, "CACHED", "an-editor", "30,000")
+}
+
+func TestLastIsARunInPlaceAndASessionInAWorktree(t *testing.T) {
+	t.Parallel()
+	h, repo := shared(t), rig.TempDir(t)
+	expectOf(t, h.Exec("git", "init", "-q", repo), 0)
+	here := func(args ...string) string {
+		t.Helper()
+		cmd := h.Command(t, args...)
+		cmd.Dir = repo
+		return expectOf(t, cmd, 0).Stdout
+	}
+	write := func(name string) string { return model.Script(model.Write(name, "x")) }
+	here("run", write("a"))
+	here("run", "--session", "last", write("b"))
+	rig.Equal(t, here("undo", "last"), "deleted  b\n")
+	here("run", "--worktree", write("c"))
+	here("run", "--session", "last", write("d"))
+	rig.Equal(t, here("apply", "last"), "added    c\nadded    d\n")
+	here("discard", "last")
+	rig.Expect(t, gjson.Parse(here("runs", "--here", "--json")).Get("runs"), "#.applied", []bool{true, true, false}, "#.worktree", []bool{true, true})
 }

@@ -45,7 +45,11 @@ func (a *app) moveCommand(tool string, cmd *cobra.Command) *cobra.Command {
 		if cmd.Flags().Changed("run") && strings.TrimSpace(flags.run) == "" {
 			return usageErrorf("--run is empty; leave it out to take all of the session's runs")
 		}
-		return a.move(cmd.Context(), tool, strings.TrimSpace(args[0]), flags)
+		named, err := a.resolveChange(cmd.Context(), args[0], flags.run)
+		if err != nil {
+			return err
+		}
+		return a.move(cmd.Context(), tool, named, flags)
 	}
 	cmd.Flags().StringVar(&flags.run, "run", "", "only the run with this `id`")
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "only tell what would happen")
@@ -53,13 +57,13 @@ func (a *app) moveCommand(tool string, cmd *cobra.Command) *cobra.Command {
 	return a.connected(cmd)
 }
 
-func (a *app) move(ctx context.Context, tool, sessionID string, flags moveFlags) error {
+func (a *app) move(ctx context.Context, tool string, named target, flags moveFlags) error {
 	r, err := call[struct {
 		dshtools.Moved
 		Verified bool
 		Note     string
 	}](ctx, a.client(), link.Call{
-		Tool: tool, Args: given(link.Args{"sessionId": sessionID, "runId": flags.run, "dryRun": flags.dryRun, "markers": flags.markers}),
+		Tool: tool, Args: given(link.Args{"sessionId": named.sessionID, "runId": named.runID, "dryRun": flags.dryRun, "markers": flags.markers}),
 	})
 	if err != nil {
 		return err
@@ -103,7 +107,11 @@ func (a *app) discardCommand() *cobra.Command {
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: a.completeSession,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			request := link.Call{Tool: "dsh_discard_worktrees", Args: link.Args{"sessionIds": args}, Repeatable: true}
+			ids, err := a.resolveSessions(cmd.Context(), args)
+			if err != nil {
+				return err
+			}
+			request := link.Call{Tool: "dsh_discard_worktrees", Args: link.Args{"sessionIds": ids}, Repeatable: true}
 			return show(cmd.Context(), a, a.client(), request, func(result dshtools.Discarded) {
 				for _, removed := range result.Removed {
 					a.printRemoved([]string{removed.Path}, strings.Fields(removed.KeptBranch))

@@ -34,7 +34,7 @@ func (a *app) changesCommand() *cobra.Command {
 		},
 		ValidArgsFunction: a.completeSession,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			named, err := a.resolveWithRun(cmd.Context(), args[0], runID)
+			named, err := a.resolveChange(cmd.Context(), args[0], runID)
 			if err != nil {
 				return err
 			}

@@ -20,7 +20,10 @@ const (
 )
 
 // target is what an id on the command line names. runID is empty if that is a whole session.
-type target struct{ sessionID, runID string }
+type target struct {
+	sessionID, runID string
+	inWorktree       bool
+}
 
 // resolve reads "last", or the id of a session or a run, or the start of one. What matches nothing
 // is taken for a session's id, so that each command reports that in its own way.
@@ -55,6 +58,29 @@ func (a *app) resolveWithRun(ctx context.Context, id, runFlag string) (target, e
 		named.runID, err = a.resolveRun(ctx, runFlag)
 	}
 	return named, err
+}
+
+// resolveChange is [app.resolveWithRun] for a change. The runs in a worktree build on each other, so
+// there only the flag picks one out.
+func (a *app) resolveChange(ctx context.Context, id, runFlag string) (target, error) {
+	named, err := a.resolveWithRun(ctx, id, runFlag)
+	if named.inWorktree && strings.TrimSpace(runFlag) == "" {
+		named.runID = ""
+	}
+	return named, err
+}
+
+// resolveSessions returns the session that each of ids names.
+func (a *app) resolveSessions(ctx context.Context, ids []string) ([]string, error) {
+	sessions := make([]string, len(ids))
+	for i, id := range ids {
+		named, err := a.resolve(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		sessions[i] = named.sessionID
+	}
+	return sessions, nil
 }
 
 func isUUID(id string) bool { return len(id) == uuidLength && uuid.Validate(id) == nil }
@@ -98,7 +124,7 @@ func (a *app) runsNamed(ctx context.Context, id string) ([]target, error) {
 	}
 	var found []target
 	for _, r := range list.value.Runs {
-		found = append(found, target{sessionID: r.SessionID, runID: r.RunID})
+		found = append(found, target{sessionID: r.SessionID, runID: r.RunID, inWorktree: r.Worktree})
 	}
 	return found, err
 }

@@ -36,16 +36,16 @@ func (a *app) waitCommand() *cobra.Command {
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
 			f := a.newFollower(timeout)
-			var ids []string
-			for _, id := range args {
-				var err error
-				if f.target, err = a.resolveWithRun(ctx, id, runID); err != nil {
+			if len(args) > 1 {
+				ids, err := a.resolveSessions(ctx, args)
+				if err != nil {
 					return err
 				}
-				ids = append(ids, f.sessionID)
-			}
-			if len(ids) > 1 {
 				return f.followSeveral(ctx, ids)
+			}
+			var err error
+			if f.target, err = a.resolveWithRun(ctx, args[0], runID); err != nil {
+				return err
 			}
 			return f.follow(ctx)
 		},

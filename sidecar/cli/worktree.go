@@ -39,6 +39,11 @@ func (a *app) worktreeCommand() *cobra.Command {
 			case force && all == (len(names) > 0):
 				return usageErrorf("--force deletes unsaved work, so it needs either the worktrees' names, or --all for those of every repository")
 			}
+			// A path or a branch starts no id, and so stays as it is.
+			names, err := a.resolveSessions(cmd.Context(), names)
+			if err != nil {
+				return err
+			}
 			return a.prune(cmd.Context(), link.Args{"names": names, "all": all, "force": force})
 		},
 	}

@@ -26,8 +26,9 @@ type RunsQuery struct {
 type ListedRun struct {
 	store.ListedRun
 	// Title is its session's.
-	Title   string
-	Pending []approval.Pending
+	Title      string
+	Pending    []approval.Pending
+	InWorktree bool
 	// Applied says whether its change is in Folder. It is nil for a run that worked there, until an undo.
 	Applied *bool
 }
@@ -45,9 +46,11 @@ func (b *Browser) Runs(ctx context.Context, caller access.Caller, query RunsQuer
 	for i := range page {
 		listed := &page[i]
 		listed.Title = b.titleOf(ctx, listed.SessionID)
+		_, listed.InWorktree = b.Auth.Git.Holding(listed.Cwd)
+		listed.InWorktree = listed.InWorktree || b.Auth.Git.Removed(listed.Cwd)
 		if landing, found := landings[listed.ID]; found {
 			listed.Applied = new(landing.Applied && !landing.Partial)
-		} else if _, apart := b.Auth.Git.Holding(listed.Cwd); apart || b.Auth.Git.Removed(listed.Cwd) {
+		} else if listed.InWorktree {
 			listed.Applied = new(false)
 		}
 	}

@@ -51,6 +51,7 @@ type RunRow struct {
 	Error     string `json:"error,omitempty"`
 	Title     string `json:"title,omitempty"`
 	Folder    string `json:"folder"`
+	Worktree  bool   `json:"worktree,omitempty"`
 	Client    string `json:"client"`
 	StartedAt string `json:"startedAt"`
 	Files     *int   `json:"files,omitempty"`
@@ -106,7 +107,7 @@ func runRowOf(listed *browse.ListedRun) RunRow {
 	row := RunRow{
 		RunID: listed.ID, SessionID: listed.SessionID, Status: StatusRunning, Title: listed.Title, Folder: listed.Folder,
 		Client: listed.CallerID, StartedAt: isotime.FromMs(listed.StartedAt), Error: listed.StoppedBy, Applied: listed.Applied,
-		Verdict: verdictOf(&listed.Record),
+		Verdict: verdictOf(&listed.Record), Worktree: listed.InWorktree,
 	}
 	if len(listed.Pending) > 0 {
 		first := &listed.Pending[0]
