@@ -59,7 +59,7 @@ func TestTheTypeScriptSDK(t *testing.T) {
 				plan["url"], plan["command"] = nil, endpoint.Get("stdioCommand").Value()
 			}
 			seen := runSDK(t, h, endpoint.Get("token").Str, plan)
-			rig.Equal(t, seen.Get("[server.name,tools,errors]").Raw, `["dsh-mcp-server",25,[]]`)
+			rig.Equal(t, seen.Get("[server.name,tools,errors]").Raw, `["dsh-mcp-server",`+endpoint.Get("tools.#").Raw+`,[]]`)
 			rig.Equal(t, gjson.Get(seen.Get("resource").Str, "caller.[name,version]").Raw, `["`+name+`","1.0"]`)
 			rig.Equal(t, seen.Get("results.1.isError").Bool(), true)
 			rig.Contains(t, seen.Get("results.1.content.0.text").Str, "was not found")
