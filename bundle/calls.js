@@ -96,9 +96,10 @@ export const hostCalls = {
     if (!content?.length) throw new Refusal('bad-request', 'a prompt needs content')
     const parts = content.map((/** @type {any} */ part) => (part.type === 'text' ? { text: '', ...part } : part))
     const store = storer(harness)
-    return write(harness, sessionId, signal, async ({ session }) => {
+    return write(harness, sessionId, signal, async (agent) => {
+      harness.inherited.follow(agent)
       await harness.line.prompt(requestId, { sessionId, mode: steer ? 'steer' : 'queue', content: parts })
-      await store(session)
+      await store(agent.session)
     })
   },
 
@@ -148,7 +149,9 @@ export const hostCalls = {
   commands: async (harness, { sessionId }) => harness.service('commands').list(await harness.line.wake(sessionId)),
 
   async runCommand(harness, { sessionId, line }, signal) {
-    const ran = await harness.service('commands').execute(await harness.line.wake(sessionId), line, [], signal)
+    const agent = await harness.line.wake(sessionId)
+    harness.inherited.follow(agent)
+    const ran = await harness.service('commands').execute(agent, line, [], signal)
     if (!ran) throw new Refusal('unknown-command', 'the session has no such slash command')
     return { commandId: ran.commandId, ...ran.result }
   },

@@ -3,6 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises'
 import { Asking } from './asking.js'
 import { Caches } from './caches.js'
 import { Feed } from './feed.js'
+import { Inherited } from './inherited.js'
 import { Jobs } from './jobs.js'
 import { ApiProxyLine } from './line-api-proxy.js'
 import { SessionControllerLine } from './line-session-controller.js'
@@ -45,6 +46,7 @@ export class Harness {
     this.outcomes = new Outcomes(this)
     this.caches = new Caches(this)
     this.withheld = new Withheld(this)
+    this.inherited = new Inherited(this)
     this.asking = new Asking(this)
     this.lines = [new SessionControllerLine(this), new ApiProxyLine(this)]
   }

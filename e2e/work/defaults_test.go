@@ -45,6 +45,15 @@ func TestASandboxHoldsOrTheCallIsRefused(t *testing.T) {
 	}
 }
 
+func TestADefaultAgentThatLeavesTheSandboxGivesWay(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, rig.Start(t, rig.Options{Patch: "- id: agent-presets\n  config:\n    default: minimal\n"}))
+	rig.Expect(t, u.run(nil), "status", "completed", "sandboxed", false)
+	confined := u.run(rig.Object{"permissionPreset": "read-only"})
+	rig.Expect(t, confined, "status", "completed", "sandboxed", nil)
+	rig.Expect(t, u.Call(t, "dsh_read_session", rig.Object{"sessionId": confined.Get("sessionId").Str}), "agentPreset", "standard")
+}
+
 func TestAReadOnlyCallerCannotWriteThroughUs(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, shared(t))
@@ -56,4 +65,20 @@ func TestAReadOnlyCallerCannotWriteThroughUs(t *testing.T) {
 	rig.Expect(t, result, "status", "completed", "permissionPreset", "read-only")
 	rig.Contains(t, result.Get("note").Str, "-s workspace-write")
 	rig.Equal(t, u.exists("through.txt"), false)
+}
+
+func TestAnOldSubagentHasTheSandboxOfTheRunThatWakesIt(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, shared(t))
+	gate := u.h.Gate(t)
+	first := u.run(noWait, model.BackgroundSubagent(gate.Hold(), model.Say("Here.")), model.Say("Delegated."))
+	subagent := gate.Await(t)
+	gate.Release()
+	u.wait(first)
+	for _, preset := range []string{"read-only", "workspace-write"} {
+		writing := model.Script(model.Write(preset+".txt", "x"), model.Bash("touch "+preset+".log"))
+		rig.Expect(t, u.next(first, rig.Object{"permissionPreset": preset}, model.Call("send_message", rig.Object{"subagent_id": subagent, "message": writing})),
+			"status", "completed", "digest.commands.#", 1)
+		rig.Equal(t, [2]bool{u.exists(preset + ".txt"), u.exists(preset + ".log")}, [2]bool{preset != "read-only", preset != "read-only"})
+	}
 }
