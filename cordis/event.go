@@ -87,6 +87,7 @@ type Usage struct {
 const (
 	EndCompleted   = "completed"
 	EndAborted     = "aborted"
+	EndBlocked     = "blocked"
 	EndError       = "error"
 	EndInterrupted = "interrupted"
 	EndMaxTokens   = "max-tokens"

@@ -58,8 +58,10 @@ func (m *machine) outcomeOfWork() *Outcome {
 	case stopped && (m.StoppedBy != "" || m.CancelRequested && outcome.Verdict == Completed):
 		outcome.Verdict, outcome.Error = Cancelled, nil
 	}
-	if m.Stop.SentAt != 0 && m.obs.Foreign == nil {
+	if m.obs.Foreign == nil {
 		outcome.FinishedAt = max(outcome.FinishedAt, m.Stop.SentAt)
+	} else if m.Stop.Cause != nil {
+		outcome.FinishedAt = m.obs.Foreign.StartedAt
 	}
 	return outcome
 }

@@ -82,6 +82,9 @@ func judge(end *cordis.TurnEnd, stopAsked bool) (Verdict, *fault.Error) {
 		return Completed, nil
 	case end.Reason == cordis.EndAborted && (stopAsked || slices.Contains([]string{"", "user", "parent"}, end.AbortedBy)):
 		return Cancelled, nil
+	case end.Reason == cordis.EndBlocked && stopAsked:
+		// So ends a goal's round that had begun when the goal was disarmed.
+		return Cancelled, nil
 	case end.Reason == cordis.EndMaxTokens:
 		return Incomplete, fault.New(CodeCutShort, "the model reached its output limit (max-tokens); continue the session for the rest")
 	case end.Reason == cordis.EndError:

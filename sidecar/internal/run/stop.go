@@ -65,9 +65,10 @@ func (m *machine) stop() (ended bool) {
 func (m *machine) stopTree() (ended bool) {
 	work, last := m.obs.Work, lastOf(m.obs.Turns).Number
 	open := len(OpenWork(&m.Record, m.obs)) > 0
-	m.Stop.Cut = m.Stop.Cut || open
-	// A job may have begun between our last look and the stop.
-	m.recordJobs(slices.DeleteFunc(ownJobs(m.obs), func(job cordis.Job) bool { return !job.Killed || job.EndedAt < m.Stop.At }), JobKilled)
+	// A job or a subagent may have begun between our last look and the stop.
+	killed := slices.DeleteFunc(ownJobs(m.obs), func(job cordis.Job) bool { return !job.Killed || job.EndedAt < m.Stop.At })
+	m.recordJobs(killed, JobKilled)
+	m.Stop.Cut = m.Stop.Cut || open || len(killed) > 0 || firstUnfinished(subagentsSince(m.obs, m.Stop.At)) != nil
 	// Terminals are in no list, so a stop that was asked for is sent even if nothing seems open.
 	if !open && !work.Running && !m.obs.TurnOpen() && (m.Stop.SentTurn != 0 || !m.StopAsked()) {
 		return !m.underway(StopTree)

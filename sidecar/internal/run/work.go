@@ -69,12 +69,14 @@ func (m *machine) workHasEnded() bool {
 	return false
 }
 
-// recordWork keeps what the result says of the goal, and of work that cannot be seen.
+// recordWork keeps what the result says of the goal, of subagents' jobs, and of work that cannot be seen.
 func (m *machine) recordWork() {
 	work := m.obs.Work
 	if m.obs.MayOutlastTurns() {
 		m.Unseen = work.Unseen
 	}
+	// The Harness kills the jobs of a subagent that has reported, and tells nobody.
+	m.recordJobs(slices.DeleteFunc(ownJobs(m.obs), func(job cordis.Job) bool { return !job.Killed || job.SessionID == m.SessionID }), JobKilled)
 	m.correctJobs()
 	switch goal := work.Goal; {
 	case goal != nil && goal.UpdatedAt > m.obs.Until(m.now):
@@ -94,7 +96,6 @@ func (m *machine) lostWork() bool {
 	}
 	lastEnd := lastOf(m.obs.Turns).EndedAt
 	killed := func(job cordis.Job) bool {
-		// The Harness itself kills the jobs of a subagent that has reported.
 		return job.Killed && job.SessionID == m.SessionID && job.EndedAt > lastEnd && !m.namesJob(job.ID)
 	}
 	cutOff := firstUnfinished(subagentsSince(m.obs, lastEnd+1))

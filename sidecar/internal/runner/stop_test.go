@@ -61,6 +61,30 @@ func TestACancelOutlivesItsSidecar(t *testing.T) {
 	})
 }
 
+func TestWorkThatBeginsWhileAStopIsOnItsWayHasNotCompleted(t *testing.T) {
+	for name, begin := range map[string]model.Step{
+		"a job": model.Job("sleep 900"), "a subagent": model.BackgroundSubagent(model.Sleep(time.Hour)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			Test(t, "", func(b *Bench) {
+				record := b.Start(b.Task(model.Sleep(2*time.Second), begin, model.Say("I will tell you when it ends.")))
+				time.Sleep(time.Second)
+				b.Harness.Once("Stop", fake.Fault{Delay: 5 * time.Second})
+				b.Must(b.Admission.Cancel(b.T.Context(), b.Caller, record.ID, admission.Key{}))
+				time.Sleep(time.Second / 2)
+				// Nothing of this is seen until the stop has arrived.
+				defer b.Harness.Intercept(func(call fake.Call) *fake.Fault {
+					if call.Method == "Work" {
+						return &fake.Fault{Delay: 10 * time.Second}
+					}
+					return nil
+				})()
+				b.Ended(record, run.Cancelled)
+			})
+		})
+	}
+}
+
 func TestATurnThatGoesWrongTakesItsJobsWithIt(t *testing.T) {
 	Test(t, "", func(b *Bench) {
 		failed := b.Start(b.Task(model.Job("sleep 40"), model.Fail(400, "out of credit")))

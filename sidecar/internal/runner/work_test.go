@@ -102,6 +102,17 @@ func TestAnAgentThatIsAskedCanWaitForItsJob(t *testing.T) {
 	})
 }
 
+func TestAJobThatDiesWithItsSubagentIsNamed(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		for _, delegate := range []func(...model.Step) model.Step{model.Subagent, model.BackgroundSubagent} {
+			task := b.Task(delegate(model.Job("sleep 40"), model.Say("Serving.")), model.Say("Delegated."))
+			for _, task.KeepJobs = range []bool{false, true} {
+				Equal(b, jobsOf(b.Complete(task)), "sleep 40: killed")
+			}
+		}
+	})
+}
+
 func TestKeptJobsOutliveLaterRuns(t *testing.T) {
 	eachWay(t, "", func(b *Bench, disturb func()) {
 		task := b.Task(model.Job("sleep 900"), model.Job("sleep 99999"), model.Say("Serving."))
@@ -162,8 +173,11 @@ func TestThePageTakesASessionOver(t *testing.T) {
 	eachWay(t, "", func(b *Bench, disturb func()) {
 		record := b.Start(b.Task(model.Job("sleep 40"), model.Say("Running.")))
 		time.Sleep(time.Second)
+		queued := b.Start(b.Next(record, model.Say("Never.")))
+		time.Sleep(time.Second)
 		b.Harness.TypeOnPage(b.T, record.SessionID, model.Script(model.Write("theirs.txt", "x"), model.Say("The person's.")))
 		disturb()
+		b.Failed(queued, run.CodeParked, "took the session over")
 		record = b.Failed(record, run.CodeTakenOver, "sleep 40")
 		Equal(b, record.Outcome.Text(), "Running.")
 		Equal(b, len(record.Outcome.Digest.FilesChanged), 0)

@@ -154,8 +154,10 @@ func (r *turnResult) setOutcome(outcome *run.Outcome) {
 		r.TurnEndReason = outcome.End.Reason
 	}
 	r.Status = statusOf(outcome.Verdict)
-	if outcome.Error != nil {
-		r.Error = fmt.Sprintf("%s (%s)", textcut.Ellipsis(outcome.Error.Message, 2000), outcome.Error.Code)
+	if cause := outcome.Error; cause != nil {
+		// A refusal of the Harness's ends with its code already.
+		code := " (" + string(cause.Code) + ")"
+		r.Error = textcut.Ellipsis(strings.TrimSuffix(cause.Message, code), 2000) + code
 	}
 	switch {
 	case outcome.Parked:
