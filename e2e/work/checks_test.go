@@ -80,18 +80,26 @@ func TestAttemptsAreComparedInOneTable(t *testing.T) {
 		"best", result.Get("best").Str, "attempts", result.Get("attempts").Value())
 }
 
-func TestARunIsResumedAfterTheHarnessIsKilled(t *testing.T) {
+func TestARunIsResumedAfterTheHarnessIsKilledAndAfterItIsStopped(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, rig.Start(t, rig.Options{}))
-	started := u.run(rig.Object{"wait": false, "resume": true}, model.Bash("touch begun; "+untilTouched("go")), model.NextTurn(), model.Say("Finished."))
+	started := u.run(rig.Object{"wait": false, "resume": true},
+		model.Bash("touch begun; "+untilTouched("go")), model.NextTurn(), model.Bash("touch resumed; "+untilTouched("go")))
 	defer u.touch("go")
 	rig.Await(t, "the command", func() bool { return u.exists("begun") })
 	u.h.Kill(t)
 	u.h.Boot(t)
 	u.Client = u.h.MCP(t)
-	resumed := u.wait(started)
-	rig.Expect(t, resumed, "status", "completed")
-	rig.Contains(t, resumed.Get("text").Str, "Finished.")
+	rig.Await(t, "the resume", func() bool { return u.exists("resumed") })
 	requests := u.h.Model.Requests(started.Get("sessionId").Str)
 	rig.Contains(t, requests[len(requests)-1].Prompt, "restarted", "unknown", "touch begun")
+
+	// As it stops, the Harness throws away a steer that the agent has not read.
+	u.next(started, rig.Object{"wait": false, "mode": "steer"}, model.Say("Steered."))
+	unresumed := u.run(noWait, model.Job(untilTouched("go")), model.Say("Tests are running."))
+	u.awaitOpen(unresumed, "until [")
+	u.h.Restart(t)
+	u.Client = u.h.MCP(t)
+	rig.Expect(t, u.wait(started), "status", "completed", "text", "Steered.")
+	rig.Contains(t, u.wait(unresumed).Get("error").Str, "INTERRUPTED", "background work")
 }

@@ -80,8 +80,10 @@ func (u user) exists(name string) bool {
 
 func (u user) touch(name string) { rig.WriteFile(u.t, filepath.Join(u.dir, name), "") }
 
-// untilTouched is a command that ends when the test says so.
-func untilTouched(name string) string { return "until [ -e " + name + " ]; do sleep 0.05; done" }
+// untilTouched is a command that ends when the test says so, or has removed its folder.
+func untilTouched(name string) string {
+	return "until [ -e " + name + ` ] || [ ! -d "$PWD" ]; do sleep 0.05; done`
+}
 
 // endless is a command that never ends, and whose process can be found.
 func (u user) endless() string { return "tail -f /dev/null " + u.dir + "/marker" }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -47,6 +48,11 @@ func (m *machine) resume(outcome *Outcome) bool {
 			strings.Join(last.CutOffCalls, "; ") + "."
 	}
 	m.ResumedAfter = last.Number
-	m.followUp(StepResume, prompt+" If you had a goal, resume it. Go on with the task from where you were.")
+	m.followUp(StepResume, prompt+" If you had a goal, resume it. Go on with the task from where you were.\n\n")
+	for i := range m.Steps {
+		if step := &m.Steps[i]; step.Kind == StepSteer && step.Delivery == Accepted && m.obs.Prompts[step.RequestID].Turn == 0 {
+			step.RepeatedIn = cmp.Or(step.RepeatedIn, m.Steps[len(m.Steps)-1].RequestID)
+		}
+	}
 	return true
 }

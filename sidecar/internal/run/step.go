@@ -40,6 +40,8 @@ type Step struct {
 	// Stored means that a task's content is in the store until it is delivered. A follow-up has Text that long.
 	Stored bool   `json:"stored,omitempty"`
 	Text   string `json:"text,omitempty"`
+	// RepeatedIn is the request id of the resume that has a steer's content too, since no turn took the steer.
+	RepeatedIn string `json:"repeatedIn,omitempty"`
 	// ConfirmBy is zero until the step is sent, and then how long it may yet turn up in a log that lacks it.
 	ConfirmBy int64  `json:"confirmBy,omitempty"`
 	MessageID string `json:"messageId,omitempty"`

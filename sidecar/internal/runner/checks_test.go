@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -170,5 +171,55 @@ func TestARunIsResumedThreeTimesAndNeverAfterACancel(t *testing.T) {
 		}
 		Equal(b, kindsOf(b.Failed(record, run.CodeInterrupted)), "task resume resume resume")
 		Equal(b, kindsOf(b.WaitFor(unwanted, Patience).Run), "task")
+	})
+}
+
+func TestAResumedRunStillGetsItsSteer(t *testing.T) {
+	eachWay(t, "", func(b *Bench, disturb func()) {
+		task := b.Task(model.Bash("sleep 99999"))
+		task.Resume = true
+		record := b.Start(task)
+		time.Sleep(time.Second)
+		steer := b.Next(record, model.Bash("sleep 99999"), model.NextTurn(), model.Say("Steered."))
+		steer.Steer = true
+		b.Start(steer)
+		time.Sleep(2 * time.Hour)
+		disturb()
+		for range 2 {
+			b.Reboot(time.Minute)
+			time.Sleep(time.Minute)
+		}
+		b.Contains(b.Ended(record, run.Completed).Outcome.Text(), "Steered.")
+		turns := b.Harness.Turns(record.SessionID)
+		Equal(b, strings.Count(strings.Join(slices.Concat(turns[1].Prompts, turns[2].Prompts), ""), steer.Content[0].Text), 1)
+		Equal(b, storedPrompts(b), 0)
+	})
+}
+
+func TestNoRunIsResumedInAFolderThatIsGone(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		task := b.Task(model.Bash("sleep 500"), model.NextTurn(), model.Write("a.txt", "x"))
+		task.Resume = true
+		record := b.Start(task)
+		time.Sleep(time.Second)
+		b.Must(os.Remove(b.Cwd))
+		b.Reboot(time.Minute)
+		b.Failed(record, run.CodeInterrupted)
+		Equal(b, b.Exists("."), false)
+	})
+}
+
+func TestAFollowUpHasItsRunsLimitsAfterARestart(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		task := b.Task(model.Sleep(time.Minute), model.Say("Prose."), model.NextTurn(), model.Say(`{"safe":true}`))
+		task.PermissionPreset, task.OutputSchema = access.ReadOnly, verdictSchema
+		record := b.Start(task)
+		b.Kill()
+		time.Sleep(time.Hour)
+		b.Reboot(time.Minute)
+		Equal(b, kindsOf(b.Ended(record, run.Completed)), "task repair")
+		for _, request := range b.Harness.Model.Requests(record.SessionID) {
+			Equal(b, slices.Contains(request.Tools, "workflow"), false)
+		}
 	})
 }

@@ -93,11 +93,14 @@ func (r *Runner) perform(ctx context.Context, record *run.Record, obs *run.Obser
 
 func (r *Runner) send(ctx context.Context, record *run.Record, result *run.Finished) error {
 	step := record.Step(result.IDs[0])
-	content, err := r.contentOf(step)
+	content, err := r.contentOf(record, step)
 	if err == nil && step.Kind == run.StepTask {
 		err = r.pool.applySettings(ctx, record)
-	} else if err == nil && step.Kind == run.StepResume {
-		err = r.pool.applyLimits(ctx, record)
+	} else if err == nil {
+		// Since the task was sent, the folder may have gone, and a restarted Harness forgotten the limits.
+		if err = r.pool.Auth.CheckFolder(cordis.Header{ID: record.SessionID, Cwd: record.Cwd}); err == nil {
+			err = r.pool.applyLimits(ctx, record)
+		}
 	}
 	if err == nil {
 		err = r.pool.equip(ctx, record)
@@ -108,9 +111,9 @@ func (r *Runner) send(ctx context.Context, record *run.Record, result *run.Finis
 	return r.pool.Host.Prompt(ctx, cordis.Prompt{SessionID: record.SessionID, RequestID: step.RequestID, Steer: step.Joins, Content: content})
 }
 
-func (r *Runner) contentOf(step *run.Step) ([]cordis.Part, error) {
+func (r *Runner) contentOf(record *run.Record, step *run.Step) ([]cordis.Part, error) {
 	if step.Text != "" {
-		return []cordis.Part{{Type: cordis.PartText, Text: step.Text}}, nil
+		return r.followUpContent(record, step)
 	}
 	if held, ok := r.contents.LoadAndDelete(step.RequestID); ok {
 		return held.([]cordis.Part), nil
@@ -122,13 +125,28 @@ func (r *Runner) contentOf(step *run.Step) ([]cordis.Part, error) {
 	return content, err
 }
 
+func (r *Runner) followUpContent(record *run.Record, step *run.Step) ([]cordis.Part, error) {
+	content := []cordis.Part{{Type: cordis.PartText, Text: step.Text}}
+	for i := range record.Steps {
+		if steer := &record.Steps[i]; steer.RepeatedIn == step.RequestID {
+			repeated, _, err := r.pool.Store.Prompt(steer.RequestID)
+			if err != nil {
+				return nil, err
+			}
+			content = append(content, repeated...)
+		}
+	}
+	return content, nil
+}
+
 // forgetDelivered erases the callers' prompts that will not be sent again.
 func (r *Runner) forgetDelivered(before, after *run.Record) {
 	for i := range after.Steps {
 		step := &after.Steps[i]
 		// At the end all are erased, in case a process died between a step's delivery and this.
-		isNews := i >= len(before.Steps) || !before.Steps[i].Settled() || after.Outcome != nil
-		if isNews && step.Settled() && (step.Stored || step.Kind == run.StepSteer) {
+		isNews := i >= len(before.Steps) || !before.Steps[i].Settled()
+		mayRepeat := after.Resume && step.Kind == run.StepSteer && step.Delivery == run.Accepted
+		if (isNews && !mayRepeat || after.Outcome != nil) && step.Settled() && (step.Stored || step.Kind == run.StepSteer) {
 			r.contents.Delete(step.RequestID)
 			r.pool.Group.WarnIf(r.pool.Store.ErasePrompt(step.RequestID), "erasing a prompt")
 		}

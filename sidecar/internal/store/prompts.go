@@ -58,7 +58,9 @@ func (s *Store) EraseStrayPrompts(ctx context.Context) error {
 	}
 	for _, entry := range entries {
 		path := filepath.Join(s.promptDir(), entry.Name())
-		waits := slices.ContainsFunc(records, func(record run.Record) bool { return s.promptPath(record.RequestID()) == path })
+		waits := slices.ContainsFunc(records, func(record run.Record) bool {
+			return slices.ContainsFunc(record.Steps, func(step run.Step) bool { return s.promptPath(step.RequestID) == path })
+		})
 		// A young file may belong to a run that is about to be recorded.
 		if info, statErr := entry.Info(); statErr == nil && !waits && time.Since(info.ModTime()) > time.Minute {
 			err = errors.Join(err, os.Remove(path))
