@@ -15,14 +15,24 @@ func TestRunsAreReadOnlyUnlessAsked(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, shared(t))
 	write := u.task(model.Write("a.txt", "written"))
-	for tool, arguments := range map[string]rig.Object{"start_run": write, "start_review": with(write, "permissionPreset", writing)} {
-		run := u.complete(t, tool, arguments)
+	rig.Contains(t, u.Refused(t, "start_review", with(write, "permissionPreset", writing)), "permissionPreset")
+	for _, tool := range []string{"start_run", "start_review"} {
+		run := u.complete(t, tool, write)
 		rig.Expect(t, run, "status", "succeeded", "permissionPreset", readOnly)
 		wantPermission(t, u.h, sessionOf(run), readOnly)
 		wantAbsent(t, filepath.Join(u.dir, "a.txt"))
 	}
-	u.complete(t, "start_run", with(write, "permissionPreset", writing))
+	id := sessionOf(u.complete(t, "start_run", with(write, "permissionPreset", writing)))
 	rig.Contains(t, rig.ReadFile(t, filepath.Join(u.dir, "a.txt")), "written")
+
+	// A review stays read-only in the turn that the end of its job starts.
+	review := u.Call(t, "start_review", with(u.task(model.Job(`until [ -e go ] || [ ! -d "$PWD" ]; do sleep 0.05; done`), model.Say("Running."),
+		model.NextTurn(), model.Write("late.txt", "x"), model.Say("Reviewed.")), "sessionId", id))
+	u.h.Page(t).AwaitTurn(t, id, 2)
+	rig.WriteFile(t, filepath.Join(u.dir, "go"), "")
+	rig.Expect(t, u.ended(t, review), "status", "succeeded", "assistantText", "Running.\n\nReviewed.")
+	wantAbsent(t, filepath.Join(u.dir, "late.txt"))
+	wantPermission(t, u.h, id, writing)
 }
 
 func TestFullAccessNeedsConsentEachTime(t *testing.T) {
@@ -152,11 +162,9 @@ func TestAReviewNeverHasAnAgentThatLeavesTheSandbox(t *testing.T) {
 	review := u.complete(t, "start_review", u.task())
 	rig.Expect(t, review, "agentPreset", "standard", "warnings", []any{})
 
-	run := u.complete(t, "start_run", with(u.task(), "agentPreset", "minimal"))
-	reply := u.complete(t, "reply_run", of(run, "task", "Go on."))
-	for _, warned := range []rig.Result{run, reply} {
-		rig.Contains(t, warned.Get("warnings.0").Str, "minimal", "outside the sandbox")
-	}
+	minimal := with(u.task(), "agentPreset", "minimal")
+	rig.Contains(t, u.refuses(t, "PERMISSION_DENIED", "start_run", minimal).Text, "minimal", "outside the sandbox")
+	run := u.complete(t, "start_run", with(minimal, "permissionPreset", unlimited, "confirmedDangerousPermission", true))
 	u.refuses(t, "PERMISSION_DENIED", "start_review", with(u.task(), "sessionId", sessionOf(run)))
 	rig.Expect(t, u.complete(t, "start_review", with(u.task(), "sessionMode", "latest-idle")), "sessionId", sessionOf(review))
 }

@@ -42,7 +42,7 @@ func (a *Admitter) Steer(ctx context.Context, caller access.Caller, runID string
 	}
 	if err == nil && (!found || operation.Void) {
 		found, operation = false, *key.operation(store.Steer, runID, uuid.NewString())
-		if err = a.Auth.MayDriveSession(ctx, caller, r.Record().SessionID); err == nil {
+		if err = a.Runners.MayDrive(ctx, caller, r.Record().SessionID); err == nil {
 			err = a.checkContent(ctx, content)
 		}
 		if err == nil {
@@ -77,8 +77,8 @@ func (a *Admitter) submitSteer(ctx context.Context, r *runner.Runner, operation 
 	if record := r.Record(); !record.TakesSteers() {
 		return record.NotRunning()
 	}
-	elsewhere := r.HeldElsewhere()
-	if elsewhere {
+	// A Harness that stops loses a steer which no turn has taken yet.
+	if r.HeldElsewhere() || r.Record().Resume {
 		if err := a.Store.PutPrompt(operation.RequestID, content); err != nil {
 			return err
 		}
@@ -136,13 +136,17 @@ func (a *Admitter) checkJoinable(ctx context.Context, p *plan, joined *run.Recor
 		p.Setup.Line != "" {
 		differs = "keepJobs, resume, setup, verify or scope"
 	}
+	// Whoever started the run counts on output that fits their schema.
+	if joined != nil && joined.OutputSchema != nil && p.OutputSchema != nil && store.Hash(joined.OutputSchema) != store.Hash(p.OutputSchema) {
+		differs = "outputSchema"
+	}
 	if wanted := p.record.PermissionPreset; wanted != "" && wanted != p.present {
 		differs = "permissionPreset"
 	}
 	if differs != "" {
 		return fault.New(fault.WrongState, "a steer joins the running turn, whose %s it cannot change; leave that out, or use mode queue", differs)
 	}
-	return a.Auth.MayDriveSession(ctx, p.Caller, p.record.SessionID)
+	return a.Runners.MayDrive(ctx, p.Caller, p.record.SessionID)
 }
 
 // settle waits until it is known whether an operation's prompt was taken, and updates the operation.

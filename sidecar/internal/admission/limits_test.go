@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"dsh-mcp/cordis"
 	"dsh-mcp/internal/model"
 	"dsh-mcp/sidecar/internal/admission"
 	"dsh-mcp/sidecar/internal/approval"
@@ -162,5 +163,39 @@ func TestARunsPermissionCannotBeWidenedUnderIt(t *testing.T) {
 		task.PermissionPreset = access.ReadOnly
 		_, err := b.Browse.RunCommand(b.T.Context(), b.Caller, b.Start(task).SessionID, "/permission workspace-write")
 		b.WantError(err, fault.WrongState, "read-only until it ends")
+	})
+}
+
+func TestNobodySteersOrAnswersForARunThatTheyCouldNotStart(t *testing.T) {
+	Test(t, `{"answerUserRequests": true}`, func(b *Bench) {
+		limited, sandboxed := tokenHolder(b, access.WorkspaceWrite), b.Caller
+		sandboxed.Sandbox = &access.Sandbox{Mode: access.WorkspaceWrite, Writable: []string{b.Cwd}}
+		first := b.Task()
+		first.Caller = limited
+		task := b.Next(b.Complete(first), model.Ask("Which?", "a", "b"))
+		task.Policy.Allow = []string{"npm install"}
+		record := b.Start(task)
+		question := b.WaitFor(record, Patience).Pending[0]
+		for reason, caller := range map[string]access.Caller{"workflow": limited, "allow": sandboxed} {
+			steer := b.Next(record)
+			steer.Caller, steer.Steer = caller, true
+			b.Refused(steer, fault.Forbidden, reason)
+			_, err := b.Admission.Steer(b.T.Context(), caller, record.ID, admission.Key{}, steer.Content)
+			b.WantError(err, fault.Forbidden, reason)
+			_, err = b.Approvals.Answer(b.T.Context(), caller, question.ID, "", []cordis.Reply{{ID: "q1", Custom: "Do this instead."}})
+			b.WantError(err, fault.Forbidden, reason)
+		}
+	})
+}
+
+func TestASessionWithoutAChosenFolderIsNotReused(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		workspace, err := b.Browse.Register(b.T.Context(), cordis.Workspace{Path: b.Harness.Cwd})
+		b.Must(err)
+		task := b.Task()
+		task.Cwd = ""
+		b.Complete(task)
+		task.Workspace, task.ReuseIdle, task.Exclusive, task.PermissionPreset = &workspace, true, true, access.WorkspaceWrite
+		Equal(b, b.Complete(task).SessionReused, false)
 	})
 }

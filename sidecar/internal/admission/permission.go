@@ -55,8 +55,10 @@ func (a *Admitter) planPermission(ctx context.Context, p *plan) error {
 	if limit.Preset != "" && !record.SessionReused {
 		record.PermissionPreset = preset
 	}
-	if p.unchosen || lowered && !record.SessionReused {
+	if p.unchosen {
 		record.Lowered = limit.Reason
+	} else if lowered && !record.SessionReused && limit.Reason != "" {
+		record.Lowered = limit.Reason + " To continue this session so, pass permissionPreset too."
 	}
 	record.Sandbox = auth.SandboxOf(catalog, preset)
 	p.asksForSandbox = !limit.CoversSandbox(access.FullAccess) || p.PermissionPreset != "" && auth.IsSandbox(record.Sandbox)

@@ -264,7 +264,7 @@ func (a *Admitter) latestIdle(ctx context.Context, request *Request) (string, er
 	}
 	for i := range candidates {
 		candidate := &candidates[i]
-		if candidate.Running || candidate.Blank || candidate.Archived {
+		if candidate.Running || candidate.Blank || candidate.Archived || candidate.Owner != nil && candidate.Owner.CwdUnchosen {
 			continue
 		}
 		if auth.IsSandbox(request.PermissionPreset) && fault.Is(a.Auth.CheckConfined(ctx, candidate.AgentPreset), fault.Forbidden) {

@@ -174,7 +174,7 @@ func (d *Desk) mayAnswer(ctx context.Context, caller access.Caller, pending *Pen
 	}
 	if err == nil {
 		// An answer sets the session to work again, as a prompt would.
-		err = d.Auth.MayDriveSession(ctx, caller, pending.SessionID)
+		err = d.Runners.MayDrive(ctx, caller, pending.SessionID)
 	}
 	return err
 }

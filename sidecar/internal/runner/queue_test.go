@@ -194,3 +194,15 @@ func TestASteerIsAStepOfTheRunThatItJoins(t *testing.T) {
 		b.Contains(record.Outcome.Text(), "Running.\n\nSteered.")
 	})
 }
+
+func TestASteerCannotReplaceItsRunsSchema(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		task := b.Task(model.Bash("sleep 30"))
+		task.OutputSchema = verdictSchema
+		steer := b.Next(b.Start(task), model.Say(`{"safe":true}`))
+		steer.Steer, steer.OutputSchema = true, []byte(`{"type":"string"}`)
+		b.Refused(steer, fault.WrongState, "outputSchema", "queue")
+		steer.OutputSchema = append([]byte(" "), verdictSchema...)
+		Equal(b, string(b.Complete(steer).Outcome.Output), `{"safe":true}`)
+	})
+}
