@@ -73,6 +73,9 @@ type Report struct {
 	Withdrawn *run.Record
 	// Unknown means that there is no such session.
 	Unknown bool
+
+	// turns are those that SoFar covers.
+	turns []fold.Turn
 }
 
 // Active reports whether the work is under way.
@@ -108,7 +111,7 @@ func (r *Reporter) addProgress(report *Report, state run.State, obs *run.Observa
 		if last := &obs.Turns[len(obs.Turns)-1]; last.Narrated < len(last.Answers) {
 			report.Narrated--
 		}
-		report.SoFar = new(fold.DigestOf(obs.Turns, nil, now))
+		report.SoFar, report.turns = new(fold.DigestOf(obs.Turns, nil, now)), obs.Turns
 	}
 }
 
@@ -124,7 +127,7 @@ func activityOf(state run.State, underway []run.Effect, obs *run.Observation, as
 		return "running the " + string(underway[0].Kind) + " command"
 	case state == run.Preparing || state == run.Sending && len(obs.Turns) == 0:
 		return "starting"
-	case len(obs.Turns) == 0:
+	case len(obs.Turns) == 0 && state != run.Working:
 		return "queued behind other work"
 	case obs.TurnOpen() && obs.Turns[len(obs.Turns)-1].Activity != "":
 		return obs.Turns[len(obs.Turns)-1].Activity
@@ -179,8 +182,8 @@ func (r *Reporter) completeDigest(ctx context.Context, session *mirror.Session, 
 	var digest *fold.Digest
 	if report.Run != nil {
 		digest, _, _ = r.Evidence.SoFar(ctx, report.Run, runner.Observe(session, report.Run.Steps).Turns)
-	} else if last := runner.Observe(session, nil).LastTurn; last != nil {
-		digest, _ = r.Evidence.Digest(ctx, session.ID, session.Header().Cwd, []fold.Turn{*last}, time.Now().UnixMilli())
+	} else {
+		digest, _ = r.Evidence.Digest(ctx, session.ID, session.Header().Cwd, report.turns, time.Now().UnixMilli())
 	}
 	report.SoFar = cmp.Or(digest, report.SoFar)
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // WaitSession waits for the caller's newest unfinished run in a session or, failing that, for
-// the turn that is running there. If there is neither, it reports the last turn as Idle.
+// the work that is under way there. If there is neither, it reports the last turn as Idle.
 func (r *Reporter) WaitSession(ctx context.Context, caller access.Caller, sessionID string, wait Wait) (Report, error) {
 	session, err := r.Auth.OpenAuthorized(ctx, caller, sessionID, false)
 	if fault.Is(err, cordis.CodeSessionNotFound) {
@@ -26,11 +26,12 @@ func (r *Reporter) WaitSession(ctx context.Context, caller access.Caller, sessio
 	}
 	defer session.Close()
 	// The turn is noted first: a run that ends between the two looks is then still seen as that turn.
-	var turn *fold.Turn
+	var last int
 	var open bool
 	session.View(func(state mirror.State) {
-		turn = state.LastTurn()
-		open = state.OpenTurn() != nil
+		if turn := state.LastTurn(); turn != nil {
+			last, open = turn.Number, turn.End == nil
+		}
 	})
 	of, err := r.runToWaitFor(ctx, caller, session.Session)
 	if err != nil {
@@ -39,16 +40,22 @@ func (r *Reporter) WaitSession(ctx context.Context, caller access.Caller, sessio
 	if of != nil {
 		return r.waitOnRun(ctx, caller, of, session.Owner, wait)
 	}
-	report := Report{SessionID: sessionID}
-	if turn != nil {
-		report, err = r.await(ctx, caller, session.Session, wait, r.watchTurn(session.Session, turn))
-		r.completeDigest(ctx, session.Session, &report, wait)
+	first := last + 1
+	if open {
+		first = last
 	}
+	report, err := r.await(ctx, caller, session.Session, wait, r.watchTurns(session.Session, first))
+	switch {
+	case err != nil || !report.Idle:
+	case open:
+		report.Idle = false
+		report.end(run.Failure(fault.New(run.CodeInterrupted, "the Harness stopped before it had stored this turn"), time.Now().UnixMilli()))
+	default:
+		report, err = r.reportIdle(ctx, caller, session.Session, last)
+	}
+	r.completeDigest(ctx, session.Session, &report, wait)
 	report.Owner = session.Owner
 	r.addFolder(&report, session.Header().Cwd, report.Worktree)
-	if report.Idle = !open; report.Idle && err == nil {
-		err = r.describeIdle(ctx, caller, session.Session, &report)
-	}
 	return report, err
 }
 
@@ -68,49 +75,64 @@ func (r *Reporter) runToWaitFor(ctx context.Context, caller access.Caller, sessi
 	return nil, err
 }
 
-// watchTurn follows one turn of a session by its number, which outlasts a rebuilt log.
-func (r *Reporter) watchTurn(session *mirror.Session, turn *fold.Turn) watched {
-	number := turn.Number
-	return func(ctx context.Context) (Report, <-chan struct{}, error) {
-		report := Report{SessionID: session.ID}
-		var obs run.Observation
-		session.View(func(state mirror.State) {
-			obs = run.Observation{HeardAt: state.HeardAt, LastSeq: state.NextSeq - 1}
-			for _, turn := range slices.Backward(state.Turns) {
-				if turn.Number == number {
-					obs.Turns = []fold.Turn{*turn}
-					break
-				}
+// turnsFrom observes a turn, by a number that outlasts a rebuilt log, and those that follow it unprompted.
+func turnsFrom(session *mirror.Session, first int) (obs *run.Observation) {
+	session.View(func(state mirror.State) {
+		obs = &run.Observation{HeardAt: state.HeardAt, LastSeq: state.NextSeq - 1}
+		for _, turn := range state.Turns {
+			if turn.Number > first && turn.Prompted {
+				obs.Foreign = new(*turn)
+				break
 			}
-		})
+			if turn.Number >= first {
+				obs.Turns = append(obs.Turns, *turn)
+			}
+		}
+	})
+	return obs
+}
+
+// watchTurns follows work that belongs to no run, such as the rounds of /goal. It is Idle if no turn came.
+func (r *Reporter) watchTurns(session *mirror.Session, first int) watched {
+	return func(ctx context.Context) (Report, <-chan struct{}, error) {
+		report, obs, busy := Report{SessionID: session.ID}, turnsFrom(session, first), false
+		if !obs.TurnOpen() && obs.Foreign == nil {
+			// A Harness that does not answer leaves the log to tell.
+			work, err := r.Host.Work(ctx, session.ID)
+			if busy = run.Busy(&work); err == nil && !busy && work.NextSeq > obs.LastSeq+1 {
+				_, _ = session.Refresh(ctx)
+				obs = turnsFrom(session, first)
+			}
+		}
 		switch {
+		case busy || obs.TurnOpen():
+			r.addProgress(&report, run.Working, obs)
 		case len(obs.Turns) == 0:
-			report.end(run.Failure(fault.New(run.CodeInterrupted, "the Harness stopped before it had stored this turn"), time.Now().UnixMilli()))
-		case obs.TurnOpen():
-			r.addProgress(&report, run.Working, &obs)
+			report.Idle = true
 		default:
-			ended, err := r.reportEndedTurn(ctx, session, obs.Turns)
+			ended, err := r.reportEndedTurns(ctx, session, obs.Turns)
 			return ended, nil, err
 		}
 		return report, nil, nil
 	}
 }
 
-// reportEndedTurn prefers what the turn's run recorded, which has what the log lacks.
-func (r *Reporter) reportEndedTurn(ctx context.Context, session *mirror.Session, turns []fold.Turn) (Report, error) {
+// reportEndedTurns prefers what their run recorded, which has what the log lacks.
+func (r *Reporter) reportEndedTurns(ctx context.Context, session *mirror.Session, turns []fold.Turn) (Report, error) {
 	const lookBack = 4
+	last := &turns[len(turns)-1]
 	recent, err := r.Store.RunsIn(ctx, session.ID, lookBack)
 	if err != nil {
 		return Report{}, err
 	}
 	for i := range recent {
 		record := r.Runners.Of(&recent[i]).Record()
-		if record.Outcome != nil && record.Outcome.Turn == turns[0].Number && len(runner.Observe(session, record.Steps).Turns) > 0 {
+		if record.Outcome != nil && record.Outcome.Turn == last.Number && len(runner.Observe(session, record.Steps).Turns) > 0 {
 			return r.reportRun(nil, record), nil
 		}
 	}
 	outcome := run.OutcomeOfTurns(turns, false)
-	outcome.Digest, err = r.Evidence.Digest(ctx, session.ID, session.Header().Cwd, turns, turns[0].EndedAt)
+	outcome.Digest, err = r.Evidence.Digest(ctx, session.ID, session.Header().Cwd, turns, last.EndedAt)
 	report := Report{SessionID: session.ID}
 	report.end(outcome)
 	return report, err
@@ -128,20 +150,26 @@ func (r *Reporter) waitNewest(ctx context.Context, caller access.Caller, session
 	return r.WaitRun(ctx, caller, newest[0].ID, wait)
 }
 
-// describeIdle adds what an idle session still has open, and prompts that never ran.
-func (r *Reporter) describeIdle(ctx context.Context, caller access.Caller, session *mirror.Session, report *Report) (err error) {
+// reportIdle gives an idle session's last turn, what it still has open, and prompts that never ran.
+func (r *Reporter) reportIdle(ctx context.Context, caller access.Caller, session *mirror.Session, last int) (report Report, err error) {
+	if turns := turnsFrom(session, last).Turns; len(turns) > 0 && turns[0].Number == last && turns[0].End != nil {
+		if report, err = r.reportEndedTurns(ctx, session, turns[:1]); err != nil {
+			return report, err
+		}
+	}
+	report.SessionID, report.Idle = session.ID, true
 	session.View(func(state mirror.State) {
 		if !state.Running {
 			report.Parked = state.WaitingPrompts()
 		}
 	})
 	if report.Pending, err = r.Approvals.PendingIn(ctx, caller, session); err != nil {
-		return err
+		return report, err
 	}
 	newest, err := r.Store.RunsIn(ctx, session.ID, 1)
 	if len(newest) > 0 && newest[0].Outcome != nil && newest[0].Outcome.Parked &&
 		(report.Outcome == nil || newest[0].Outcome.FinishedAt >= report.Outcome.FinishedAt) {
 		report.Withdrawn = &newest[0]
 	}
-	return err
+	return report, err
 }
