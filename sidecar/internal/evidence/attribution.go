@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -111,6 +112,12 @@ func (a *activity) couldWrite(path string, from, to time.Time) bool {
 	return a.commands.overlap(from, to) || a.writes[strings.ToLower(path)].overlap(from, to)
 }
 
+// writtenByOther reports whether a file's content is from a time when the run could not write it.
+func (a *activity) writtenByOther(root *os.Root, path string, now time.Time) bool {
+	info, err := root.Lstat(path)
+	return err == nil && info.ModTime().Before(now) && !a.couldWrite(path, info.ModTime(), git.LatestFor(info.ModTime()))
+}
+
 // by returns how the run may have made a difference, or "" if it cannot have.
 func (a *activity) by(s *git.Sighting) string {
 	writes, from := a.writes[strings.ToLower(s.Path)], s.From
@@ -141,7 +148,7 @@ func (a *activity) attribute(sightings []git.Sighting) []gittype.Change {
 	for i := range sightings {
 		change := sightings[i].Change
 		if at := sightings[i].Written; !at.IsZero() && !a.couldWrite(change.Path, at, git.LatestFor(at)) {
-			change.Ignored = true
+			change.Ignored, change.Surfaced = true, true
 		}
 		if change.By = a.by(&sightings[i]); change.By == "" {
 			others[change.Path] = true

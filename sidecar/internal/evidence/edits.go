@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/fault"
@@ -48,6 +49,8 @@ func (r *Recorder) edits(ctx context.Context, source *editSource, paths []string
 		defer root.Close()
 	}
 	var changes []gittype.Change
+	now := time.Now()
+	active := activityOf(source.work, source.place, nil, now)
 	for _, path := range paths {
 		edits := calls[path]
 		// A file that may be ignored can still be shown if all its text is the agent's.
@@ -62,6 +65,9 @@ func (r *Recorder) edits(ctx context.Context, source *editSource, paths []string
 			continue // it was written as it was
 		case gone == nil:
 			r.readEdited(root, &change, edits)
+			if active.writtenByOther(root, path, now) {
+				change.By = gittype.ByShared
+			}
 		}
 		changes = append(changes, change)
 	}

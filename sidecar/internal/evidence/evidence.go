@@ -145,7 +145,7 @@ func (r *Recorder) gather(ctx context.Context, record *run.Record, rec *recordin
 	unsighted := slices.DeleteFunc(w.written(place), func(path string) bool { return sighted[path] })
 	if len(unsighted) > 0 {
 		scope := r.boundsOf(record.Roots, record.Cwd, record.Worktree).Under(place.Root)
-		source := editSource{sessionID: record.SessionID, work: w, place: place, scope: scope, scanned: rec != nil && err == nil}
+		source := editSource{sessionID: record.SessionID, work: w, place: place, scope: scope, scanned: rec != nil && err == nil && !rec.watch.Loose}
 		edits, err := r.edits(ctx, &source, unsighted, func(_ string, at int64) bool { return turns[0].StartedAt <= at && at <= until })
 		if err != nil {
 			return nil, nil, err

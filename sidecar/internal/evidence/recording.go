@@ -1,21 +1,26 @@
 package evidence
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
 	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/git"
 	"dsh-mcp/sidecar/internal/git/gittype"
+	"dsh-mcp/sidecar/internal/harness/fold"
 	"dsh-mcp/sidecar/internal/run"
+	"dsh-mcp/sidecar/internal/scope"
 )
 
-// The first look at the files holds up the prompt, so it gets little time. A scan has whatever the
-// run wrote to read.
+// The first look at the files holds up the prompt, so it gets little time, unless an apply or a check
+// will depend on it. A scan has whatever the run wrote to read.
 const (
 	startLimit = 3 * time.Second
 	scanLimit  = 30 * time.Second
@@ -72,14 +77,20 @@ func (r *Recorder) Start(ctx context.Context, record *run.Record) (snapshot *git
 	if record.Sandbox == access.ReadOnly {
 		return nil, readOnlyRun
 	}
-	ctx, cancel := context.WithTimeout(ctx, startLimit)
+	limit, bounds := startLimit, r.boundsOf(record.Roots, record.Cwd, record.Worktree)
+	bounds.Guard = guardOf(record)
+	// Only our worktrees are watched inside a private directory.
+	if access.Within(record.Cwd, bounds.Private) || bounds.Guard != nil || record.Verify.Line != "" {
+		limit = scanLimit
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	watch, err := r.Snapshots.BeginWatch(ctx, record.ID, record.Cwd, r.boundsOf(record.Roots, record.Cwd, record.Worktree))
+	watch, err := r.Snapshots.BeginWatch(ctx, record.ID, record.Cwd, bounds)
 	switch {
 	case errors.Is(err, git.ErrNotRepository):
 		return nil, "the directory is not in a git repository"
 	case err != nil && ctx.Err() != nil:
-		return nil, fmt.Sprintf("a git snapshot would have taken over %v", startLimit)
+		return nil, fmt.Sprintf("a git snapshot would have taken over %v", limit)
 	case err != nil:
 		return nil, fmt.Sprintf("the git snapshot failed (%v)", err)
 	}
@@ -87,6 +98,26 @@ func (r *Recorder) Start(ctx context.Context, record *run.Record) (snapshot *git
 	defer r.recordings.mu.Unlock()
 	r.recordings.add(record.ID, watch)
 	return &gittype.Snapshot{Root: watch.Root}, ""
+}
+
+// guardOf picks the ignored files that a run's scope excludes. It is nil for a run without a scope.
+func guardOf(record *run.Record) func(path string) bool {
+	if record.Scope.IsZero() {
+		return nil
+	}
+	globs, cwd := record.Scope, resolved([]string{record.Cwd})[0]
+	return func(path string) bool {
+		name, err := filepath.Rel(cwd, path)
+		return err == nil && scope.Guards(globs, filepath.ToSlash(name))
+	}
+}
+
+// Unseen says why some of what a run's commands changed may be missing from its changes, or is "".
+func Unseen(record *run.Record, digest *fold.Digest) string {
+	if digest == nil || len(digest.Commands) == 0 || record.Sandbox == access.ReadOnly || digest.FilesFrom == FromGit && digest.FilesNote == "" {
+		return ""
+	}
+	return strings.TrimSuffix(cmp.Or(digest.FilesNote, record.NoSnapshot, "no snapshot was taken"), ".")
 }
 
 // resume returns the recording of a run that this process carries out, taking over that of an
@@ -97,7 +128,7 @@ func (r *Recorder) resume(record *run.Record) (*recording, error) {
 	if rec := r.recordings.byRun[record.ID]; rec != nil || record.StartSnapshot == nil {
 		return rec, nil
 	}
-	watch, err := r.Snapshots.ResumeWatch(record.ID)
+	watch, err := r.Snapshots.ResumeWatch(record.ID, guardOf(record))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.New("its first snapshot is gone, or from an earlier version")
 	} else if err != nil {
@@ -107,7 +138,7 @@ func (r *Recorder) resume(record *run.Record) (*recording, error) {
 }
 
 // Exempt runs a command of our own between two scans, so that nothing that changes meanwhile is
-// taken for the run's, even if one of its jobs is still going.
+// taken for the run's, even if one of its jobs is still going. [Recorder.Exempted] has what did change.
 func (r *Recorder) Exempt(ctx context.Context, record *run.Record, command func() error) error {
 	rec, _ := r.resume(record) // Collect tells of a recording that is lost
 	if rec == nil {
@@ -124,7 +155,11 @@ func (r *Recorder) Exempt(ctx context.Context, record *run.Record, command func(
 	defer func() {
 		if known >= 0 {
 			_ = rec.use(context.WithoutCancel(ctx), scanLimit, func(ctx context.Context, watch *git.Watch) error {
-				return watch.ScanAndForget(ctx, known)
+				made, err := watch.ScanAndForget(ctx, known)
+				if len(made) == 0 {
+					return err
+				}
+				return r.Snapshots.Save(exemptedPrefix+record.ID, append(r.Exempted(record.ID), made...))
 			})
 		}
 	}()

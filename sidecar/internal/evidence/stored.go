@@ -12,7 +12,11 @@ import (
 	"dsh-mcp/sidecar/internal/run"
 )
 
-const listPrefix = "run-"
+// The names of a run's lists: its own changes, and those of its verify command.
+const (
+	listPrefix     = "run-"
+	exemptedPrefix = "exempted-"
+)
 
 // listOf names the list of a run's changes.
 func listOf(runID string) string { return listPrefix + runID }
@@ -56,7 +60,7 @@ func (r *Recorder) Prune(ctx context.Context) error {
 	watches, watchesErr := r.Snapshots.Watches()
 	err := errors.Join(listsErr, watchesErr, r.migrate(ctx))
 	for _, name := range lists {
-		if runID, ours := strings.CutPrefix(name, listPrefix); ours {
+		if kind, runID, _ := strings.Cut(name, "-"); kind+"-" == listPrefix || kind+"-" == exemptedPrefix {
 			if _, missing := r.Store.Run(ctx, runID); fault.Is(missing, fault.NotFound) {
 				err = errors.Join(err, r.Snapshots.Drop(name))
 			}

@@ -13,6 +13,9 @@ type Bounds struct {
 	Private []string
 	// Only, unless it is empty, are the directories that all of them must lie in.
 	Only []string
+	// Guard, if set, means that no change may go unseen for lack of git: a folder that no repository
+	// shows is watched too, and so are the ignored files and folders, by their full paths, that it picks.
+	Guard func(path string) bool
 }
 
 // Scope is [Bounds] for the paths under one root. Each of its prefixes is empty, or ends in a slash.

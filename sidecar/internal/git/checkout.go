@@ -28,7 +28,11 @@ type checkout struct {
 }
 
 // indexed is what an index says of a file.
-type indexed struct{ Mode, ID string }
+type indexed struct {
+	Mode, ID string
+	// Guarded marks an ignored file that [Bounds.Guard] has picked.
+	Guarded bool
+}
 
 // git returns the private git directory of a checkout. Where its files are gone, it shows none.
 func (w *Watch) git(c *checkout) gitDir {
@@ -90,7 +94,30 @@ func (w *Watch) list(ctx context.Context, c *checkout) (listing, error) {
 			found.files[c.Prefix+d.path] = d.before
 		}
 	}
+	if err == nil && w.guard != nil {
+		err = w.listGuarded(ctx, c, found.files)
+	}
 	return found, err
+}
+
+func (w *Watch) listGuarded(ctx context.Context, c *checkout, files map[string]indexed) error {
+	entries, err := w.ignoredEntries(ctx, c)
+	for _, entry := range entries {
+		switch full := filepath.Join(w.Root, entry); {
+		case !w.guard(full):
+		case isDir(full):
+			inner, err := scanFiles(ctx, full, nil)
+			if ignoreMissing(err) != nil {
+				return err
+			}
+			for name := range inner {
+				files[entry+"/"+name] = indexed{Guarded: true}
+			}
+		default:
+			files[entry] = indexed{Guarded: true}
+		}
+	}
+	return err
 }
 
 const submoduleMode = "160000"
@@ -217,6 +244,10 @@ func remember[T any](m *memory, in *map[string]T, root string, value T) {
 
 // addCheckout copies a repository's index and settings, and returns the files to look at whatever git says.
 func (w *Watch) addCheckout(ctx context.Context, repo repository, prefix string) (c *checkout, opaque []string, err error) {
+	if repo.ownDir == "" {
+		c, err = w.newCheckout(prefix, &checkout{})
+		return c, nil, err
+	}
 	config, err := readSettings(ctx, repo)
 	if err != nil {
 		return nil, nil, err

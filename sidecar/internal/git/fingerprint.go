@@ -15,8 +15,9 @@ import (
 
 // Fingerprint sums up the names, modes and contents of the files, but for ignored ones, in the
 // repository that holds cwd. It does not depend on what is staged or committed, so a worktree and a
-// checkout with the same files have the same one. Outside a repository it is "".
-func (w *Worktrees) Fingerprint(ctx context.Context, cwd string) (string, error) {
+// checkout with the same files have the same one. It leaves out the files whose full paths are in
+// except. Outside a repository it is "".
+func (w *Worktrees) Fingerprint(ctx context.Context, cwd string, except map[string]bool) (string, error) {
 	repo, _, err := findRepository(cwd)
 	if errors.Is(err, ErrNotRepository) {
 		return "", nil
@@ -25,13 +26,13 @@ func (w *Worktrees) Fingerprint(ctx context.Context, cwd string) (string, error)
 		return "", err
 	}
 	sum := sha256.New()
-	if err := w.fingerprint(ctx, sum, repo); err != nil {
+	if err := w.fingerprint(ctx, sum, repo, except); err != nil {
 		return "", err
 	}
 	return hex.EncodeToString(sum.Sum(nil)), nil
 }
 
-func (w *Worktrees) fingerprint(ctx context.Context, sum io.Writer, repo repository) error {
+func (w *Worktrees) fingerprint(ctx context.Context, sum io.Writer, repo repository, except map[string]bool) error {
 	config, err := readSettings(ctx, repo)
 	if err != nil {
 		return err
@@ -55,6 +56,7 @@ func (w *Worktrees) fingerprint(ctx context.Context, sum io.Writer, repo reposit
 	if err := group.Wait(); err != nil {
 		return err
 	}
+	untracked = slices.DeleteFunc(untracked, func(name string) bool { return except[filepath.Join(repo.root, name)] })
 	files, nested := w.classify(repo, append(doubtful, untracked...))
 	if len(files) > 0 {
 		g.index += "-read"
@@ -73,7 +75,7 @@ func (w *Worktrees) fingerprint(ctx context.Context, sum io.Writer, repo reposit
 	}
 	for _, inner := range nested {
 		_, _ = io.WriteString(sum, "\x00"+inside(repo.root, inner.root)+"\x00")
-		if err := w.fingerprint(ctx, sum, inner); err != nil {
+		if err := w.fingerprint(ctx, sum, inner, except); err != nil {
 			return err
 		}
 	}

@@ -28,7 +28,7 @@ func TestFingerprintsAreEqualOnlyForEqualFiles(t *testing.T) {
 			var prints []string
 			for _, side := range [][2]string{{dir, c.inCheckout}, {w.Path, c.inWorktree}} {
 				shell(t, side[0], side[1])
-				sum, err := worktrees.Fingerprint(t.Context(), side[0])
+				sum, err := worktrees.Fingerprint(t.Context(), side[0], nil)
 				check(t, err)
 				prints = append(prints, sum)
 			}

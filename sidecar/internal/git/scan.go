@@ -34,17 +34,22 @@ type scan struct {
 	// looked has the files whose stamps are new, and changes how each compares with its last version.
 	looked  map[string]seenFile
 	changes map[string]*gittype.Change
+	// old has the files that were written before the watch began, and were not in sight under their present names.
+	old map[string]bool
 }
 
 // Scan adds to Sightings what has changed since the last scan. One that fails changes nothing.
-func (w *Watch) Scan(ctx context.Context) error { return w.ScanAndForget(ctx, math.MaxInt) }
+func (w *Watch) Scan(ctx context.Context) error {
+	_, err := w.ScanAndForget(ctx, math.MaxInt)
+	return err
+}
 
-// ScanAndForget is [Watch.Scan], after which only the first sightings are kept, up to that many.
-func (w *Watch) ScanAndForget(ctx context.Context, keep int) error {
-	return within(w.Root, func(root *os.Root) error {
+// ScanAndForget is [Watch.Scan], after which only the first sightings are kept, up to that many. It returns the rest.
+func (w *Watch) ScanAndForget(ctx context.Context, keep int) (forgotten []gittype.Change, err error) {
+	err = within(w.Root, func(root *os.Root) error {
 		s := scan{
 			Watch: w, root: root, began: time.Now().UnixNano(), realDirs: map[string]bool{},
-			looked: map[string]seenFile{}, changes: map[string]*gittype.Change{},
+			looked: map[string]seenFile{}, changes: map[string]*gittype.Change{}, old: map[string]bool{},
 		}
 		files, err := w.listAll(ctx)
 		if err != nil {
@@ -66,11 +71,16 @@ func (w *Watch) ScanAndForget(ctx context.Context, keep int) error {
 			}
 		}
 		s.record()
-		w.Sightings = w.Sightings[:min(keep, len(w.Sightings))]
+		keep = min(keep, len(w.Sightings))
+		for _, sighting := range w.Sightings[keep:] {
+			forgotten = append(forgotten, sighting.Change)
+		}
+		w.Sightings = w.Sightings[:keep]
 		// Whoever reads the watch now does not need the disk, which may be full.
 		_ = w.save()
 		return nil
 	})
+	return forgotten, err
 }
 
 // listAll returns every file that may have changed, with its entry in an index if it has one.
@@ -121,7 +131,7 @@ func (s *scan) look(ctx context.Context, name string, entry indexed) (err error)
 	if known && last.Stamp == stampOf(info) {
 		return nil
 	}
-	file := seenFile{Stamp: stampOf(info).settled(now), Ignored: last.Ignored}
+	file := seenFile{Stamp: stampOf(info).settled(now), Ignored: last.Ignored || entry.Guarded}
 	if file.Version, err = s.store.capture(s.root, name, info, MaxFileBytes); err != nil {
 		return err
 	}
@@ -130,7 +140,10 @@ func (s *scan) look(ctx context.Context, name string, entry indexed) (err error)
 	if before.Lost && info != nil && before.ID == lostFile(info).ID {
 		before.ID, before.Lost = file.Version.ID, file.Version.Lost
 	}
-	if !known && entry.Mode == "" && covers(s.Ignored, name) {
+	if info != nil && !before.Exists() && entry.Mode == "" && info.ModTime().UnixNano() < s.BeganAt {
+		s.old[name] = s.IgnoredFiles[lostFile(info).ID] || madeBefore(filepath.Join(s.Root, name), s.BeganAt)
+	}
+	if !known && entry.Mode == "" && !entry.Guarded && covers(s.Ignored, name) {
 		// The rules have changed, and nothing says what the file held before.
 		if file.Ignored = true; info != nil && file.Stamp.Changed != 0 && file.Stamp.Changed < s.BeganAt {
 			before = file.Version
@@ -156,7 +169,7 @@ func (s *scan) describe(ctx context.Context, c *checkout, names []string, files 
 		change := s.changes[name]
 		change.Filtered = filtered[name]
 		if last, known := s.Seen[name]; last.Borrowed {
-			wanted = append(wanted, &original{change: change, entry: indexed{last.Version.Mode, last.Version.ID}, verbatim: true})
+			wanted = append(wanted, &original{change: change, entry: indexed{Mode: last.Version.Mode, ID: last.Version.ID}, verbatim: true})
 		} else if !known && files[name].Mode != "" {
 			wanted = append(wanted, &original{change: change, entry: files[name]})
 		}
@@ -174,12 +187,27 @@ func (s *scan) describe(ctx context.Context, c *checkout, names []string, files 
 	return nil
 }
 
+// inSight returns what tells whether a version is one that a changed file had before. Where the bytes
+// of either were not read, the size must do.
+func (s *scan) inSight() func(gittype.Version) bool {
+	ids, sizes, lostSizes := map[string]bool{}, map[int64]bool{}, map[int64]bool{}
+	add := func(before gittype.Version) {
+		ids[before.ID], sizes[before.Size], lostSizes[before.Size] = true, true, lostSizes[before.Size] || before.Lost
+	}
+	for _, change := range s.changes {
+		add(change.Before)
+	}
+	for i := range s.Sightings {
+		add(s.Sightings[i].Before)
+	}
+	return func(version gittype.Version) bool {
+		return ids[version.ID] || lostSizes[version.Size] || version.Lost && sizes[version.Size]
+	}
+}
+
 // record turns the changes into sightings.
 func (s *scan) record() {
-	gone := map[string]bool{}
-	for _, change := range s.changes {
-		gone[change.Before.ID] = true
-	}
+	inSight := s.inSight()
 	for _, name := range slices.Sorted(maps.Keys(s.changes)) {
 		change, file := s.changes[name], s.looked[name]
 		if change.Before.Same(change.After) {
@@ -188,8 +216,10 @@ func (s *scan) record() {
 		// A file that is older than the last scan has been moved here, or is no longer ignored. If we
 		// did not see it go, it comes from out of sight.
 		at := file.Stamp.Changed
-		surfaced := !change.Before.Exists() && at != 0 && at+tick(at) < s.ScannedAt && !gone[change.After.ID] && !change.After.Lost
-		file.Ignored = file.Ignored || surfaced && at < s.BeganAt
+		unseen := !change.Before.Exists() && !inSight(change.After)
+		surfaced := unseen && at != 0 && at+tick(at) < s.ScannedAt
+		change.Surfaced = surfaced && at < s.BeganAt || unseen && s.old[name]
+		file.Ignored = file.Ignored || change.Surfaced
 		s.looked[name], change.Ignored = file, file.Ignored
 		sighting := s.date(change, at)
 		if surfaced {

@@ -13,3 +13,6 @@ func ownedByUs(info fs.FileInfo) bool {
 }
 
 func inodeOf(info fs.FileInfo) uint32 { return uint32(info.Sys().(*syscall.Stat_t).Ino) }
+
+// madeBefore cannot tell here: unpacking a file sets its birth time back.
+func madeBefore(string, int64) bool { return false }

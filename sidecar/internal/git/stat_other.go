@@ -11,3 +11,5 @@ func changeTime(fs.FileInfo) int64 { return 0 }
 func ownedByUs(fs.FileInfo) bool { return false }
 
 func inodeOf(fs.FileInfo) uint32 { return 0 }
+
+func madeBefore(string, int64) bool { return false }

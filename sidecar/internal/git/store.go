@@ -176,7 +176,7 @@ func Combine(lists ...[]gittype.Change) []gittype.Change {
 			case change.By == gittype.ByCommand:
 				change.By = earlier.By
 			}
-			change.Before, change.Guessed = earlier.Before, earlier.Guessed
+			change.Before, change.Guessed, change.Surfaced = earlier.Before, earlier.Guessed, change.Surfaced || earlier.Surfaced
 			change.Filtered, change.Ignored = change.Filtered || earlier.Filtered, change.Ignored || earlier.Ignored
 		}
 		joined[change.Path] = change

@@ -33,12 +33,15 @@ type Watch struct {
 	watchState
 	store *Store
 	dir   string
+	guard func(path string) bool
 }
 
 // watchState is the stored part of a [Watch]. Times are epoch nanoseconds.
 type watchState struct {
 	// Root is the repository's top directory, with symbolic links resolved.
 	Root string
+	// Loose means that Root is a folder that no repository shows.
+	Loose bool
 	// Sightings are the changes that the scans have found, oldest first.
 	Sightings []Sighting
 	// Outages are the times in which no process kept the watch.
@@ -51,6 +54,8 @@ type watchState struct {
 	// Scope is what is looked at, and Ignored what git hid at the beginning.
 	Scope   Scope
 	Ignored map[string]bool
+	// IgnoredFiles has the files among those, by the ids that a move leaves alone.
+	IgnoredFiles map[string]bool
 }
 
 // Outage is the time from the last [Watch.AliveUntil] of one process until the next one took over.
@@ -109,19 +114,27 @@ func (s *Store) Watches() ([]string, error) { return namesIn(filepath.Join(s.dir
 func (s *Store) RemoveWatch(name string) error { return os.RemoveAll(s.watchDir(name)) }
 
 // BeginWatch notes the files of the whole repository that holds cwd, as far as they are within
-// bounds. It returns [ErrNotRepository] if there is none, or if the repository ignores cwd and
-// would therefore show no change there.
-func (s *Store) BeginWatch(ctx context.Context, name, cwd string, bounds Bounds) (*Watch, error) {
+// bounds. Without a guard, it returns [ErrNotRepository] if there is none, or if the repository
+// ignores cwd and would therefore show no change there.
+func (s *Store) BeginWatch(ctx context.Context, name, cwd string, bounds Bounds) (w *Watch, err error) {
 	repo, subdir, err := findRepository(cwd)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		w, err = s.beginWatch(ctx, name, repo, subdir, bounds)
 	}
+	if errors.Is(err, ErrNotRepository) && bounds.Guard != nil {
+		return s.beginWatch(ctx, name, repository{root: realAsFarAsKnown(cwd)}, ".", bounds)
+	}
+	return w, err
+}
+
+func (s *Store) beginWatch(ctx context.Context, name string, repo repository, subdir string, bounds Bounds) (_ *Watch, err error) {
 	now := time.Now().UnixNano()
-	w := &Watch{store: s, dir: s.watchDir(name), watchState: watchState{
-		Root: repo.root, Scope: bounds.Under(repo.root), BeganAt: now, ScannedAt: now, Seen: map[string]seenFile{}, Ignored: map[string]bool{},
+	w := &Watch{store: s, dir: s.watchDir(name), guard: bounds.Guard, watchState: watchState{
+		Root: repo.root, Loose: repo.ownDir == "", Scope: bounds.Under(repo.root), BeganAt: now, ScannedAt: now,
+		Seen: map[string]seenFile{}, Ignored: map[string]bool{}, IgnoredFiles: map[string]bool{},
 	}}
 	if w.Scope.hides(filepath.ToSlash(subdir) + "/") {
-		return nil, fmt.Errorf("the files of %s are private", cwd)
+		return nil, fmt.Errorf("the files of %s are private", filepath.Join(repo.root, subdir))
 	}
 	files := map[string]indexed{}
 	if err = errors.Join(s.RemoveWatch(name), w.enter(ctx, repo, "", files)); err == nil {
@@ -138,8 +151,8 @@ func (s *Store) BeginWatch(ctx context.Context, name, cwd string, bounds Bounds)
 }
 
 // ResumeWatch takes up the watch of an earlier process. It returns [fs.ErrNotExist] if there is none.
-func (s *Store) ResumeWatch(name string) (*Watch, error) {
-	w := &Watch{store: s, dir: s.watchDir(name), watchState: watchState{Seen: map[string]seenFile{}}}
+func (s *Store) ResumeWatch(name string, guard func(path string) bool) (*Watch, error) {
+	w := &Watch{store: s, dir: s.watchDir(name), guard: guard, watchState: watchState{Seen: map[string]seenFile{}}}
 	info, err := os.Stat(filepath.Join(w.dir, aliveFile))
 	if err != nil {
 		return nil, err
@@ -176,7 +189,9 @@ func (w *Watch) enter(ctx context.Context, repo repository, prefix string, files
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	maps.Copy(w.Ignored, setOf(ignored))
+	for _, entry := range ignored {
+		w.Ignored[entry], w.IgnoredFiles[UnreadVersion(filepath.Join(w.Root, entry)).ID] = true, true
+	}
 	maps.Copy(files, found.files)
 	for _, path := range opaque {
 		files[path] = indexed{}
@@ -202,7 +217,11 @@ func (w *Watch) nestedAt(dir string) (repository, bool) {
 func (w *Watch) keepDirty(ctx context.Context, root *os.Root, files map[string]indexed) error {
 	m := &w.store.memory
 	earlier, realDirs := recall(m, &m.seen, w.Root), map[string]bool{}
-	limit, deadline := int64(MaxFileBytes), time.Now().Add(copyTime)
+	// Uncommitted work gets half of the time that there is. Other folders can be of any size.
+	began, forWork := time.Now(), copyTime
+	if deadline, ok := ctx.Deadline(); ok && !w.Loose {
+		forWork = max(copyTime, deadline.Sub(began)/2)
+	}
 	for path, entry := range files {
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -210,8 +229,8 @@ func (w *Watch) keepDirty(ctx context.Context, root *os.Root, files map[string]i
 		if !w.Scope.Shows(path) {
 			continue
 		}
-		now := time.Now()
-		if now.After(deadline) {
+		now, limit := time.Now(), int64(MaxFileBytes)
+		if spent := now.Sub(began); spent > forWork || entry.Guarded && spent > copyTime {
 			limit = 0
 		}
 		info := lstat(w.Root, path, realDirs)
@@ -221,7 +240,7 @@ func (w *Watch) keepDirty(ctx context.Context, root *os.Root, files map[string]i
 			file = seenFile{Stamp: stampOf(info).settled(now.UnixNano())}
 			file.Version, err = readVersion(root, path, info, limit, hashOnly)
 		}
-		file.Borrowed = file.Version.Exists() && file.Version.ID == entry.ID
+		file.Borrowed, file.Ignored = file.Version.Exists() && file.Version.ID == entry.ID, entry.Guarded
 		if err == nil && !file.Borrowed && !w.store.has(file.Version) {
 			file.Version, err = readVersion(root, path, info, limit, w.store.Put)
 		}

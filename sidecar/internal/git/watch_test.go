@@ -112,6 +112,8 @@ func TestWhatWasPrivateStaysOutOfTheDiff(t *testing.T) {
 		"and then edited":    {": >.gitignore; echo x >>.env", ".env:modified!ignored .gitignore:modified"},
 		"staged by force":    {"git add -f .env keys; echo x >>b", "b:modified"},
 		"moved into sight":   {"mv sub lib", "sub/c>lib/c:renamed lib/key:added!ignored"},
+		"renamed into sight": {"mv .env env; mv b d", "b>d:renamed env:added!ignored"},
+		"linked into sight":  {"ln .env env; ln b d", "d:added env:added!ignored"},
 		"a hidden directory": {"echo SECRET >home/log; echo x >>home/token; echo x >homely", "homely:added"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -205,7 +207,7 @@ func TestAWatchOutlivesItsProcess(t *testing.T) {
 	r := track(t, dir, "echo x >>a")
 	r.store = NewStore(r.store.dir)
 	var err error
-	r.watch, err = r.store.ResumeWatch("run")
+	r.watch, err = r.store.ResumeWatch("run", nil)
 	check(t, err)
 	same(t, "files", r.then(t, dir, "echo y >>b").files, "a:modified b:modified")
 	same(t, "before", textOf(t, r.store, r.changes[1].Before), "b\nmine\n")

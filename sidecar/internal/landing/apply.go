@@ -3,8 +3,10 @@ package landing
 import (
 	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/base/file"
@@ -91,8 +93,15 @@ func (l *Lander) move(ctx context.Context, request Request, undo bool) (Result, 
 	if request.RunID == "" && slices.ContainsFunc(worked, s.outsideRuns) {
 		result.Warnings = append(result.Warnings, "The session also worked outside its stored runs, as on the Harness's page. What it changed then is not included.")
 	}
+	var rewritten []string
 	for _, change := range moved.Files {
 		result.Files = append(result.Files, File{change.Path, git.StatusOf(change)})
+		if last := s.rewritten[change.Path]; !undo && !last.Before.Same(last.After) {
+			rewritten = append(rewritten, change.Path)
+		}
+	}
+	if len(rewritten) > 0 {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("You get the agent's version; verify rewrote %.300s in the worktree.", strings.Join(rewritten, ", ")))
 	}
 	if !undo && len(moved.Conflicts) == 0 {
 		result.Verified = l.holdsWhatPassed(ctx, s)
@@ -118,10 +127,10 @@ func (l *Lander) authorize(ctx context.Context, caller access.Caller, sessionID 
 }
 
 func (l *Lander) holdsWhatPassed(ctx context.Context, s *session) bool {
-	if len(s.passed) == 0 {
+	if len(s.passed) == 0 || len(notAsIn(s.top, slices.Collect(maps.Keys(s.ignored)), s.ignored)) > 0 {
 		return false
 	}
-	now, err := l.Git.Fingerprint(ctx, s.top)
+	now, err := l.Git.Fingerprint(ctx, s.top, nil)
 	return err == nil && slices.Contains(s.passed, now)
 }
 
@@ -135,7 +144,11 @@ type session struct {
 	// spans are the times of its runs.
 	spans [][2]int64
 	// passed are the fingerprints of the files that passed a verify command.
-	passed            []string
+	passed []string
+	// ignored has the ignored files that its runs wrote in the worktree, which a pass may have needed.
+	ignored map[string]gittype.Version
+	// rewritten leads from a file of the worktree as the agent left it to what verify has made of it.
+	rewritten         map[string]gittype.Change
 	skipped, warnings []string
 }
 
@@ -169,7 +182,7 @@ func (l *Lander) load(ctx context.Context, sessionID, runID string) (*session, e
 
 // place finds the checkout of a session by its first stored run.
 func (l *Lander) place(first *run.Record) (*session, error) {
-	s := &session{worktree: first.Worktree}
+	s := &session{worktree: first.Worktree, ignored: map[string]gittype.Version{}, rewritten: map[string]gittype.Change{}}
 	if shared, found := l.Git.Holding(first.Cwd); found && s.worktree == nil {
 		s.worktree = &shared
 		s.warnings = append(s.warnings, "The worktree is another session's, whose own change is not included.")
@@ -198,9 +211,6 @@ func (s *session) add(ctx context.Context, l *Lander, record *run.Record, chosen
 	if record.Outcome != nil {
 		s.spans = append(s.spans, [2]int64{record.StartedAt, record.Outcome.FinishedAt})
 	}
-	if !chosen && s.top != "" {
-		return nil
-	}
 	root, changes, err := l.Evidence.ChangesOf(ctx, record)
 	if err != nil && chosen {
 		return err
@@ -208,16 +218,23 @@ func (s *session) add(ctx context.Context, l *Lander, record *run.Record, chosen
 	if s.top == "" && len(changes) > 0 {
 		s.top = root
 	}
+	if s.worktree != nil {
+		s.followVerify(changes, l.Evidence.Exempted(record.ID))
+	}
 	if !chosen {
 		return nil
 	}
-	if outcome := record.Outcome; outcome != nil && outcome.Digest != nil && outcome.Digest.FilesFrom != evidence.FromGit &&
-		len(outcome.Digest.Commands) > 0 && record.Sandbox != access.ReadOnly {
+	if s.worktree == nil {
+		if err := l.Evidence.MarkShared(ctx, record, changes); err != nil {
+			return err
+		}
+	}
+	if outcome := record.Outcome; outcome != nil && evidence.Unseen(record, outcome.Digest) != "" {
 		if s.worktree != nil {
 			return fault.New(fault.WrongState, "what the commands of run %s changed is not known, so its change cannot be moved whole; "+
 				"take it from the worktree, %s, with git", record.ID, s.worktree.Path)
 		}
-		s.warnings = append(s.warnings, "What shell commands changed is not known, and stays as it is.")
+		s.warnings = append(s.warnings, "Some of what shell commands changed is not known, and stays as it is.")
 	}
 	top, p := s.top, part{runID: record.ID}
 	if s.worktree != nil {
@@ -233,7 +250,7 @@ func (s *session) add(ctx context.Context, l *Lander, record *run.Record, chosen
 		case !inside:
 			s.skipped = append(s.skipped, full)
 		// No diff shows what an ignored file holds, so nobody can have agreed to take it.
-		case change.Ignored && (s.worktree != nil || change.Before.Lost || change.After.Lost), !git.IsWorkingPath(path):
+		case change.Ignored && (s.worktree != nil || change.Surfaced || change.Before.Lost || change.After.Lost), !git.IsWorkingPath(path):
 			s.skipped = append(s.skipped, path)
 		default:
 			if change.Path = path; s.worktree != nil {
@@ -246,6 +263,26 @@ func (s *session) add(ctx context.Context, l *Lander, record *run.Record, chosen
 	}
 	s.parts = append(s.parts, p)
 	return nil
+}
+
+// followVerify takes in what a run and its verify command changed in the worktree. The checkout never
+// gets what verify made of a file, so the agent's next change of it starts from the agent's own version.
+func (s *session) followVerify(changes, exempted []gittype.Change) {
+	for i := range changes {
+		change := &changes[i]
+		if last, found := s.rewritten[change.Path]; found && last.After.Same(change.Before) {
+			change.Before = last.Before
+		}
+		s.rewritten[change.Path] = gittype.Change{Before: change.After, After: change.After}
+		if change.Ignored && git.IsWorkingPath(change.Path) {
+			s.ignored[change.Path] = change.After
+		}
+	}
+	for _, change := range exempted {
+		if last, found := s.rewritten[change.Path]; found && last.After.Same(change.Before) {
+			s.rewritten[change.Path] = gittype.Change{Before: last.Before, After: change.After}
+		}
+	}
 }
 
 // relativeTo returns path from dir, with slashes, if it lies inside.

@@ -23,10 +23,12 @@ import (
 // bench has a repository in Cwd.
 type bench struct{ *enginetest.Bench }
 
+const smallRepository = "git init -q -b main; mkdir sub; seq 9 >a; echo c >sub/c; echo '*.log' >.gitignore; git add -A; git commit -qm first"
+
 func inRepository(t *testing.T, settings string, test func(bench)) {
 	enginetest.Test(t, settings, func(inner *enginetest.Bench) {
 		b := bench{inner}
-		b.shell(b.Cwd, "git init -q -b main; mkdir sub; seq 9 >a; echo c >sub/c; echo '*.log' >.gitignore; git add -A; git commit -qm first")
+		b.shell(b.Cwd, smallRepository)
 		test(b)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
@@ -39,16 +40,16 @@ type part struct {
 	store.Landing
 	// written is what brought the checkout to that state: the last move, or the run itself.
 	written []gittype.Change
+	// rest is what the last move left out because of conflicts.
+	rest []gittype.Change
 }
 
 const listPrefix = "landing-"
 
-// listName differs by direction, so that a move that fails leaves the last one's list alone.
-func listName(runID string, applied bool) string {
-	if applied {
-		return listPrefix + "in-" + runID
-	}
-	return listPrefix + "out-" + runID
+// listNames differ from one move to the next, so that a move that fails leaves the last one's lists alone.
+func listNames(landing *store.Landing) (written, rest string) {
+	suffix := fmt.Sprint(landing.Moves%2, "-", landing.RunID)
+	return listPrefix + "written" + suffix, listPrefix + "rest" + suffix
 }
 
 // locate tells each part where its change is. inPlace says where it started.
@@ -62,7 +63,10 @@ func (l *ledger) locate(ctx context.Context, parts []part, inPlace bool) error {
 		p := &parts[i]
 		if landing, moved := landings[p.runID]; moved {
 			p.Landing = landing
-			p.written, err = l.objects.Load(listName(p.runID, p.Applied))
+			written, rest := listNames(&landing)
+			if p.written, err = l.objects.Load(written); err == nil && landing.Unfinished {
+				p.rest, err = l.objects.Load(rest)
+			}
 		} else if p.Landing = (store.Landing{RunID: p.runID, Applied: inPlace}); inPlace {
 			p.written = p.changes
 		}
@@ -99,10 +103,10 @@ func (l *ledger) move(ctx context.Context, m move) (result moved, err error) {
 		}
 		parts, steps := m.choose(c)
 		result.nothing = len(parts) == 0
-		if result.Plan, err = c.Merge(ctx, steps, m.rules()); err != nil || result.nothing || m.dryRun || len(result.Conflicts) > 0 && !m.markers {
+		if result.Plan, err = c.Merge(ctx, steps, m.rules()); err != nil || result.nothing || m.dryRun || len(result.Conflicts) > 0 && (!m.markers || len(result.Files) == 0) {
 			return err
 		}
-		err = l.write(ctx, c, m, parts, result.Plan)
+		err = l.write(ctx, c, m, parts, steps, result.Plan)
 		result.done = err == nil
 		return err
 	})
@@ -110,17 +114,26 @@ func (l *ledger) move(ctx context.Context, m move) (result moved, err error) {
 }
 
 // choose returns the parts that are not yet where they should be, with the step that moves each.
+// A part's written is then what has gone that way already.
 func (m move) choose(c *checkout.Checkout) (parts []part, steps [][]gittype.Change) {
 	reverted := !m.undo && revertedByHand(c, m.parts)
 	undoTookSome := slices.ContainsFunc(m.parts, func(p part) bool { return !p.Applied && len(p.written) > 0 })
 	for _, p := range m.parts {
-		step := checkout.Inverse(p.written)
+		step, there := checkout.Inverse(p.written), m.undo && !p.Applied || !m.undo && p.Applied && !reverted
 		switch {
-		case len(p.changes) == 0, m.undo && !p.Applied, !m.undo && p.Applied && !reverted:
+		case len(p.changes) == 0, there && len(p.rest) == 0:
 			continue
-		case !m.undo && (p.Applied || p.Partial || p.At == 0 || !undoTookSome):
-			// There is no undo to take back exactly.
-			step = p.changes
+		case there:
+			step = p.rest
+		case m.undo:
+			p.written = nil
+		case reverted && p.Applied:
+			step, p.written = p.changes, nil
+		default:
+			if p.written = checkout.Inverse(p.rest); p.Partial || p.At == 0 || !undoTookSome {
+				// There is no undo to take back exactly.
+				step = p.changes
+			}
 		}
 		parts, steps = append(parts, p), append(steps, step)
 	}
@@ -156,14 +169,22 @@ func (m move) rules() checkout.Rules {
 	}}
 }
 
-func (l *ledger) write(ctx context.Context, c *checkout.Checkout, m move, parts []part, plan checkout.Plan) error {
+func (l *ledger) write(ctx context.Context, c *checkout.Checkout, m move, parts []part, steps [][]gittype.Change, plan checkout.Plan) error {
+	leftAlone := map[string]bool{}
+	for _, conflict := range plan.Conflicts {
+		leftAlone[conflict.Path] = !conflict.Marked
+	}
 	job := checkout.Job{Files: plan.Files, Keep: []string{m.keep}, Permissions: map[string]fs.FileMode{}}
 	landings := make([]store.Landing, len(parts))
 	for i, p := range parts {
 		maps.Copy(job.Permissions, p.Permissions)
-		landings[i] = store.Landing{RunID: p.runID, Applied: !m.undo, At: time.Now().UnixMilli(), Partial: p.Partial, Permissions: map[string]fs.FileMode{}}
-		if !m.undo {
-			landings[i].Partial = slices.ContainsFunc(plan.Conflicts, func(conflict checkout.Conflict) bool { return !conflict.Marked })
+		rest := slices.DeleteFunc(slices.Clone(steps[i]), func(change gittype.Change) bool { return !leftAlone[change.Path] })
+		landings[i] = store.Landing{
+			RunID: p.runID, Applied: !m.undo, At: time.Now().UnixMilli(), Moves: p.Moves + 1,
+			Partial: m.undo && p.Partial || !m.undo && len(rest) > 0, Unfinished: len(rest) > 0, Permissions: map[string]fs.FileMode{},
+		}
+		if p.Unfinished {
+			maps.Copy(landings[i].Permissions, p.Permissions)
 		}
 		for _, change := range plan.Steps[i] {
 			if !change.After.Exists() {
@@ -172,7 +193,12 @@ func (l *ledger) write(ctx context.Context, c *checkout.Checkout, m move, parts 
 				}
 			}
 		}
-		if err := l.objects.Save(listName(p.runID, !m.undo), plan.Steps[i]); err != nil {
+		writtenName, restName := listNames(&landings[i])
+		err := l.objects.Save(writtenName, git.Combine(p.written, plan.Steps[i]))
+		if len(rest) > 0 {
+			err = errors.Join(err, l.objects.Save(restName, rest))
+		}
+		if err != nil {
 			return err
 		}
 	}

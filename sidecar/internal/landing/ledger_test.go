@@ -188,6 +188,32 @@ func TestAConflictWritesNothingUnlessMarkersAreWanted(t *testing.T) {
 	d.holds("edited", "")
 }
 
+func TestWhatMarkersLeftOutIsStillToBeMoved(t *testing.T) {
+	d := newDesk(t, false)
+	d.save("edited", "mine")
+	d.ran("new", "", "x", "edited", "old", "")
+	d.do("apply markers", "done")
+	d.do("apply markers", "conflict")
+	d.save("edited", "old")
+	d.do("apply", "done")
+	d.holds("edited", "")
+	d.do("apply", "nothing")
+
+	d.save("new", "mine")
+	d.do("undo markers", "done")
+	d.holds("edited", "old")
+	d.do("undo", "conflict")
+	d.do("apply", "done")
+	d.do("undo markers", "done")
+	d.save("new", "x")
+	d.do("undo", "done")
+	d.holds("new", "")
+	d.do("undo", "nothing")
+	d.do("apply", "done")
+	d.holds("new", "x")
+	d.holds("edited", "")
+}
+
 func TestUndoSparesAFileThatTheUserEditedDuringTheRun(t *testing.T) {
 	d := newDesk(t, true)
 	d.ran("f", "a b", "A mine", "g", "1", "2")
@@ -242,7 +268,7 @@ func TestWhatWasKeptGoesWithItsRun(t *testing.T) {
 	d.check(errors.Join(d.store.Write(t.Context(), func(t *store.Tx) error { return t.DeleteRun("run-0") }), d.sweep(t.Context())))
 	lists, listsErr := d.objects.Lists()
 	landings, err := d.store.Landings(t.Context(), []string{"run-0", "run-1"})
-	if d.check(errors.Join(listsErr, err)); !slices.Equal(lists, []string{listName("run-1", true)}) || len(landings) != 1 {
+	if d.check(errors.Join(listsErr, err)); !slices.Equal(lists, []string{"landing-written1-run-1"}) || len(landings) != 1 {
 		t.Errorf("left: %v, %v", lists, landings)
 	}
 }

@@ -127,7 +127,7 @@ func (l *Lander) inspect(ctx context.Context, worktree *Worktree) {
 		return
 	}
 	applied, whole := l.applied(ctx, worktree.SessionID)
-	files, sinceBase := unapplied(worktree.Path, work.Files, applied), unapplied(worktree.Path, work.SinceBase, applied)
+	files, sinceBase := notAsIn(worktree.Path, work.Files, applied), notAsIn(worktree.Path, work.SinceBase, applied)
 	worktree.Applied, worktree.Dirty = whole, len(files) > 0
 	worktree.Unmerged = work.OffBranch || work.Commits && (!whole || len(sinceBase) > 0)
 	const named = 3
@@ -141,8 +141,8 @@ func (l *Lander) inspect(ctx context.Context, worktree *Worktree) {
 	}
 }
 
-// applied returns the worktree's files as the session's applied runs left them, and whether those
-// are all of its runs that changed something. What cannot be read is not applied.
+// applied returns the worktree's files as the session's applied runs and verify left them, and whether
+// those are all of its runs that changed something. What cannot be read is not applied.
 func (l *Lander) applied(ctx context.Context, sessionID string) (files map[string]gittype.Version, whole bool) {
 	if sessionID == "" {
 		return nil, false
@@ -155,7 +155,11 @@ func (l *Lander) applied(ctx context.Context, sessionID string) (files map[strin
 	for _, p := range s.parts {
 		saved := p.Applied && !p.Partial
 		for _, change := range p.changes {
-			if files[change.Path] = change.After; !saved {
+			files[change.Path] = change.After
+			if last := s.rewritten[change.Path]; last.Before.Same(change.After) {
+				files[change.Path] = last.After
+			}
+			if !saved {
 				delete(files, change.Path)
 				whole = false
 			}
@@ -164,15 +168,15 @@ func (l *Lander) applied(ctx context.Context, sessionID string) (files map[strin
 	return files, whole && len(files) > 0
 }
 
-// unapplied returns those of a worktree's paths that are not as they were applied.
-func unapplied(top string, paths []string, applied map[string]gittype.Version) []string {
+// notAsIn returns those of the paths under top that do not have the version which a map gives them.
+func notAsIn(top string, paths []string, versions map[string]gittype.Version) []string {
 	root, err := os.OpenRoot(top)
 	if err != nil {
 		return paths
 	}
 	defer func() { _ = root.Close() }()
 	return slices.DeleteFunc(paths, func(path string) bool {
-		version, found := applied[path]
+		version, found := versions[path]
 		if !found {
 			return false
 		}

@@ -11,5 +11,5 @@ type Attempt struct {
 // Passed reports whether the run has completed with a change that its verify command passed.
 func (r *Record) Passed() bool {
 	outcome := r.Outcome
-	return outcome != nil && outcome.Verdict == Completed && r.Verify.Passed && outcome.Digest != nil && len(outcome.Digest.FilesChanged) > 0
+	return outcome != nil && outcome.Verdict == Completed && r.Verify.Passed && outcome.LinesChanged > 0
 }

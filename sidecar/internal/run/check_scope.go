@@ -37,7 +37,12 @@ func (s Scope) Instruction() string {
 
 func checkScope(record *Record, review *Review) finding {
 	const mostNamed = 20
-	if len(review.OutOfScope) == 0 {
+	switch {
+	case len(review.OutOfScope) > 0:
+	case review.Unseen != "":
+		return finding{failure: fault.New(CodeOutOfScope, "writeScope and excludedPaths could not be checked against what shell commands changed (%s); "+
+			"look at the files before you take them", review.Unseen)}
+	default:
 		return finding{}
 	}
 	named := strings.Join(review.OutOfScope[:min(len(review.OutOfScope), mostNamed)], ", ")

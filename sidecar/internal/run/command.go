@@ -31,7 +31,7 @@ type CommandEnd struct {
 	Refused bool `json:"refused,omitempty"`
 	// Output is the end of what it printed.
 	Output string `json:"output,omitempty"`
-	// Fingerprint sums up the repository's files as the command found them.
+	// Fingerprint sums up the repository's files as the command found and left them.
 	Fingerprint string `json:"fingerprint,omitempty"`
 }
 

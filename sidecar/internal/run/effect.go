@@ -113,7 +113,9 @@ type Review struct {
 	Output                json.RawMessage
 	OutputProblem, Repair string
 	// OutOfScope names the changed files that the run's scope does not allow.
-	OutOfScope   []string
+	OutOfScope []string
+	// Unseen says why there may be others.
+	Unseen       string
 	InWorktree   bool
 	LinesChanged int
 }

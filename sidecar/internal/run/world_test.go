@@ -121,7 +121,7 @@ func (w *world) finishing(kind EffectKind) (Finished, bool) {
 	case Prepare:
 		result.Preparation = &Preparation{SessionID: "session", Settings: w.record.Settings}
 	case ReviewWork:
-		result.Review = &Review{Turn: result.Turn, Digest: &fold.Digest{FilesChanged: []string{"a.go"}}}
+		result.Review = &Review{Turn: result.Turn, Digest: &fold.Digest{FilesChanged: []string{"a.go"}}, LinesChanged: 1}
 	case RunSetup, RunVerify:
 		result.Command, result.Preparation = &CommandEnd{Passed: true, ExitCode: new(0)}, &Preparation{}
 	case Release:

@@ -22,8 +22,7 @@ func (p *Pool) runSetup(ctx context.Context, record *run.Record, result *run.Fin
 }
 
 func (p *Pool) runVerify(ctx context.Context, record *run.Record) (end *run.CommandEnd, err error) {
-	// Without it, a later apply only cannot say that it landed what passed.
-	fingerprint, _ := p.Git.Fingerprint(ctx, record.Cwd)
+	before := p.fingerprint(ctx, record)
 	err = p.Evidence.Exempt(ctx, record, func() (err error) {
 		end, err = p.execute(ctx, record, &record.Verify)
 		return err
@@ -31,8 +30,25 @@ func (p *Pool) runVerify(ctx context.Context, record *run.Record) (end *run.Comm
 	if err != nil {
 		return nil, err
 	}
-	end.Fingerprint = fingerprint
+	// If a file changed meanwhile, as under a formatter, nobody knows which version passed.
+	if end.Passed && p.fingerprint(ctx, record) == before {
+		end.Fingerprint = before
+	}
 	return end, nil
+}
+
+// fingerprint sums up the files that an apply would leave in the checkout. If that fails it is "",
+// and the apply only cannot say that it landed what passed.
+func (p *Pool) fingerprint(ctx context.Context, record *run.Record) string {
+	var except map[string]bool
+	if _, inWorktree := p.Git.Holding(record.Cwd); inWorktree {
+		var err error
+		if except, err = p.Evidence.ByProducts(ctx, record.SessionID); err != nil {
+			return ""
+		}
+	}
+	sum, _ := p.Git.Fingerprint(ctx, record.Cwd, except)
+	return sum
 }
 
 // execute runs a command through the Harness, in the session's sandbox.

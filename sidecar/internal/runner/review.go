@@ -8,6 +8,7 @@ import (
 	"dsh-mcp/sidecar/internal/answerschema"
 	"dsh-mcp/sidecar/internal/evidence"
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/git"
 	"dsh-mcp/sidecar/internal/git/gittype"
 	"dsh-mcp/sidecar/internal/run"
 	"dsh-mcp/sidecar/internal/scope"
@@ -28,14 +29,17 @@ func (r *Runner) review(ctx context.Context, record *run.Record, obs *run.Observ
 		return nil, err
 	}
 	if !record.Scope.IsZero() {
-		review.OutOfScope = outOfScope(record, changes)
+		review.OutOfScope, review.Unseen = outOfScope(record, changes), evidence.Unseen(record, review.Digest)
 		_, review.InWorktree = p.Git.Holding(record.Cwd)
 	}
 	if record.Attempt != nil || record.Verify.Line != "" {
 		files, err := p.Evidence.Snapshots.Files(ctx, changes)
 		p.Group.WarnIf(err, "counting a run's changed lines")
 		for i := range files {
-			review.LinesChanged += files[i].Insertions + files[i].Deletions
+			// A file that an apply takes counts also if it has no lines to show.
+			if reason := files[i].Reason; reason != git.ReasonIgnored && reason != git.ReasonOutside {
+				review.LinesChanged += max(1, files[i].Insertions+files[i].Deletions)
+			}
 		}
 	}
 	if record.OutputSchema != nil {

@@ -61,6 +61,14 @@ func Allows(scope run.Scope, name string) bool {
 	return (len(scope.Write) == 0 || inside && matchesAny(scope.Write, name)) && !matchesAny(scope.Excluded, name)
 }
 
+// Guards reports whether an excluded glob names a file or folder that git ignores, or something in
+// it. A glob for all of a folder does not, or what tools leave there would be a breach.
+func Guards(scope run.Scope, name string) bool {
+	return slices.ContainsFunc(scope.Excluded, func(glob string) bool {
+		return strings.HasPrefix(glob+"/", name+"/") || doublestar.MatchUnvalidated(strings.TrimSuffix(glob, "/**"), name) && !strings.HasSuffix(glob, "/*")
+	})
+}
+
 // matchesAny takes a glob that matches a folder to match all that is in it.
 func matchesAny(globs []string, name string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool {

@@ -13,8 +13,12 @@ type Landing struct {
 	// Applied is false after an undo.
 	Applied bool  `json:"applied"`
 	At      int64 `json:"at"`
+	// Moves counts the applies and undos so far.
+	Moves int `json:"moves"`
 	// Partial means that the last apply left out files that conflicted.
 	Partial bool `json:"partial,omitempty"`
+	// Unfinished means that the last move, of either kind, did.
+	Unfinished bool `json:"unfinished,omitempty"`
 	// Permissions are those of the files that it deleted, to be given back with them.
 	Permissions map[string]fs.FileMode `json:"permissions,omitempty"`
 }

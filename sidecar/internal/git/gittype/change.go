@@ -44,6 +44,8 @@ type Change struct {
 	Filtered bool `json:"filtered,omitempty"`
 	// Ignored means that git did not show the file, whose content may therefore be private.
 	Ignored bool `json:"ignored,omitempty"`
+	// Surfaced means that the file was only moved here from out of sight, so that nothing else has its content.
+	Surfaced bool `json:"surfaced,omitempty"`
 	// Guessed means that Before has the right lines, but that their ends are taken from After.
 	Guessed bool `json:"guessed,omitempty"`
 }

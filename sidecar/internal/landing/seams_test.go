@@ -1,0 +1,157 @@
+//go:build unix
+
+package landing_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"dsh-mcp/internal/model"
+	"dsh-mcp/sidecar/internal/engine/enginetest"
+	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/landing"
+	"dsh-mcp/sidecar/internal/run"
+	"dsh-mcp/sidecar/internal/store"
+)
+
+// onTheFilesClock is [inRepository] outside a bubble, where the times of files tell who wrote them.
+func onTheFilesClock(t *testing.T, script string) bench {
+	t.Parallel()
+	b := bench{enginetest.New(t, "")}
+	b.user(smallRepository + "; " + script)
+	return b
+}
+
+// user runs a script apart from what comes before and after by more than a tick of the files' clock.
+func (b bench) user(script string) string {
+	b.T.Helper()
+	time.Sleep(15 * time.Millisecond)
+	defer time.Sleep(15 * time.Millisecond)
+	return b.shell(b.Cwd, script)
+}
+
+func (b bench) undo(record *run.Record) landing.Result {
+	b.T.Helper()
+	result, err := b.Landing.Undo(b.T.Context(), b.about(record))
+	b.Must(err)
+	return result
+}
+
+func (b bench) checked(verify string, steps ...model.Step) *run.Record {
+	b.T.Helper()
+	request := b.Task(steps...)
+	request.Worktree, request.Verify = true, run.Command{Line: verify, TimeoutMs: 60_000, Retries: 1}
+	return b.Complete(request)
+}
+
+func TestWhatVerifyRewroteIsNeitherVerifiedNorUnsavedNorInTheWay(t *testing.T) {
+	inRepository(t, "", func(b bench) {
+		record := b.checked("echo tidy >new", model.Write("new", "untidy\n"))
+		result := b.apply(record)
+		enginetest.Equal(b.Bench, result.Verified, false)
+		b.Contains(strings.Join(result.Warnings, " "), "verify rewrote new")
+		enginetest.Equal(b.Bench, b.shell(b.Cwd, "cat new"), "untidy\n")
+		listed, err := b.Landing.Worktrees(b.T.Context())
+		b.Must(err)
+		enginetest.Equal(b.Bench, listed[0].Dirty, false)
+
+		b.Complete(b.Next(record, model.Bash("echo more >>new")))
+		enginetest.Equal(b.Bench, fmt.Sprint(b.apply(record).Conflicts), "[]")
+		enginetest.Equal(b.Bench, b.shell(b.Cwd, "cat new"), "tidy\nmore\n")
+		b.Contains(b.prune(false), "removed ["+record.Worktree.Path+"]")
+	})
+}
+
+func TestAPassInASecondRoundIsVerified(t *testing.T) {
+	inRepository(t, "", func(b bench) {
+		record := b.checked("echo x >>coverage; test -f fix", model.Write("new", "x"), model.Say("Done."), model.NextTurn(), model.Write("fix", "x"))
+		enginetest.Equal(b.Bench, record.Verify.Rounds, 2)
+		enginetest.Equal(b.Bench, b.apply(record).Verified, true)
+		b.status("?? fix\n?? new\n")
+	})
+}
+
+func TestAPassThatHadAnIgnoredFileOfTheRunsIsNotVerifiedWithoutIt(t *testing.T) {
+	inRepository(t, "", func(b bench) {
+		record := b.checked("test -f needed.log", model.Write("new", "x"), model.Write("needed.log", "x"))
+		enginetest.Equal(b.Bench, b.apply(record).Verified, false)
+		b.shell(b.Cwd, "printf x >needed.log")
+		enginetest.Equal(b.Bench, b.apply(record).Verified, true)
+	})
+}
+
+func TestAChangeThatMayLackFilesIsNotApplied(t *testing.T) {
+	inRepository(t, "", func(b bench) {
+		record := b.apart(model.Bash("echo x >new"))
+		record.Outcome.Digest.FilesNote = "The last look at the files failed."
+		b.Must(b.Store.Write(b.T.Context(), func(t *store.Tx) error { return t.PutRun(record) }))
+		_, err := b.Landing.Apply(b.T.Context(), b.about(record))
+		b.WantError(err, fault.WrongState, "cannot be moved whole")
+	})
+}
+
+func TestUndoDeletesNothingThatTheRunOnlyMovedIntoSight(t *testing.T) {
+	b := onTheFilesClock(t, "echo ONE >one.log; echo TWO >sub/two.log; mkdir dir.log; echo THREE >dir.log/three")
+	record := b.Complete(b.Task(model.Bash("mv one.log one; mv dir.log dir; mv a b; echo x >new")))
+	enginetest.Equal(b.Bench, fmt.Sprint(b.undo(record).Skipped), "[dir/three one]")
+	enginetest.Equal(b.Bench, b.user("cat one dir/three"), "ONE\nTHREE\n")
+	b.status("?? dir/\n?? one\n!! sub/two.log\n")
+}
+
+func TestUndoSparesWhatAnotherRunWroteMeanwhile(t *testing.T) {
+	b := onTheFilesClock(t, ":")
+	mine := b.Start(b.Task(model.Write("mine", "x"), model.Bash("touch begun.log; until test -f over.log; do sleep 0.05; done")))
+	for !b.Exists("begun.log") {
+		time.Sleep(5 * time.Millisecond)
+	}
+	b.Complete(b.Task(model.Write("written", "x"), model.Bash("echo x >made")))
+	gate := b.Harness.Gate()
+	b.Start(b.Task(model.Write("unfinished", "x"), gate.Hold()))
+	gate.Await(t)
+	b.user("touch over.log")
+	request := b.about(b.Ended(mine, run.Completed))
+	request.Markers = true
+	result, err := b.Landing.Undo(t.Context(), request)
+	b.Must(err)
+	enginetest.Equal(b.Bench, fmt.Sprint(result.Files), "[{mine deleted}]")
+	enginetest.Equal(b.Bench, len(result.Conflicts), 3)
+}
+
+func TestUndoSparesTheUsersEditOfAFileThatGitDoesNotShow(t *testing.T) {
+	b := onTheFilesClock(t, ":")
+	for _, file := range []string{filepath.Join(b.Cwd, "notes.log"), filepath.Join(b.TempDir(), "notes")} {
+		gate := b.Harness.Gate()
+		request := b.Task(model.Write(file, "agent\n"), gate.Hold())
+		request.Cwd = filepath.Dir(file)
+		record := b.Start(request)
+		gate.Await(t)
+		b.user("echo mine >>" + file)
+		gate.Release()
+		b.Contains(fmt.Sprint(b.undo(b.Ended(record, run.Completed)).Conflicts), "somebody else edited it")
+	}
+}
+
+func TestOddFilesGoThroughTwoRoundsAndComeBackAsTheyWere(t *testing.T) {
+	b := onTheFilesClock(t, `git config core.autocrlf true; printf 'a\r\nb\r\n' >sub/crlf; echo x >sub/file; echo x >sub/tool; ln -s c sub/link
+		git init -q sub/inner; (cd sub/inner; echo i >i; git add i; git commit -qm i); git add -A; git commit -qm odd
+		echo staged >>sub/c; git add sub/c; echo unstaged >>sub/c; echo mine >"sub/it's \"mine\""`)
+	const state = "find . -name .git -prune -o -type f -exec cksum {} + -o -type l -print | sort; find . -name .git -prune -o -type f -perm -100 -print; git ls-files -s"
+	request := b.Task(model.Bash(`sh -c 'printf "c\r\n" >>crlf; rm file link; mkdir file; echo x >file/in; echo x >link; chmod +x tool; echo agent >>c; echo j >>inner/i'`))
+	request.Worktree, request.Cwd = true, filepath.Join(b.Cwd, "sub")
+	record, before := b.Complete(request), b.user(state)
+	enginetest.Equal(b.Bench, len(b.apply(record).Files), 7)
+	b.Complete(b.Next(record, model.Bash(`sh -c 'mv it* "$(printf "new\nline")"; rm -r file; ln -s c file; echo again >>c'`)))
+	b.apply(record)
+	applied := b.user(state)
+	enginetest.Equal(b.Bench, applied, b.shell(record.Worktree.Path, state))
+	b.user("echo later >>a")
+	b.undo(record)
+	b.user("seq 9 >a")
+	enginetest.Equal(b.Bench, b.user(state), before)
+	b.apply(record)
+	enginetest.Equal(b.Bench, b.user(state), applied)
+	b.Contains(b.prune(false), "removed ["+record.Worktree.Path+"]")
+}
