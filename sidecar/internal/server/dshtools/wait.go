@@ -38,6 +38,8 @@ func (t *tools) waitFor(call *toolkit.Call, options waitOptions) reporting.Wait 
 		limit = min(limit, call.Caller.LongestWait())
 	}
 	wait := reporting.Wait{Until: call.Arrived.Add(limit), WithDigest: true}
+	// A form used up the caller's first meeting with its request, of which its model has heard nothing.
+	wait.AlwaysYield = call.State != ""
 	if call.WantsProgress() {
 		wait.Progress = call.Progress
 	}
