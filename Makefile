@@ -6,7 +6,7 @@ override TASK := $(value TASK)
 export TASK
 MAKEOVERRIDES :=
 
-.PHONY: build run dist setup test soak simulate lint bench
+.PHONY: build run dist setup test test-clients soak simulate lint bench
 
 build:
 	@command -v node >/dev/null || go run ./e2e/cmd/setup
@@ -24,6 +24,10 @@ setup:
 # Tests wait much of the time, so three at once suit two cores. lint has the vetting.
 test: setup
 	go test -race -vet=off -p 3 -parallel 3 -timeout 20m $(TESTFLAGS) ./...
+
+# Most of the time goes to one long wait for each client, so they all run at once.
+test-clients: setup
+	go test -race -vet=off -count=1 -parallel 6 -timeout 20m $(TESTFLAGS) ./e2e/clients -clients
 
 soak: setup
 	go test -race -count=1 -timeout 3h -v ./e2e/faults -run TestSeededFaults -faults $(or $(FAULTS),500) -seed $(or $(SEED),1)

@@ -88,7 +88,7 @@ func (s *setupRequest) agree(ctx context.Context, shown setupPlan) (setupPlan, e
 		return shown, errDeclined
 	}
 	plan, err := s.plan()
-	if err == nil && !(slices.Equal(plan.change.Lines, shown.change.Lines) && slices.Equal(plan.skill.Lines, shown.skill.Lines)) {
+	if err == nil && (!slices.Equal(plan.change.Lines, shown.change.Lines) || !slices.Equal(plan.skill.Lines, shown.skill.Lines)) {
 		err = fmt.Errorf("nothing was written, since the entry in %s or the Skill changed meanwhile; try again", shown.entry.Path)
 	}
 	return plan, err

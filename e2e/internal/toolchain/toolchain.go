@@ -65,6 +65,12 @@ var devTools = sync.OnceValues(func() (Toolchain, error) {
 	})
 })
 
+// InstallClients installs the pinned MCP clients, and returns the directory of their programs.
+func (c Toolchain) InstallClients() (bin string, err error) {
+	err = c.Locked("clients", func() error { return c.installLocked("e2e/clients", "clients") })
+	return filepath.Join(c.Cache, "clients", "node_modules", ".bin"), err
+}
+
 // Locked runs work while no other process runs work of that name in this cache.
 func (c Toolchain) Locked(name string, work func() error) error {
 	lock := flock.New(filepath.Join(c.Cache, name+".lock"))
