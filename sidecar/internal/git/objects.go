@@ -16,6 +16,7 @@ import (
 
 	"github.com/klauspost/compress/zlib"
 
+	"dsh-mcp/sidecar/internal/base/file"
 	"dsh-mcp/sidecar/internal/git/gittype"
 )
 
@@ -61,7 +62,7 @@ func (s *Store) Put(mode string, size int64, content io.Reader) (gittype.Version
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return version, err
 	}
-	return version, os.Rename(draft.Name(), path)
+	return version, file.Rename(draft.Name(), path)
 }
 
 // writeBlob writes content in the form of a git object, and names it as git does.

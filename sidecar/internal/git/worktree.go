@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"dsh-mcp/sidecar/internal/base/file"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/git/gittype"
 
@@ -140,7 +141,7 @@ func (r worktreeRecord) save() error {
 	if err := os.WriteFile(draft, encoded, 0o600); err != nil {
 		return err
 	}
-	return os.Rename(draft, r.Path+recordSuffix)
+	return file.Rename(draft, r.Path+recordSuffix)
 }
 
 // lock is shared by all who are making or removing a worktree. So whoever has it alone knows that
