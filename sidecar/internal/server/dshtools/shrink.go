@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"math"
 
 	"dsh-mcp/sidecar/internal/base/textcut"
 	"dsh-mcp/sidecar/internal/harness/fold"
@@ -56,12 +57,17 @@ type briefResult struct {
 func share(results []WaitResult, room int) (shared []any, briefs int) {
 	for i := range results {
 		result, later := &results[i], len(results)-i-1
-		size := func() int { return nestedSize(result, 2) }
-		if part := max(room/(later+1), leastShare); size() > part {
-			result.fit(part * 9 / 10)
+		spare := room - later*briefBytes
+		part, size := min(max(room/(later+1), leastShare), spare), math.MaxInt
+		// Measuring is slow, so a result is not looked at once there is no share left for it.
+		if part >= leastShare {
+			if size = nestedSize(result, 2); size > part {
+				result.fit(part * 9 / 10)
+				size = nestedSize(result, 2)
+			}
 		}
-		if size() <= room-later*briefBytes {
-			shared, room = append(shared, result), room-size()
+		if size <= spare {
+			shared, room = append(shared, result), room-size
 		} else {
 			shared, room, briefs = append(shared, briefResult{result.SessionID, result.Status, true}), room-briefBytes, briefs+1
 		}
@@ -78,23 +84,25 @@ func shortened(digest fold.Digest, size int) *fold.Digest {
 	digest.KeepOutput(size / 3)
 	omitted := map[string]int{}
 	maps.Copy(omitted, digest.Omitted)
+	// A third at a time takes few rounds, each of which measures the whole.
+	drop := func(list string, length int) int {
+		count := max(1, length/3)
+		omitted[list] += count
+		return count
+	}
 	for digest.Omitted = omitted; !fits(); {
 		files, commands, failures := spareBytes(digest.FilesChanged), spareBytes(digest.Commands), spareBytes(digest.FailedToolCalls)
 		switch decisions := spareBytes(digest.Decisions); max(files, commands, failures, decisions) {
 		case 0:
 			return &digest
 		case commands:
-			digest.Commands = digest.Commands[1:]
-			omitted["commands"]++
+			digest.Commands = digest.Commands[drop("commands", len(digest.Commands)):]
 		case failures:
-			digest.FailedToolCalls = digest.FailedToolCalls[1:]
-			omitted["failedToolCalls"]++
+			digest.FailedToolCalls = digest.FailedToolCalls[drop("failedToolCalls", len(digest.FailedToolCalls)):]
 		case decisions:
-			digest.Decisions = digest.Decisions[1:]
-			omitted["decisions"]++
+			digest.Decisions = digest.Decisions[drop("decisions", len(digest.Decisions)):]
 		default:
-			digest.FilesChanged = digest.FilesChanged[:len(digest.FilesChanged)-1]
-			omitted["filesChanged"]++
+			digest.FilesChanged = digest.FilesChanged[:len(digest.FilesChanged)-drop("filesChanged", len(digest.FilesChanged))]
 		}
 	}
 	return &digest
