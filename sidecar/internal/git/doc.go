@@ -19,6 +19,11 @@
 // the [Store]: the bytes on disk, not what a filter or a line-end rule makes of them. Submodules and
 // nested repositories count as plain directories. Nothing in the repository is written.
 //
+// # Worktrees
+//
+// A worktree is a copy of the user's files and index, which is how it gets what only their filters,
+// submodules or remotes could give it. Only one of a named commit is checked out by git.
+//
 // # Limits
 //
 //   - The earlier bytes of a file are lost if it was dirty and over [MaxFileBytes], if it is over

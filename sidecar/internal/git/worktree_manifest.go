@@ -67,13 +67,13 @@ func (m manifest) differing(other manifest) []string {
 // files count as work, never fewer.
 func loadManifest(top string) manifest {
 	stored := manifest{}
-	data, _, _ := readMetadata(top + manifestSuffix)
-	if gob.NewDecoder(bytes.NewReader(data)).Decode(&stored) != nil {
+	if readGob(top+manifestSuffix, &stored) != nil {
 		return manifest{}
 	}
 	return stored
 }
 
+// save does not wait for the disk, which has all of the worktree to write first.
 func (m manifest) save(top string) error {
 	var data bytes.Buffer
 	if err := gob.NewEncoder(&data).Encode(m); err != nil {

@@ -215,6 +215,9 @@ func (s *session) add(ctx context.Context, l *Lander, record *run.Record, chosen
 	if err != nil && chosen {
 		return err
 	}
+	if record.StartSnapshot == nil && root == record.Cwd && s.worktree == nil {
+		root = s.cwd // outside git it is as the caller spelled it
+	}
 	if s.top == "" && len(changes) > 0 {
 		s.top = root
 	}

@@ -254,6 +254,36 @@ func TestVerifiedMeansExactlyTheFilesThatPassed(t *testing.T) {
 	})
 }
 
+func TestFilteredFilesSubmodulesAndLineEndsKeepTheirTrueBytes(t *testing.T) {
+	inRepository(t, "", func(b bench) {
+		b.shell(b.Cwd, `git config filter.rot.clean 'tr a-z n-za-m'; git config filter.rot.smudge 'tr a-z n-za-m'
+			printf 'secret filter=rot\ndos text eol=crlf\n' >.gitattributes; echo one >secret; printf 'one\r\n' >dos
+			git init -q mod; echo one >mod/m; git -C mod add m; git -C mod commit -qm m; git submodule -q add ./mod mod
+			touch -t 202001010000 secret dos mod/m; git add -A; git commit -qm more`)
+		request := b.Task(model.Bash(`echo two >>secret; echo two >>mod/m; printf 'two\r\n' >>dos`))
+		request.Worktree, request.Verify = true, run.Command{Line: "true", TimeoutMs: 60_000}
+		record := b.Complete(request)
+		enginetest.Equal(b.Bench, b.apply(record).Verified, true)
+		enginetest.Equal(b.Bench, b.shell(b.Cwd, "cat secret mod/m dos"), "one\ntwo\none\ntwo\none\r\ntwo\r\n")
+		b.Contains(b.prune(false), "removed ["+record.Worktree.Path+"]")
+		_, err := b.Landing.Undo(b.T.Context(), b.about(record))
+		b.Must(err)
+		enginetest.Equal(b.Bench, b.shell(b.Cwd, "cat secret mod/m dos"), "one\none\none\r\n")
+	})
+}
+
+func TestOutsideGitOnlyTheFileToolsWorkIsUndone(t *testing.T) {
+	inRepository(t, "", func(b bench) {
+		request := b.Task(model.Write("written", "x"), model.Bash("echo x >unseen"))
+		request.Cwd = filepath.Join(b.TempDir(), "link")
+		b.Must(os.Symlink(b.TempDir(), request.Cwd))
+		result, err := b.Landing.Undo(b.T.Context(), b.about(b.Complete(request)))
+		b.Must(err)
+		b.Contains(strings.Join(result.Warnings, " "), "shell commands changed is not known")
+		enginetest.Equal(b.Bench, b.shell(request.Cwd, "ls"), "unseen\n")
+	})
+}
+
 func TestWorkFromThePageIsSaidToBeMissing(t *testing.T) {
 	inRepository(t, "", func(b bench) {
 		record := b.apart(model.Write("new", "x"))

@@ -73,8 +73,8 @@ func (s *sandbox) save(files tree) {
 		s.check(os.MkdirAll(filepath.Dir(full), 0o755))
 		if target, ok := strings.CutPrefix(content, "->"); ok {
 			s.check(os.Symlink(target, full))
-		} else if strings.HasPrefix(content, "#!") {
-			s.check(os.WriteFile(full, []byte(strings.TrimPrefix(content, "#!")), 0o755))
+		} else if text, ok := strings.CutPrefix(content, "#!"); ok {
+			s.check(os.WriteFile(full, []byte(text), 0o755))
 		} else if !strings.HasSuffix(name, "/") {
 			s.check(os.WriteFile(full, []byte(content), 0o644))
 		}

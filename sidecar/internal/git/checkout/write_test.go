@@ -65,7 +65,8 @@ func (s *sandbox) outcome() tree {
 func TestAKilledWriteIsAllOrNothing(t *testing.T) {
 	eachKill(t, func(s *sandbox, at int) {
 		// The recovery is killed too, ever later.
-		for again := 0; s.killedAt(again, func() { s.check(s.Recover(t.Context())) }); again++ {
+		for again := 0; s.killedAt(again, func() { s.check(s.Recover(t.Context())) }); {
+			again++
 		}
 		s.same(fmt.Sprint("files at step ", at), s.files(), s.outcome())
 	})
