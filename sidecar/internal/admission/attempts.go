@@ -30,6 +30,12 @@ func (a *Admitter) startAttempts(ctx context.Context, request *Request) (*run.Re
 		return nil, err
 	}
 	ctx = a.Group.Context()
+	// None may get to work before all have started: the call that fails is sent again.
+	unlock, err := a.Slots.starting.Lock(ctx, plans[0].record.ID)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	var started []*runner.Runner
 	for i, p := range plans {
 		p.madeWorktree = &worktrees[i]

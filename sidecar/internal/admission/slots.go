@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/base/keylock"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/run"
 )
@@ -18,6 +19,8 @@ type Slots struct {
 	taken    map[*slot]bool
 	queue    []*slot
 	byCaller map[string]int
+	// starting is locked, by its first run's id, while a call for attempts may yet fail.
+	starting keylock.Locks[string]
 }
 
 type slot struct {
@@ -80,6 +83,13 @@ func (s *Slots) Take(record *run.Record) (free func()) {
 
 // Await is for a run that was admitted without a slot, and waits for one until ctx ends.
 func (s *Slots) Await(ctx context.Context, record *run.Record) (free func(), err error) {
+	if record.Attempt != nil {
+		unlock, err := s.starting.Lock(ctx, record.Attempt.RunIDs[0])
+		if err != nil {
+			return nil, err
+		}
+		unlock()
+	}
 	own, err := s.acquire(ctx, access.Caller{ID: record.CallerID}, record.SessionID)
 	return own.free, err
 }

@@ -101,6 +101,12 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 	e.group.Go(e.Browse.KeepListCurrent)
 	e.group.Go(e.Auth.KeepClientsSaved)
 	e.group.Go(e.keepStoreSmall)
+	// Another process may be about to use a worktree that it has just made.
+	if earlier, _ := e.Landing.Git.All(); len(earlier) > 0 && !options.Standalone && runs.Refusal == nil {
+		e.group.Go(func() {
+			e.group.Retry("removing stranded worktrees", func() error { return e.Landing.RemoveStranded(runCtx, earlier) })
+		})
+	}
 	return e, nil
 }
 

@@ -11,10 +11,12 @@ import (
 	"time"
 
 	"dsh-mcp/internal/model"
+	"dsh-mcp/sidecar/internal/admission"
 	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/engine/enginetest"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/git/gittype"
+	"dsh-mcp/sidecar/internal/harness/fake"
 	"dsh-mcp/sidecar/internal/landing"
 	"dsh-mcp/sidecar/internal/run"
 	"dsh-mcp/sidecar/internal/store"
@@ -196,6 +198,45 @@ func TestDiscardFailsAloudAndKeepsTheChange(t *testing.T) {
 		enginetest.Equal(b.Bench, b.shell(b.Cwd, "git branch"), "* main\n")
 		b.apply(record)
 		b.status("?? new\n")
+	})
+}
+
+func TestAWorktreeThatNobodyWasToldOfIsRemoved(t *testing.T) {
+	inRepository(t, "", func(b bench) {
+		used := b.apart(model.Say("changed nothing"))
+		stranded, err := b.Landing.AddWorktree(b.T.Context(), b.Cwd, "")
+		b.Must(err)
+		edited, err := b.Landing.AddWorktree(b.T.Context(), b.Cwd, "")
+		b.Must(err)
+		b.shell(edited.Path, "echo mine >found-it")
+		request := b.Task()
+		request.Worktree = true
+		b.Harness.Once("Prompt", fake.Fault{Lose: true})
+		lost := b.Failed(b.Start(request), run.CodeNeverDelivered)
+		b.Restart()
+		time.Sleep(time.Minute)
+		for path, removed := range map[string]bool{used.Cwd: false, edited.Path: false, stranded.Path: true, lost.Cwd: true} {
+			if _, err := os.Stat(path); os.IsNotExist(err) != removed {
+				b.T.Errorf("%s: %v, want it removed: %t", path, err, removed)
+			}
+		}
+	})
+}
+
+func TestAttemptsThatCannotAllStartRunNothingAndLeaveNothing(t *testing.T) {
+	inRepository(t, "", func(b bench) {
+		request := b.Task()
+		request.Attempts = &admission.Attempts{Count: 2}
+		b.Harness.Once("Create", fake.Fault{Delay: time.Minute, Lose: true})
+		b.Refused(request, fault.HostFailed, "did not answer")
+		time.Sleep(time.Minute)
+		b.Restart()
+		time.Sleep(time.Minute)
+		left, err := b.Landing.Worktrees(b.T.Context())
+		b.Must(err)
+		if turns := b.Harness.Turns(""); len(turns)+len(left) > 0 {
+			b.T.Errorf("%d turns ran, and %d worktrees are left", len(turns), len(left))
+		}
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/git/gittype"
@@ -53,10 +54,14 @@ func (l *Lander) Discard(ctx context.Context, caller access.Caller, sessionIDs [
 
 // discardable returns a session's worktree, if the caller may remove it now.
 func (l *Lander) discardable(ctx context.Context, caller access.Caller, sessionID string) (*gittype.Worktree, error) {
-	if _, err := l.authorize(ctx, caller, sessionID); err != nil {
+	records, err := l.Store.RunsIn(ctx, sessionID, -1)
+	if err != nil {
 		return nil, err
 	}
-	records, err := l.Store.RunsIn(ctx, sessionID, -1)
+	// A crash can lose a session that had no prompt yet, and leave its worktree.
+	if _, err = l.authorize(ctx, caller, sessionID); fault.Is(err, cordis.CodeSessionNotFound) && len(records) > 0 {
+		_, err = l.Auth.Authorize(ctx, caller, sessionID)
+	}
 	if err != nil {
 		return nil, err
 	}

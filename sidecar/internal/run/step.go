@@ -175,9 +175,9 @@ func (m *machine) reconcileSteps() {
 		switch {
 		case found:
 			step.MessageID = prompt.MessageID
-			// An unconfirmed task may have failed to reach the disk. The Harness stores a session
-			// before it calls the model, and a cold log was read from the disk.
-			if onDisk := step.Delivery == Pending || i > 0 || !prompt.Waiting || !m.obs.Live; onDisk && !step.Settled() {
+			// An unconfirmed task may have failed to reach the disk. A cold log was read from there. A
+			// Harness stores a session before it calls the model, unless it has just died.
+			if !step.Settled() && (step.Delivery == Pending || i > 0 || !m.obs.Live || !prompt.Waiting && m.confirmed() != nil) {
 				step.accept()
 				step.Reconciled = true
 			}

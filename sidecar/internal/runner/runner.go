@@ -126,10 +126,15 @@ func (r *Runner) run() {
 		if r.session != nil {
 			r.session.Close()
 		}
-		if stopEffects(); r.Record().Outcome != nil {
+		// Until its end is stored, the next process would take the run up again, and need its snapshot.
+		if stopEffects(); r.Record().Outcome != nil && group.Retry("storing a run's outcome", r.saveOutcome) {
+			r.pool.delist(r)
 			group.WarnIf(r.pool.Evidence.Finish(group.Context(), r.id), "removing a run's snapshot")
 		}
 	}()
+	if r.launch == nil {
+		r.cancelStrayAttempt(ctx)
+	}
 	r.offerAgain(ctx)
 	drive := func() { r.drive(ctx) }
 	cause := group.Guard(drive)
@@ -236,19 +241,19 @@ func (r *Runner) finish(record *run.Record) {
 		r.cancelOtherAttempts(record.Attempt)
 	}
 	r.freeSlot()
+	if record.Worktree != nil && record.Steps[0].NeverDelivered && record.Setup.Line == "" && !p.Git.Removed(record.Worktree.Path) {
+		// Its caller sends the prompt again, and gets another.
+		_, err := p.Git.Discard(p.Group.Context(), record.Worktree.Path, true)
+		p.Group.WarnIf(err, "removing an unused worktree")
+	}
 	// A retry should meet the true error again, and nothing should be left of a call that was refused.
 	forget := !r.acknowledged && record.Steps[0].NeverDelivered && record.Refusal() != nil && !record.Lease.Open()
 	r.lastWrite = func() error { return r.save(record, false) }
 	if forget {
 		r.lastWrite = r.deleteRow
 	}
-	err := r.saveOutcome()
+	_ = r.saveOutcome() // It is tried again when the goroutine ends.
 	r.publish(record)
-	p.Group.Go(func() {
-		if err == nil || p.Group.Retry("storing a run's outcome", r.saveOutcome) {
-			p.delist(r)
-		}
-	})
 	if !forget {
 		p.Changed(r)
 	}

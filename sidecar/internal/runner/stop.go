@@ -35,6 +35,19 @@ func (r *Runner) CancelUnasked(ctx context.Context, cancel run.Cancel) {
 	r.Cancel(ctx, &store.Operation{ID: uuid.NewString(), Kind: store.Cancel, RunID: r.id}, cancel)
 }
 
+// cancelStrayAttempt is for a run that an earlier process admitted. If that died before the first
+// of its attempts had started, the caller has been told nothing, and sends the call again.
+func (r *Runner) cancelStrayAttempt(ctx context.Context) {
+	record := r.Record()
+	if record.Attempt == nil || !record.AwaitsSlot || record.Attempt.RunIDs[0] == r.id {
+		return
+	}
+	first, err := r.pool.Store.Run(ctx, record.Attempt.RunIDs[0])
+	if fault.Is(err, fault.NotFound) || err == nil && first.SessionID == "" {
+		r.CancelUnasked(ctx, run.Cancel{})
+	}
+}
+
 func (r *Runner) cancelOtherAttempts(attempt *run.Attempt) {
 	ctx := r.pool.Group.Context()
 	for _, id := range attempt.RunIDs {

@@ -121,7 +121,7 @@ func (c *Conn) Commands(ctx context.Context, sessionID string) ([]cordis.Command
 func (c *Conn) RunCommand(ctx context.Context, sessionID, line string) (cordis.CommandResult, error) {
 	return woken(ctx, c, "RunCommand", sessionID, func(s *session) (cordis.CommandResult, error) {
 		name, input, _ := strings.Cut(line, " ")
-		done := false
+		var done bool
 		switch name {
 		case "/compact":
 			done = !s.running

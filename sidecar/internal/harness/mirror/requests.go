@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"dsh-mcp/cordis"
@@ -22,8 +23,10 @@ type Request struct {
 
 	abandon sync.Once
 	told    sync.Map
-	rule    sync.Once
-	ruling  *cordis.Answer
+	// ruled closes when ruling is set. Deciding calls the Harness, which no mutex may be held across.
+	ruled  chan struct{}
+	asked  atomic.Bool
+	ruling *cordis.Answer
 }
 
 // Tell records that a caller has been shown the request, and reports whether that was news.
@@ -35,7 +38,12 @@ func (q *Request) Tell(callerID string) bool {
 // Ruling returns the answer that the request gets with nobody asked, or nil. Only the first call
 // decides, so that all agree on it.
 func (q *Request) Ruling(decide func() *cordis.Answer) *cordis.Answer {
-	q.rule.Do(func() { q.ruling = decide() })
+	if !q.asked.Swap(true) {
+		defer close(q.ruled)
+		q.ruling = decide()
+	} else {
+		<-q.ruled
+	}
 	return q.ruling
 }
 
@@ -44,7 +52,7 @@ func (r *Registry) ask(sessionID string, asked *cordis.Request) {
 	if request == nil {
 		request = &Request{
 			Request: *asked, SessionID: sessionID, SeenAt: time.Now(),
-			Abandoned: make(chan struct{}), Closed: make(chan struct{}),
+			Abandoned: make(chan struct{}), Closed: make(chan struct{}), ruled: make(chan struct{}),
 		}
 		r.requests[asked.Key] = request
 		r.hooks.Asked(request)
