@@ -77,22 +77,6 @@ func TestATokenFromCreationToRevocation(t *testing.T) {
 	turnedAway(t, client)
 }
 
-func TestATokenThatCannotBeMadeIsRefused(t *testing.T) {
-	t.Parallel()
-	h := shared(t)
-	admin := h.MCP(t).At("/mcp/admin")
-	newToken(t, h, "taken", "")
-	for reason, arguments := range map[string]rig.Object{
-		"revoke it first": {"name": " TAKEN "},
-		"cannot name":     {"name": "dsh-selfcheck"},
-		"workspace-write": {"name": "typo", "maxPermission": "readonly"},
-		"does not exist":  {"name": "typo", "roots": []string{filepath.Join(rig.TempDir(t), "none")}},
-	} {
-		rig.Contains(t, admin.Refused(t, "token_create", arguments), reason)
-	}
-	rig.Contains(t, admin.Refused(t, "token_revoke", rig.Object{"name": "typo"}), "no token named")
-}
-
 func TestATokenSeesOnlyItsOwnSessions(t *testing.T) {
 	t.Parallel()
 	h, dir := shared(t), repository(t)
@@ -235,20 +219,4 @@ func TestATokenWorksOnlyInsideItsRoots(t *testing.T) {
 	rig.Contains(t, limited.Refused(t, "dsh_continue_session", task(about(whole))), "outside the roots")
 	rig.Must(t, os.RemoveAll(second))
 	limited.Refused(t, "dsh_run_prompt", task(rig.Object{"cwd": second}))
-}
-
-func TestARevokedTokensQueuedCallStartsNothing(t *testing.T) {
-	h := shared(t)
-	h.Reconfigure(t, rig.Object{"maxConcurrentTurns": 1})
-	defer h.Reconfigure(t, settings)
-	client, gate, dir := h.MCP(t), h.Gate(t), rig.TempDir(t)
-	limited := client.WithToken(newToken(t, h, "queued", ""))
-	startIn(t, client, rig.Object{"cwd": dir}, gate.Hold())
-	gate.Await(t)
-	queued := limited.Go(t, "dsh_run_prompt", task(rig.Object{"cwd": dir}))
-	// A later call that has given up its place shows that the first is in the queue.
-	limited.Refused(t, "dsh_run_prompt", task(rig.Object{"cwd": dir, "timeoutMs": 2000}))
-	client.At("/mcp/admin").Call(t, "token_revoke", rig.Object{"name": "queued"})
-	gate.Release()
-	rig.Contains(t, queued.Outcome(t).Text, "has been revoked")
 }

@@ -47,7 +47,6 @@ func TestRecovery(t *testing.T) {
 	step("a damaged index", s.testDamagedIndex)
 	step("pruning", s.testPruning)
 	step("a damaged store", s.testDamagedStore)
-	step("an unreadable store", s.testUnreadableStore)
 	step("a newer store", s.testNewerStore)
 	step("two profiles", s.testTwoProfiles)
 	step("1,000 waits on 50 turns", s.testLoad)

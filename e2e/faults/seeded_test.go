@@ -142,7 +142,6 @@ func TestSeededFaults(t *testing.T) {
 	if w.Broken().Report(t); t.Failed() {
 		return
 	}
-	checkRest(t, w.Harness, w.atRest, rig.Patience).Report(t)
 	checkRunning(w.Harness).Report(t)
 
 	// A kill lets the Harness save nothing more, so the logs are what a crash would have left.

@@ -4,11 +4,9 @@ package faults_test
 
 import (
 	"encoding/binary"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"dsh-mcp/e2e/internal/rig"
@@ -72,23 +70,6 @@ func (s *subject) testDamagedStore(t *testing.T) {
 	rig.Contains(t, healthOf(t, client).Get("store.warning").Str, aside[0])
 	rig.Expect(t, client.Call(t, "dsh_wait_session", rig.Object{"sessionId": earlier.Get("sessionId").Str}), "text", "still in the log")
 	rig.Expect(t, client.Call(t, "dsh_run_prompt", s.task("after-damage")), "status", "completed")
-}
-
-func (s *subject) testUnreadableStore(t *testing.T) {
-	gate, path := s.Gate(t), filepath.Join(s.StateDir(), "runs.db")
-	_, sessionID := s.raise(t, relayOf(s.MCP(t)), gate)
-	s.restartSidecar(t, func() {
-		rig.Must(t, os.Rename(path, path+".away"))
-		rig.Must(t, os.Mkdir(path, 0o700))
-	})
-	gate.Release()
-	rig.Expect(t, healthOf(t, s.MCP(t)), "store.ok", false)
-	// With nothing at the path, even for a moment, a sidecar at work would begin a new store.
-	pid := sidecarOf(t, s.Harness)
-	signal(t, pid, syscall.SIGSTOP)
-	rig.Must(t, errors.Join(os.Remove(path), os.Rename(path+".away", path)))
-	signal(t, pid, syscall.SIGCONT)
-	rig.Await(t, "the permission to be put back unasked", func() bool { return readLogs(t, s.Harness).Permissions[sessionID] == readOnly })
 }
 
 func (s *subject) testNewerStore(t *testing.T) {

@@ -44,7 +44,12 @@ func newWorld(t *testing.T, seed uint64) *world {
 	w.Harness = rig.Start(t, rig.Options{Config: w.config(), Env: map[string]string{"TMPDIR": w.tmp}})
 	w.pid.Store(int64(w.PID()))
 	w.atRest = usageOf(t, w.Harness)
-	w.Soak = soak.New(soak.Site{Workspace: w.workspace, Model: &w.Model.Model, Jobs: w.jobs}, seed)
+	restart := func() {
+		// What this sidecar has leaked would go with it.
+		checkRest(t, w.Harness, w.atRest, rig.Patience).Report(t)
+		w.reload(t)
+	}
+	w.Soak = soak.New(soak.Site{Workspace: w.workspace, Model: &w.Model.Model, Jobs: w.jobs, Restart: restart}, seed)
 	t.Cleanup(w.Abandon)
 	return w
 }

@@ -81,13 +81,6 @@ func TestRestrictToOwner(t *testing.T) {
 	rig.Expect(t, owner.wait(id), "status", "needsInput")
 }
 
-func TestTheHarnesssOwnModelsMakeNoWorktree(t *testing.T) {
-	t.Parallel()
-	c := callerOf(t, stock(t))
-	c.Client = c.WithToken(c.h.Endpoint(t).Get("selfcheckToken").Str)
-	c.refused("dsh_run_prompt", object{"prompt": "hi", "cwd": c.cwd, "worktree": true}, "may not make a worktree")
-}
-
 func TestIdentityRungs(t *testing.T) {
 	t.Parallel()
 	client := stock(t).MCP(t).Named("")

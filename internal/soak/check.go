@@ -14,6 +14,11 @@ func (s *Soak) Check(logs *Logs) Violations {
 		if p.told.runID != "" {
 			found.checkRetold(p)
 			found.checkRun(p, logs)
+		} else if p.kind == attempts {
+			found.checkQuiet(p, logs.turns[p.key])
+			if p.told.state == failed && !p.outage {
+				found.Add(TrueEnd, "no attempt of %s passed: %s", p.key, p.told.problem)
+			}
 		}
 	}
 	for id, outcome := range logs.decided {
@@ -28,7 +33,7 @@ func (v *Violations) checkDelivery(p *prompt, logs *Logs) {
 	// A prompt that waited with the sidecar, behind a run that stopped, is never sent.
 	mayBeUnsent := (p.told.state == cancelled || p.told.state == failed) && (p.stopped || p.outage)
 	switch messages := logs.Messages[p.key]; {
-	case len(messages) > 1:
+	case len(messages) > max(1, p.copies):
 		v.Add(NoneTwice, "%s is in the logs %d times", p.key, len(messages))
 	case len(messages) == 0 && p.acknowledged && !mayBeUnsent:
 		v.Add(NoneLost, "%s is in no log: %+v", p.key, p.told)
@@ -78,14 +83,20 @@ func (v *Violations) checkRetold(p *prompt) {
 	}
 }
 
+func (v *Violations) checkQuiet(p *prompt, turns []*Turn) {
+	for _, turn := range turns {
+		if turn.lastAt > p.toldAt {
+			v.Add(NothingAfter, "%s (%s) is %s, but a turn worked %d ms later", p.key, p.kind, p.told.state, turn.lastAt-p.toldAt)
+		}
+	}
+}
+
 func (v *Violations) checkRun(p *prompt, logs *Logs) {
 	var own []*Turn
 	var keys []string
 	for _, each := range append([]*prompt{p}, p.steers...) {
+		v.checkQuiet(p, logs.turns[each.key])
 		for _, turn := range logs.turns[each.key] {
-			if turn.lastAt > p.toldAt {
-				v.Add(NothingAfter, "%s (%s) is %s, but a turn worked %d ms later", p.key, p.kind, p.told.state, turn.lastAt-p.toldAt)
-			}
 			if !turn.subagent {
 				own, keys = append(own, turn), append(keys, turn.named(func(m *Message) string { return m.key })...)
 			}
@@ -103,6 +114,10 @@ func (v *Violations) checkRun(p *prompt, logs *Logs) {
 
 // untrue says why the end that a caller was told does not fit the run's turns, if it does not.
 func untrue(p *prompt, turns []*Turn) string {
+	if p.kind == aResume {
+		// Only the last turn need have completed.
+		turns = turns[max(0, len(turns)-1):]
+	}
 	told, logged := p.told.state, completed
 	if at := slices.IndexFunc(turns, func(turn *Turn) bool { return turn.state() != completed }); at >= 0 {
 		logged = turns[at].state()

@@ -36,6 +36,9 @@ const (
 	aGoal      = "a goal"
 	allAtOnce  = "a job, a subagent and a goal"
 	aRepair    = "a repair"
+	aResume    = "resume"
+	aChange    = "a worktree and verify"
+	attempts   = "two attempts"
 )
 
 // prompt is what a caller asked for under one key, and what it was told.
@@ -53,6 +56,10 @@ type prompt struct {
 	arguments object
 	// followUps is how many prompts of its own the sidecar may add.
 	followUps int
+	// copies is how many attempts it has, if more than one.
+	copies int
+	// closed means that its session cannot be continued.
+	closed bool
 	// steers were added to its run, and have no run of their own.
 	steers []*prompt
 

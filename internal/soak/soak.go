@@ -37,6 +37,8 @@ type Site struct {
 	Model     *model.Model
 	// Jobs returns the command lines of the jobs that are running.
 	Jobs func() []string
+	// Restart replaces the sidecar.
+	Restart func()
 }
 
 // Soak is a set of callers, and what they have been told.
@@ -56,15 +58,14 @@ type Soak struct {
 	prompts    []*prompt
 	granted    map[string]bool
 	violations Violations
-	// results counts the calls that got through, and retries those that did not.
-	results, retries int
-	connected        context.Context //nolint:containedctx // It stands for the callers' open connections.
-	hangUp           context.CancelFunc
+	tally      Tally
+	connected  context.Context //nolint:containedctx // It stands for the callers' open connections.
+	hangUp     context.CancelFunc
 }
 
 // New returns a soak without callers. The seed fixes each one's choices.
 func New(site Site, seed uint64) *Soak {
-	s := &Soak{site: site, seed: seed, granted: map[string]bool{}}
+	s := &Soak{site: site, seed: seed, granted: map[string]bool{}, tally: Tally{}}
 	s.connected, s.hangUp = context.WithCancel(context.Background())
 	return s
 }
@@ -86,19 +87,28 @@ func (s *Soak) Begin() {
 }
 
 // Finish lets each caller end its story. Each then goes on in all its sessions, which shows that none
-// is still held, and sends all its requests once more. No slot or job may be left after that.
+// is still held, and sends all its requests once more. No slot, job or worktree may be left after that.
 func (s *Soak) Finish() {
 	s.over.Store(true)
-	for _, work := range []func(*caller){(*caller).revisit, (*caller).repeat, (*caller).countSlots} {
-		if s.working.Wait(); len(s.Broken()) > 0 {
-			return
-		}
-		s.each(work)
-	}
 	s.working.Wait()
+	all := func(work func(*caller)) {
+		if len(s.Broken()) == 0 {
+			s.each(work)
+			s.working.Wait()
+		}
+	}
+	all((*caller).revisit)
+	all((*caller).countSlots)
+	if len(s.Broken()) > 0 {
+		return
+	}
 	for _, job := range s.site.Jobs() {
 		s.Broke(NothingHeld, "a job runs: %s", job)
 	}
+	// The next sidecar knows only what was stored, and clears up after those that were killed.
+	s.site.Restart()
+	all((*caller).repeat)
+	all((*caller).countWorktrees)
 }
 
 // Abandon ends the callers wherever they are.
@@ -152,6 +162,10 @@ func (s *Soak) with(use func()) {
 	use()
 }
 
+const callsAnswered = "calls answered"
+
+func (s *Soak) count(what string) { s.with(func() { s.tally[what]++ }) }
+
 // Broke records a violation.
 func (s *Soak) Broke(rule Rule, format string, args ...any) {
 	s.with(func() { s.violations.Add(rule, format, args...) })
@@ -167,16 +181,20 @@ func (s *Soak) Broken() (found Violations) {
 func (s *Soak) Progress() (results int, broken bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.results, len(s.violations) > 0
+	return s.tally[callsAnswered], len(s.violations) > 0
 }
 
 // Tally counts what a finished soak did.
 func (s *Soak) Tally(logs *Logs) Tally {
-	tally := Tally{"calls answered": s.results, "calls retried": s.retries, "sessions": len(logs.Permissions)}
+	tally := maps.Clone(s.tally)
+	tally["sessions"] = len(logs.Permissions)
 	for _, p := range s.prompts {
 		if tally["prompts"]++; p.told.runID != "" {
 			tally["runs "+string(p.told.state)]++
 			tally["runs with "+p.kind]++
+		}
+		if p.kind == aResume && len(logs.turns[p.key]) > 1 {
+			tally["runs resumed"]++
 		}
 	}
 	for _, outcome := range logs.decided {

@@ -18,16 +18,16 @@ var models = []string{"deepseek-v4-flash", "deepseek-v4-pro"}
 
 var stories = []func(*caller){
 	(*caller).ask, (*caller).approve, (*caller).choose, (*caller).steer, (*caller).queue, (*caller).cancel,
-	(*caller).background, (*caller).background, (*caller).cancelAll, (*caller).repair,
+	(*caller).background, (*caller).background, (*caller).cancelAll, (*caller).repair, (*caller).resume, (*caller).land,
 }
 
 // play tells one story.
 func (c *caller) play(story func(*caller)) {
 	s := c.soak
-	outages, filled, before := s.outages.Load(), s.filled.Load(), len(c.own)
+	outages, filled, before := s.outages.Load(), s.filled.Load(), len(c.asked)
 	diskFull := s.fullDisks.Load() > 0
 	story(c)
-	told := c.own[before:]
+	told := c.asked[before:]
 	// With the disk full, the next sidecar cannot know that its forerunner stopped the work.
 	forgotten := (diskFull || s.filled.Load() != filled) &&
 		slices.ContainsFunc(told, func(p *prompt) bool { return p.stopped || p.kind == aJob || p.kind == endlessJob })
@@ -44,7 +44,7 @@ func (c *caller) onRelay() bool { return c.tools == Relay }
 
 // newPrompt mostly continues the caller's last session.
 func (c *caller) newPrompt() *prompt {
-	if len(c.own) == 0 || c.random.IntN(8) == 0 {
+	if len(c.own) == 0 || c.own[len(c.own)-1].closed || c.random.IntN(8) == 0 {
 		return c.promptAfter(nil)
 	}
 	return c.promptAfter(c.own[len(c.own)-1])
@@ -52,14 +52,14 @@ func (c *caller) newPrompt() *prompt {
 
 // promptAfter returns a prompt for parent's session, or for a new one. It has no text yet.
 func (c *caller) promptAfter(parent *prompt) *prompt {
-	c.keys++
-	p := &prompt{key: fmt.Sprintf("%s-%d", c.name, c.keys), parent: parent, permission: readOnly, resting: readOnly}
+	p := &prompt{key: fmt.Sprintf("%s-%d", c.name, len(c.asked)+1), parent: parent, permission: readOnly, resting: readOnly}
 	if parent != nil && c.toss() {
 		p.permission = workspaceWrite
 	}
 	if !c.onRelay() {
 		p.resting, p.model = p.permission, models[c.random.IntN(len(models))]
 	}
+	c.asked = append(c.asked, p)
 	c.soak.with(func() { c.soak.prompts = append(c.soak.prompts, p) })
 	return p
 }
@@ -120,7 +120,25 @@ func (c *caller) working(steps ...model.Step) *prompt {
 	}
 }
 
-func (c *caller) background() { c.run(c.working()) }
+func (c *caller) background() {
+	if p := c.working(); !c.onRelay() && c.toss() {
+		c.runAsTask(p)
+	} else {
+		c.run(p)
+	}
+}
+
+// resume asks for a slow turn, which goes on after a restart of the Harness.
+func (c *caller) resume() {
+	if c.onRelay() {
+		c.ask()
+		return
+	}
+	p := c.newPrompt()
+	p.followUps, p.arguments = 3, object{"resume": true}
+	again := slices.Repeat([]model.Step{model.Say(p.answer()), model.NextTurn()}, p.followUps)
+	c.run(c.script(p, aResume, append([]model.Step{model.Sleep(4 * c.moment())}, again...)...))
+}
 
 // repairing returns a prompt whose first answer does not fit its schema.
 func (c *caller) repairing(steps ...model.Step) *prompt {
@@ -139,7 +157,7 @@ func (c *caller) repair() {
 	c.run(c.repairing())
 }
 
-func (c *caller) gate() *model.Gate { return c.soak.site.Model.Gate(fmt.Sprint(c.name, c.keys)) }
+func (c *caller) gate() *model.Gate { return c.soak.site.Model.Gate(fmt.Sprint(c.name, len(c.asked))) }
 
 // hold starts a run, and lets it come some way.
 func (c *caller) hold(p *prompt) *prompt {
@@ -218,9 +236,7 @@ func (c *caller) stop(held *prompt) {
 	}
 	for again := true; again; {
 		c.call(c.tools.cancel(held.told))
-		if again = c.soak.fullDisks.Load() > 0; again {
-			time.Sleep(time.Second)
-		}
+		again = c.awaitRoom()
 	}
 	for _, p := range stopped {
 		c.finish(p)

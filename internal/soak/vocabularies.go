@@ -42,7 +42,7 @@ type dshTools struct{}
 
 func (dshTools) start(p *prompt, workspace string) (string, object) {
 	arguments := object{"prompt": p.text, "idempotencyKey": p.key, "wait": p.wait, "timeoutMs": waitMs}
-	maps.Copy(arguments, p.arguments)
+	defer maps.Copy(arguments, p.arguments)
 	if p.steer {
 		arguments["mode"] = "steer"
 	} else {

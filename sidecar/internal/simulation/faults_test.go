@@ -22,7 +22,7 @@ var faults = []fault{
 	{"kills after a write", 5, func(i *injector) bool { return i.killAtWrite(true) }},
 	{"kills after a call", 4, func(i *injector) bool { return i.atCall(fake.Fault{Then: i.kill}) }},
 	{"kills at any time", 1, always((*injector).kill)},
-	{"reloads", 2, always(func(i *injector) { i.sidecar.Load().dispose() })},
+	{"reloads", 2, always(func(i *injector) { i.reload() })},
 	{"lost calls", 3, func(i *injector) bool { return i.atCall(fake.Fault{Lose: true}) }},
 	{"lost replies", 3, func(i *injector) bool { return i.atCall(fake.Fault{LoseReply: true}) }},
 	{"late calls", 2, func(i *injector) bool { return i.atCall(fake.Fault{Delay: i.upTo(8 * time.Second)}) }},

@@ -2,6 +2,8 @@ package simulation
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -22,7 +24,9 @@ type sabotage struct {
 	// requests and replies are pairs of old and new text.
 	requests, replies []string
 	// during is done while the callers work, and after once they have finished.
-	during, after  func(*testing.T, *world)
+	during, after func(*testing.T, *world)
+	// onApply is done to the callers' folder after each apply.
+	onApply        func(workspace string)
 	noKeys, noLogs bool
 }
 
@@ -44,6 +48,10 @@ var sabotages = []sabotage{
 	{rule: soak.Retryable, detail: "no_such_tool", requests: []string{"dsh_wait_session", "no_such_tool"}},
 	{rule: soak.NothingHeld, detail: "1 slots are taken", during: takeSlot},
 	{rule: soak.NothingHeld, detail: "a job runs", during: leaveJob},
+	{rule: soak.NothingHeld, detail: "a worktree or its branch", requests: []string{"dsh_discard_worktrees", "dsh_wait_any"}},
+	{rule: soak.WholeOrAbsent, detail: "did not move", requests: []string{`"},"name":"dsh_apply`, `","dryRun":true},"name":"dsh_apply`}},
+	{rule: soak.WholeOrAbsent, detail: "the fix: false", onApply: remove("*-fix")},
+	{rule: soak.NoByteLost, detail: "the user's files", onApply: remove("notes.txt")},
 }
 
 func TestTheCheckerCanFail(t *testing.T) {
@@ -75,6 +83,9 @@ func (s sabotage) play(t *testing.T, length time.Duration) soak.Violations {
 				request = keyArgument.ReplaceAllString(request, "")
 			}
 			status, reply, err := w.sidecar.Load().post(ctx, soak.Main, name, strings.NewReplacer(s.requests...).Replace(request))
+			if s.onApply != nil && strings.Contains(request, "dsh_apply_changes") {
+				s.onApply(w.harness.Cwd)
+			}
 			return status, strings.NewReplacer(s.replies...).Replace(reply), err
 		}))
 	}
@@ -102,6 +113,15 @@ func onPage(text string) func(*testing.T, *world) {
 }
 
 var keyArgument = regexp.MustCompile(`"idempotencyKey":"[^"]*",`)
+
+func remove(pattern string) func(string) {
+	return func(workspace string) {
+		paths, _ := filepath.Glob(filepath.Join(workspace, "*", pattern))
+		for _, path := range paths {
+			_ = os.Remove(path)
+		}
+	}
+}
 
 func raisePermission(t *testing.T, w *world) {
 	if _, err := w.harness.Connect().SetPermission(t.Context(), w.firstSession(), "danger-full-access", true); err != nil {

@@ -46,7 +46,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 		t.Fatal(problems)
 	}
 	worlds.Store(w.stateDir, w)
-	w.Soak = soak.New(soak.Site{Workspace: w.harness.Cwd, Model: &w.harness.Model, Jobs: w.jobs}, seed)
+	w.Soak = soak.New(soak.Site{Workspace: w.harness.Cwd, Model: &w.harness.Model, Jobs: w.jobs, Restart: w.reload}, seed)
 
 	w.harness.Intercept(w.spinWatch())
 	w.sidecar.Store(newSidecar(w.harness))
@@ -96,6 +96,8 @@ func (w *world) addCaller(name string, tools soak.Vocabulary) {
 		return w.sidecar.Load().post(ctx, tools, name, request)
 	}))
 }
+
+func (w *world) reload() { w.sidecar.Load().dispose() }
 
 func (w *world) jobs() (lines []string) {
 	for _, job := range w.harness.RunningJobs() {
