@@ -76,6 +76,13 @@ export const hostCalls = {
     return Object.fromEntries(rows.map(({ sessionId, updatedAt, projections }) => [sessionId, old.has(sessionId) ? 'old-format' : `${updatedAt}:${projections?.asOfSeq}`]))
   },
 
+  async revision(harness, { sessionId }, signal) {
+    const persistence = harness.ctx.get('sessionPersistence')
+    if (typeof persistence?.listSnapshots !== 'function') return ''
+    const revision = await persistence.readStoredRevision?.(sessionId, signal)
+    return harness.liveAgent(sessionId) ? '' : String(revision ?? '')
+  },
+
   log(harness, query, signal) {
     const { sessionId } = query
     const read = () =>

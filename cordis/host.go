@@ -24,6 +24,8 @@ type Host interface {
 	Sessions(ctx context.Context) ([]Session, error)
 	// Revisions maps each stored session to a token that changes when its log does.
 	Revisions(ctx context.Context) (map[string]string, error)
+	// Revision is one of Revisions, at little cost. It is "" for a live session, and where it would cost more.
+	Revision(ctx context.Context, sessionID string) (string, error)
 	// Log reads a session's events without waking it.
 	Log(ctx context.Context, query LogQuery) (Log, error)
 

@@ -52,6 +52,10 @@ func (h *socketHost) Revisions(ctx context.Context) (map[string]string, error) {
 	return call[map[string]string](ctx, h.socket, "revisions", nil)
 }
 
+func (h *socketHost) Revision(ctx context.Context, sessionID string) (string, error) {
+	return call[string](ctx, h.socket, "revision", fields{"sessionId": sessionID})
+}
+
 // Log joins pages, each small enough not to hold up the Harness. A log only grows, so the last
 // page's state is true of the whole.
 func (h *socketHost) Log(ctx context.Context, query LogQuery) (Log, error) {

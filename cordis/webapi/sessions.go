@@ -71,6 +71,8 @@ func (h *host) Revisions(ctx context.Context) (map[string]string, error) {
 	return revisions, err
 }
 
+func (h *host) Revision(context.Context, string) (string, error) { return "", nil }
+
 func (h *host) Create(ctx context.Context, session cordis.NewSession) (cordis.Header, error) {
 	created, err := call[row](ctx, h, "session.create", session)
 	if err != nil {

@@ -362,11 +362,15 @@ func testCold(t *testing.T, s subject) {
 	s.call(t, "Stop", cordis.Stop{SessionID: s.cold, LastTurn: 1})
 	rig.Expect(t, s.row(t, s.cold), "id", s.cold, "live", nil, "blank", nil)
 	rig.Expect(t, s.call(t, "Revisions"), s.cold, revision)
+	if one := s.call(t, "Revision", s.cold).Str; one != "" && one != revision {
+		t.Errorf("its revision is %q alone, and %q among all", one, revision)
+	}
 
 	s.call(t, "Prompt", promptOf(s.cold, model.Script(model.Say("woken"))))
 	s.notice(t, s.cold, `#(kind=="live")`)
 	s.notice(t, s.cold, `#(event.Message.Text=="woken")`)
 	rig.Expect(t, s.call(t, "Log", cordis.LogQuery{SessionID: s.cold, FromSeq: log.Get("nextSeq").Int()}), "events.0.Type", cordis.EventResumed)
+	rig.Equal(t, s.call(t, "Revision", s.cold).Str, "")
 	if s.call(t, "Revisions").Get(s.cold).Str == revision {
 		t.Errorf("the revision stayed %q after a turn", revision)
 	}

@@ -93,14 +93,18 @@ func (l *lab) newTwins(sessions int) *twins {
 	pair.stock.boot()
 	pair.ours.boot()
 	if sessions > 0 {
-		began := time.Now()
-		rig.AwaitWithin(l.t, rig.BuildPatience, "the index to fill", func() bool {
-			time.Sleep(time.Second) // asking costs a write to disk
-			return pair.ours.indexed() >= sessions
-		})
-		l.t.Logf("        the index took in %d sessions in %.0f s", sessions, time.Since(began).Seconds())
+		pair.ours.awaitIndex(sessions)
 	}
 	return pair
+}
+
+func (h *host) awaitIndex(sessions int) {
+	began := time.Now()
+	rig.AwaitWithin(h.t, rig.BuildPatience, "the index to fill", func() bool {
+		time.Sleep(time.Second) // asking costs a write to disk
+		return h.indexed() >= sessions
+	})
+	h.t.Logf("        the index took in %d sessions in %.0f s", sessions, time.Since(began).Seconds())
 }
 
 // settle returns once the Harnesses and sidecars are idle, so that what one sample leaves to do

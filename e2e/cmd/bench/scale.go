@@ -14,12 +14,16 @@ import (
 
 func tail(l *lab) []row {
 	const shortTurns, longTurns, copies = 200, 2000, 5
-	// Reading does not use the index, which would only spend minutes on these logs.
-	h := l.newHost(rig.Object{"searchIndex": false})
+	h := l.newHost(rig.Object{})
 	short, long := l.corpus().sessions(copies, shortTurns), l.corpus().sessions(copies, longTurns)
 	l.template().Write(l.t, slices.Concat(short, long), h.Harness)
 	l.template().CacheTitles(l.t, slices.Concat(short, long), h.Harness)
 	h.boot()
+	h.awaitIndex(2 * copies)
+	// Filling the index has left the logs in the Harness's memory.
+	h.Stop(l.t)
+	h.boot()
+	h.awaitIndex(2 * copies)
 	defer h.Stop(l.t)
 	read := func(session history.Session) sampler {
 		return h.call("dsh_read_session", rig.Object{"sessionId": session.ID}, func(result gjson.Result) bool {

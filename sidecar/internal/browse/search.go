@@ -110,13 +110,16 @@ func (b *Browser) searchMessages(ctx context.Context, rows []*mirror.Row, reques
 }
 
 // SearchSource reads a session's messages for the index.
-func (b *Browser) SearchSource(ctx context.Context, sessionID string, fromSeq int64) ([]search.Message, int64, error) {
+func (b *Browser) SearchSource(ctx context.Context, sessionID string, fromSeq int64) (search.Log, error) {
 	read, err := b.Mirror.Read(ctx, cordis.LogQuery{SessionID: sessionID, FromSeq: fromSeq})
-	var messages []search.Message
+	log := search.Log{NextSeq: read.NextSeq}
 	for i := range read.Events {
 		if message, ok := fold.MessageOf(&read.Events[i]); ok {
-			messages = append(messages, search.Message(message))
+			log.Messages = append(log.Messages, search.Message(message))
 		}
 	}
-	return messages, read.NextSeq, err
+	if err == nil && fromSeq == 0 {
+		log.Summary = summaryOf(read)
+	}
+	return log, err
 }

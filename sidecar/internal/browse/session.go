@@ -21,7 +21,9 @@ type Transcript struct {
 	Permission string
 	// Messages are shared and must not be changed.
 	Messages []fold.Message
-	Pending  []approval.Pending
+	// Earlier counts the messages before those, which a [Browser.Tail] may leave out.
+	Earlier int
+	Pending []approval.Pending
 }
 
 // Transcript reads a session without waking it.

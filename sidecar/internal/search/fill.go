@@ -198,13 +198,13 @@ func sleep(ctx context.Context, d time.Duration) {
 }
 
 // read returns the messages from fromSeq on or, if the log has become shorter than that, all.
-func (s *Searcher) read(ctx context.Context, id string, fromSeq int64) (messages []Message, nextSeq int64, whole bool, err error) {
-	messages, nextSeq, err = s.Source(ctx, id, fromSeq)
-	if err == nil && nextSeq < fromSeq {
+func (s *Searcher) read(ctx context.Context, id string, fromSeq int64) (log Log, whole bool, err error) {
+	log, err = s.Source(ctx, id, fromSeq)
+	if err == nil && log.NextSeq < fromSeq {
 		fromSeq = 0
-		messages, nextSeq, err = s.Source(ctx, id, 0)
+		log, err = s.Source(ctx, id, 0)
 	}
-	return messages, nextSeq, fromSeq == 0, err
+	return log, fromSeq == 0, err
 }
 
 // catchUp brings one session up to date. Its error is the index's; the Source's are retried.
@@ -214,7 +214,7 @@ func (s *Searcher) catchUp(ctx context.Context, next step) error {
 		fromSeq = 0
 	}
 	readCtx, cancel := context.WithTimeout(ctx, readTimeout)
-	messages, nextSeq, whole, err := s.read(readCtx, next.id, fromSeq)
+	log, whole, err := s.read(readCtx, next.id, fromSeq)
 	cancel()
 	if err != nil {
 		return s.readFailed(ctx, next, err)
@@ -223,6 +223,7 @@ func (s *Searcher) catchUp(ctx context.Context, next step) error {
 	s.mu.Lock()
 	next.known.unchecked = true
 	s.mu.Unlock()
+	messages := log.Messages
 	if whole && next.stored.isStartOf(messages) {
 		messages = messages[next.stored.count:]
 	} else if whole {
@@ -231,13 +232,13 @@ func (s *Searcher) catchUp(ctx context.Context, next step) error {
 		}
 	}
 	for done := false; !done; {
-		batch := firstBatch(messages)
-		messages = messages[len(batch):]
+		log.Messages = firstBatch(messages)
+		messages = messages[len(log.Messages):]
 		revision := "" // messages added after a Touch are newer than any revision we know
 		if done = len(messages) == 0; done && whole {
 			revision = next.seen.revision
 		}
-		if err := s.withIndex(func(x *index) error { return x.add(ctx, next.id, batch, nextSeq, revision) }); err != nil {
+		if err := s.withIndex(func(x *index) error { return x.add(ctx, next.id, log, revision) }); err != nil {
 			return err
 		}
 	}

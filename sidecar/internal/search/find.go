@@ -114,11 +114,11 @@ func (s *Searcher) follow(ctx context.Context, q Query, id string, l lead) ([]Hi
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	messages, _, whole, err := s.read(ctx, id, l.stored.nextSeq)
+	log, whole, err := s.read(ctx, id, l.stored.nextSeq)
 	if whole {
 		l.hits = nil
 	}
-	for _, message := range messages {
+	for _, message := range log.Messages {
 		l.hits = q.collect(l.hits, message)
 	}
 	return l.hits, err

@@ -19,7 +19,7 @@ import (
 )
 
 // format changes with the schema and the tokens. Folding depends on the Unicode version.
-const format = "1 unicode " + unicode.Version
+const format = "2 unicode " + unicode.Version
 
 const lockSuffix = ".lock"
 
@@ -32,7 +32,7 @@ CREATE TABLE format(name TEXT NOT NULL);
 INSERT INTO format VALUES('` + format + `');
 CREATE TABLE sessions(
 	number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, revision TEXT NOT NULL,
-	next_seq INTEGER NOT NULL, count INTEGER NOT NULL, digest BLOB) STRICT;
+	next_seq INTEGER NOT NULL, count INTEGER NOT NULL, digest BLOB, summary BLOB) STRICT;
 CREATE TABLE messages(id INTEGER PRIMARY KEY, seq INTEGER NOT NULL, role TEXT NOT NULL, text BLOB) STRICT;
 CREATE VIRTUAL TABLE trigrams USING fts5(tokens, content='', columnsize=0, tokenize='trigram case_sensitive 1');
 CREATE VIRTUAL TABLE shortgrams USING fts5(tokens, content='', columnsize=0, tokenize='ascii', detail=none);
@@ -200,24 +200,24 @@ func (x *index) transact(ctx context.Context, write func(execFunc)) error {
 	return tx.Commit()
 }
 
-const saveEntry = "UPDATE sessions SET revision = ?, next_seq = ?, count = ?, digest = ? WHERE number = ?"
+const saveEntry = "UPDATE sessions SET revision = ?, next_seq = ?, count = ?, digest = ?, summary = ? WHERE number = ?"
 
 // add appends messages to a session.
-func (x *index) add(ctx context.Context, id string, messages []Message, nextSeq int64, revision string) error {
+func (x *index) add(ctx context.Context, id string, log Log, revision string) error {
 	e := x.entries[id]
 	err := x.transact(ctx, func(exec execFunc) {
 		if e.number == 0 {
 			e.number = exec("INSERT INTO sessions(id, revision, next_seq, count) VALUES(?, '', 0, 0)", id)
 		}
-		for _, m := range messages {
+		for _, m := range log.Messages {
 			exec("INSERT INTO messages VALUES(?, ?, ?, ?)", e.endID(), m.Seq, m.Role, []byte(m.Text))
 			text := indexable(m.Text)
 			exec("INSERT INTO trigrams(rowid, tokens) VALUES(?, ?)", e.endID(), text)
 			exec("INSERT INTO shortgrams(rowid, tokens) VALUES(?, ?)", e.endID(), shortgrams(text))
 			e.count++
 		}
-		e.revision, e.nextSeq, e.digest = revision, nextSeq, chain(e.digest, messages)
-		exec(saveEntry, e.revision, e.nextSeq, e.count, e.digest, e.number)
+		e.revision, e.nextSeq, e.digest = revision, log.NextSeq, chain(e.digest, log.Messages)
+		exec(saveEntry, e.revision, e.nextSeq, e.count, e.digest, log.Summary, e.number)
 	})
 	if err == nil {
 		x.entries[id] = e
@@ -257,7 +257,7 @@ func (x *index) removeSome(ctx context.Context, id string) (more bool, err error
 			exec("INSERT INTO shortgrams(shortgrams, rowid, tokens) VALUES('delete', ?, ?)", rest.endID()+int64(i), shortgrams(text))
 		}
 		exec("DELETE FROM messages WHERE id >= ? AND id < ?", rest.endID(), e.endID())
-		exec(saveEntry, rest.revision, rest.nextSeq, rest.count, rest.digest, rest.number)
+		exec(saveEntry, rest.revision, rest.nextSeq, rest.count, rest.digest, nil, rest.number)
 	})
 	if err == nil {
 		x.entries[id] = rest

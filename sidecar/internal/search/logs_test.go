@@ -28,10 +28,10 @@ func newLogs(texts map[string][]string) *logs {
 	return &logs{texts: texts, failures: map[string]error{}}
 }
 
-func (l *logs) source(ctx context.Context, id string, fromSeq int64) ([]Message, int64, error) {
+func (l *logs) source(ctx context.Context, id string, fromSeq int64) (Log, error) {
 	if l.delay > 0 {
 		if sleep(ctx, l.delay); ctx.Err() != nil {
-			return nil, 0, ctx.Err()
+			return Log{}, ctx.Err()
 		}
 	}
 	l.mu.Lock()
@@ -39,7 +39,7 @@ func (l *logs) source(ctx context.Context, id string, fromSeq int64) ([]Message,
 	l.reads++
 	texts, ok := l.texts[id]
 	if !ok {
-		return nil, 0, &cordis.Error{Code: cordis.CodeSessionNotFound}
+		return Log{}, &cordis.Error{Code: cordis.CodeSessionNotFound}
 	}
 	var messages []Message
 	for i, text := range texts {
@@ -47,7 +47,7 @@ func (l *logs) source(ctx context.Context, id string, fromSeq int64) ([]Message,
 			messages = append(messages, Message{seq, "user", text})
 		}
 	}
-	return messages, int64(2 * len(texts)), l.failures[id]
+	return Log{Messages: messages, NextSeq: int64(2 * len(texts))}, l.failures[id]
 }
 
 // with runs use while nothing reads the logs.

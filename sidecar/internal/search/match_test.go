@@ -61,7 +61,7 @@ func FuzzCandidatesIncludeEveryHit(f *testing.F) {
 	f.Cleanup(func() { check(f, x.close(false)) })
 	f.Fuzz(func(t *testing.T, text, query string) {
 		text += query // or hardly any pair would be a hit
-		check(t, x.add(t.Context(), "s", []Message{{Text: text}}, 0, ""))
+		check(t, x.add(t.Context(), "s", Log{Messages: []Message{{Text: text}}}, ""))
 		end := x.entries["s"].endID()
 		ids, err := x.candidates(t.Context(), query, end-1, end)
 		check(t, err)

@@ -30,9 +30,18 @@ type Message struct {
 	Role, Text string
 }
 
-// Source returns a session's messages from fromSeq on, oldest first, and the length of its log.
-// It fails with cordis.CodeSessionNotFound if the session is gone, and must obey ctx.
-type Source func(ctx context.Context, sessionID string, fromSeq int64) (messages []Message, nextSeq int64, err error)
+// Log is some or all of a session's log.
+type Log struct {
+	// Messages are oldest first, and NextSeq is the length of the log.
+	Messages []Message
+	NextSeq  int64
+	// Summary is whatever the source wants kept for [Searcher.Tail]. It is read only from a whole log.
+	Summary []byte
+}
+
+// Source returns a session's log from fromSeq on. It fails with cordis.CodeSessionNotFound if the
+// session is gone, and must obey ctx.
+type Source func(ctx context.Context, sessionID string, fromSeq int64) (Log, error)
 
 // Options configure a [Searcher].
 type Options struct {

@@ -218,7 +218,7 @@ func BenchmarkTwoThousandSessions(b *testing.B) {
 			}
 		}
 		ids = append(ids, fmt.Sprint("session-", i))
-		check(b, x.add(b.Context(), ids[i], messages, 10, "1"))
+		check(b, x.add(b.Context(), ids[i], Log{Messages: messages, NextSeq: 10}, "1"))
 		s.sessions[ids[i]] = &session{revision: "1"}
 	}
 	for name, text := range map[string]string{

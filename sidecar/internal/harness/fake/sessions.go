@@ -43,6 +43,15 @@ func (c *Conn) Revisions(ctx context.Context) (map[string]string, error) {
 	})
 }
 
+func (c *Conn) Revision(ctx context.Context, sessionID string) (string, error) {
+	return get(ctx, c, "Revision", sessionID, func() (string, error) {
+		if s := c.h.byID[sessionID]; s != nil && !s.live {
+			return strconv.Itoa(len(s.log)), nil
+		}
+		return "", nil
+	})
+}
+
 // pageBytes is how much text ends a page of a log.
 const pageBytes = 512 << 10
 

@@ -119,7 +119,7 @@ func (t *tools) sessionResource(ctx context.Context, call *toolkit.Call, session
 }
 
 func (t *tools) read(ctx context.Context, call *toolkit.Call, in readInput) (readResult, error) {
-	transcript, err := t.Engine.Browse.Transcript(ctx, call.Caller, in.SessionID)
+	transcript, err := t.transcriptFor(ctx, call, &in)
 	if err != nil {
 		return readResult{}, err
 	}
@@ -135,7 +135,17 @@ func (t *tools) read(ctx context.Context, call *toolkit.Call, in readInput) (rea
 		call.Note("offset was ignored: it needs seq.")
 	}
 	result.showPage(transcript.Messages, &in)
+	result.MatchedMessages += transcript.Earlier
 	return result, nil
+}
+
+// transcriptFor asks only for the last messages where those will do.
+func (t *tools) transcriptFor(ctx context.Context, call *toolkit.Call, in *readInput) (browse.Transcript, error) {
+	count := *cmp.Or(in.Limit, new(defaultMessages))
+	if in.Mode == modeTail && count > 0 && in.AfterSeq == nil && in.Seq == nil && len(in.Roles) == 0 {
+		return t.Engine.Browse.Tail(ctx, call.Caller, in.SessionID, count)
+	}
+	return t.Engine.Browse.Transcript(ctx, call.Caller, in.SessionID)
 }
 
 func describe(call *toolkit.Call, transcript *browse.Transcript, in *readInput) readResult {
@@ -143,7 +153,7 @@ func describe(call *toolkit.Call, transcript *browse.Transcript, in *readInput) 
 	result := readResult{
 		SessionID: header.ID, Cwd: header.Cwd, AgentPreset: header.AgentPreset, ownership: ownershipOf(transcript.Owner, call.Caller),
 		PermissionPreset: transcript.Permission, CreatedAt: isotime.FromMs(header.CreatedAt),
-		Mode: in.Mode, TotalMessages: len(transcript.Messages), Roles: in.Roles,
+		Mode: in.Mode, TotalMessages: transcript.Earlier + len(transcript.Messages), Roles: in.Roles,
 	}
 	if len(transcript.Pending) > 0 {
 		result.Pending = pendingOf(header.ID, transcript.Pending, defaultReasonChars)
