@@ -133,10 +133,12 @@ func (a *activity) by(s *git.Sighting) string {
 		return gittype.ByShared
 	case tool:
 		return gittype.ByTool
-	case a.commands.overlap(from, s.To):
-		return gittype.ByCommand
-	default:
+	case !a.commands.overlap(from, s.To):
 		return ""
+	case lastByOther && s.After.Exists():
+		return gittype.ByShared
+	default:
+		return gittype.ByCommand
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/fault"
@@ -29,16 +30,10 @@ type editSource struct {
 // edits works out what file tools did to paths: it takes each file as it is now, and undoes the
 // calls that count, by their path and time, to learn its earlier text.
 func (r *Recorder) edits(ctx context.Context, source *editSource, paths []string, counts func(path string, at int64) bool) ([]gittype.Change, error) {
-	events, err := r.eventsWithText(ctx, source.sessionID, source.work)
+	calls, err := r.callsByPath(ctx, source, counts)
 	if err != nil {
 		return nil, err
 	}
-	calls := fold.EditsIn(events, func(path string, at int64) string {
-		if path = source.place.Path(path); !counts(path, at) {
-			return ""
-		}
-		return path
-	})
 	shown := slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !source.scope.Shows(path) })
 	limited, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
@@ -72,6 +67,53 @@ func (r *Recorder) edits(ctx context.Context, source *editSource, paths []string
 		changes = append(changes, change)
 	}
 	return git.Combine(changes), ctx.Err()
+}
+
+func (r *Recorder) callsByPath(ctx context.Context, source *editSource, counts func(path string, at int64) bool) (map[string]fold.Edits, error) {
+	events, err := r.eventsWithText(ctx, source.sessionID, source.work)
+	return fold.EditsIn(events, func(path string, at int64) string {
+		if path = source.place.Path(path); !counts(path, at) {
+			return ""
+		}
+		return path
+	}), err
+}
+
+// markInterrupted finds the edits by others that a file tool's write followed before any scan did:
+// where no command is in question, the tools' calls must account for the whole change.
+func (r *Recorder) markInterrupted(ctx context.Context, source *editSource, changes []gittype.Change, byCommand map[string]bool,
+	counts func(path string, at int64) bool,
+) (err error) {
+	// What a call without a result wrote is not on record.
+	if slices.ContainsFunc(source.work.spans(), func(span fold.Span) bool { return span.Paths != nil && (span.To == 0 || span.Cut) }) {
+		return nil
+	}
+	var calls map[string]fold.Edits
+	for i := range changes {
+		change := &changes[i]
+		if change.By != gittype.ByTool || byCommand[change.Path] {
+			continue
+		}
+		if calls == nil {
+			if calls, err = r.callsByPath(ctx, source, counts); err != nil {
+				return err
+			}
+		}
+		before, hasBefore := r.textOf(change.Before)
+		if after, hasAfter := r.textOf(change.After); hasBefore && hasAfter && calls[change.Path].Interrupted(before, after) {
+			change.By = gittype.ByShared
+		}
+	}
+	return nil
+}
+
+// textOf reads a version, if it is text. A file that does not exist has an empty one.
+func (r *Recorder) textOf(version gittype.Version) (string, bool) {
+	if !version.Exists() || version.Lost || version.Mode == gittype.Link || version.Size > git.MaxFileBytes {
+		return "", !version.Exists()
+	}
+	content, err := r.Snapshots.Read(version)
+	return string(content), err == nil && utf8.Valid(content)
 }
 
 // readEdited fills in the versions of a change. One that cannot be had, or kept, stays unknown.

@@ -129,6 +129,7 @@ func (r *Recorder) gather(ctx context.Context, record *run.Record, rec *recordin
 	digest, from, place := r.digestOf(ctx, record.SessionID, w, until), FromFileTools, PlaceOf(record)
 	var changes []gittype.Change
 	sighted := map[string]bool{}
+	counts := func(_ string, at int64) bool { return turns[0].StartedAt <= at && at <= until }
 	if rec != nil {
 		from = FromGit
 		if changes, err = rec.changes(ctx, w, place, sighted, limit); ctx.Err() != nil {
@@ -142,11 +143,14 @@ func (r *Recorder) gather(ctx context.Context, record *run.Record, rec *recordin
 			digest.FilesNote = fmt.Sprintf("The session moved to %s during the run, and what shell commands changed there is missing.", turn.MovedTo)
 		}
 	}
-	unsighted := slices.DeleteFunc(w.written(place), func(path string) bool { return sighted[path] })
+	source := editSource{sessionID: record.SessionID, work: w, place: place, scanned: rec != nil && err == nil && !rec.watch.Loose}
+	if err := r.markInterrupted(ctx, &source, changes, sighted, counts); err != nil {
+		return nil, nil, err
+	}
+	unsighted := slices.DeleteFunc(w.written(place), func(path string) bool { _, seen := sighted[path]; return seen })
 	if len(unsighted) > 0 {
-		scope := r.boundsOf(record.Roots, record.Cwd, record.Worktree).Under(place.Root)
-		source := editSource{sessionID: record.SessionID, work: w, place: place, scope: scope, scanned: rec != nil && err == nil && !rec.watch.Loose}
-		edits, err := r.edits(ctx, &source, unsighted, func(_ string, at int64) bool { return turns[0].StartedAt <= at && at <= until })
+		source.scope = r.boundsOf(record.Roots, record.Cwd, record.Worktree).Under(place.Root)
+		edits, err := r.edits(ctx, &source, unsighted, counts)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -165,7 +169,7 @@ func (r *Recorder) gather(ctx context.Context, record *run.Record, rec *recordin
 }
 
 // changes scans once more, and returns the run's share of all that the scans have seen, also if that
-// one fails. It adds every path that they have seen change to sighted.
+// one fails. It adds every path that they have seen change to sighted, with whether a command may have done that.
 func (rec *recording) changes(ctx context.Context, w *work, place git.Place, sighted map[string]bool, limit time.Duration) (changes []gittype.Change, err error) {
 	// Calls that cannot write changed nothing, whatever happened to the files meanwhile.
 	if len(w.spans()) == 0 {
@@ -173,10 +177,11 @@ func (rec *recording) changes(ctx context.Context, w *work, place git.Place, sig
 	}
 	scanErr := rec.use(ctx, limit, scan)
 	err = rec.use(ctx, limit, func(_ context.Context, watch *git.Watch) (err error) {
-		for i := range watch.Sightings {
-			sighted[watch.Sightings[i].Path] = true
-		}
 		activity := activityOf(w, place, watch.Outages, time.Now())
+		for i := range watch.Sightings {
+			s := &watch.Sightings[i]
+			sighted[s.Path] = sighted[s.Path] || activity.commands.overlap(s.From, s.To)
+		}
 		changes, err = watch.Complete(activity.attribute(watch.Sightings))
 		return err
 	})

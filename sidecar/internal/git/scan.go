@@ -154,6 +154,9 @@ func (s *scan) look(ctx context.Context, name string, entry indexed) (err error)
 	}
 	if !before.Same(file.Version) || !known && entry.Mode != "" {
 		s.changes[name] = &gittype.Change{Path: name, Before: before, After: file.Version}
+		if info == nil {
+			s.changes[name].Permissions = last.Stamp.Mode.Perm()
+		}
 	}
 	return nil
 }

@@ -68,7 +68,12 @@ func (l *ledger) locate(ctx context.Context, parts []part, inPlace bool) error {
 				p.rest, err = l.objects.Load(rest)
 			}
 		} else if p.Landing = (store.Landing{RunID: p.runID, Applied: inPlace}); inPlace {
-			p.written = p.changes
+			p.written, p.Permissions = p.changes, map[string]fs.FileMode{}
+			for _, change := range p.changes {
+				if change.Permissions != 0 && change.Before.Mode != gittype.Link {
+					p.Permissions[change.Path] = change.Permissions
+				}
+			}
 		}
 	}
 	return err

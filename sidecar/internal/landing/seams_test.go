@@ -155,3 +155,40 @@ func TestOddFilesGoThroughTwoRoundsAndComeBackAsTheyWere(t *testing.T) {
 	enginetest.Equal(b.Bench, b.user(state), applied)
 	b.Contains(b.prune(false), "removed ["+record.Worktree.Path+"]")
 }
+
+func TestUndoSparesAnEditThatNoScanToldFromTheAgents(t *testing.T) {
+	b := onTheFilesClock(t, `printf '\357\273\277one\r\ntwo\r\n' >crlf; seq 9 >between; seq 9 >replaced`)
+	gate := b.Harness.Gate()
+	record := b.Start(b.Task(
+		model.Read("crlf"), model.Edit("crlf", "one", "1"), model.Edit("crlf", "two", "2"), model.Read("between"), model.Edit("between", "1", "one"),
+		model.Write("new", "x\n"), model.Write("new", "y\n"), gate.Hold(),
+		model.Read("a"), model.Edit("a", "5", "five"), model.Read("between"), model.Edit("between", "9", "nine"),
+		model.Read("mine"), model.Edit("mine", "draft", "final"), model.Read("replaced"), model.Write("replaced", "x\n")))
+	gate.Await(t)
+	b.user("echo user | tee -a a between replaced; echo user draft >mine")
+	gate.Release()
+	var spared []string
+	for _, conflict := range b.undo(b.Ended(record, run.Completed)).Conflicts {
+		spared = append(spared, conflict.Path)
+	}
+	enginetest.Equal(b.Bench, fmt.Sprint(spared), "[a between mine replaced]")
+}
+
+func TestUndoSparesWhatWasSavedJustAfterACommand(t *testing.T) {
+	b := onTheFilesClock(t, ":")
+	gate := b.Harness.Gate()
+	record := b.Start(b.Task(model.Bash("echo x >new"), gate.Hold()))
+	gate.Await(t)
+	b.user("echo user >>a")
+	gate.Release()
+	b.undo(b.Ended(record, run.Completed))
+	enginetest.Equal(b.Bench, b.user("tail -1 a"), "user\n")
+}
+
+func TestUndoGivesADeletedFileItsPermissionsBack(t *testing.T) {
+	inRepository(t, "", func(b bench) {
+		b.shell(b.Cwd, "echo secret >key; chmod 600 key")
+		b.undo(b.Complete(b.Task(model.Bash("rm key"))))
+		b.Contains(b.shell(b.Cwd, "ls -l key"), "-rw-------")
+	})
+}

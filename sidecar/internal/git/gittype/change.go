@@ -1,5 +1,7 @@
 package gittype
 
+import "io/fs"
+
 // The modes of a [Version], as git writes them.
 const (
 	Regular    = "100644"
@@ -44,6 +46,8 @@ type Change struct {
 	Filtered bool `json:"filtered,omitempty"`
 	// Ignored means that git did not show the file, whose content may therefore be private.
 	Ignored bool `json:"ignored,omitempty"`
+	// Permissions are those that a deleted file had, if they are known.
+	Permissions fs.FileMode `json:"permissions,omitempty"`
 	// Surfaced means that the file was only moved here from out of sight, so that nothing else has its content.
 	Surfaced bool `json:"surfaced,omitempty"`
 	// Guessed means that Before has the right lines, but that their ends are taken from After.

@@ -21,6 +21,35 @@ func (e Edits) Undo(text string) (string, bool) {
 	return text, true
 }
 
+// Interrupted reports whether a file is known to have had other edits too, on its way from one text to another.
+func (e Edits) Interrupted(before, after string) bool {
+	// The record keeps neither line ends nor a byte order mark.
+	plain := func(text string) string { return plainLineEnds(strings.TrimPrefix(text, "\ufeff")) }
+	differ := func(a, b string) bool {
+		return strings.TrimSuffix(plain(a), "\n") != strings.TrimSuffix(plain(b), "\n")
+	}
+	text := after
+	for _, call := range slices.Backward(e) {
+		earlier, known := call.undo(plain(text))
+		if call.action == "write" && call.Content != nil && differ(*call.Content, text) {
+			return true
+		}
+		switch recorded := call.file.Before; {
+		case call.file.Created:
+			text = ""
+		case recorded != nil && known && call.action != "write" && differ(*recorded, earlier):
+			return true
+		case recorded != nil:
+			text = *recorded
+		case known:
+			text = earlier
+		default:
+			return false
+		}
+	}
+	return len(e) > 0 && differ(before, text)
+}
+
 func (c fileCall) undo(text string) (string, bool) {
 	switch c.action {
 	case "write":
