@@ -16,35 +16,29 @@ import (
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
-const manualPath = "../docs/tools.md"
-
-var update = flag.Bool("update", false, "rewrite the generated parts of docs/tools.md")
+var update = flag.Bool("update", false, "rewrite the generated parts of docs/tools.md and docs/relay-tools.md")
 
 func routes() map[string]*toolkit.Set {
 	return map[string]*toolkit.Set{"mcp": dshtools.Offline(), "relay": relay.Offline()}
 }
 
 func TestTheToolManualIsCurrent(t *testing.T) {
-	page, err := os.ReadFile(manualPath)
-	if err != nil {
-		t.Fatal(err)
-	}
-	want := string(page)
-	for route, set := range routes() {
-		opening := "<!-- tools:" + route + " -->\n"
-		section := regexp.MustCompile(`(?s)` + opening + `.*?<!-- /tools -->`)
-		if !section.MatchString(want) {
-			t.Fatalf("the manual has no %s", opening)
+	for route, path := range map[string]string{"mcp": "../docs/tools.md", "relay": "../docs/relay-tools.md"} {
+		page, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
 		}
-		want = section.ReplaceAllLiteralString(want, opening+set.Markdown()+"<!-- /tools -->")
-	}
-	if *update {
-		err = os.WriteFile(manualPath, []byte(want), 0o644)
-	} else if want != string(page) {
-		t.Error("docs/tools.md is out of date; run go test ./sidecar -update")
-	}
-	if err != nil {
-		t.Fatal(err)
+		const mark = "<!-- generated -->\n"
+		opening, _, _ := strings.Cut(string(page), mark)
+		want := opening + mark + strings.TrimSuffix(routes()[route].Markdown(), "\n")
+		if *update {
+			err = os.WriteFile(path, []byte(want), 0o644)
+		} else if want != string(page) {
+			t.Errorf("%s is out of date; run go test ./sidecar -update", path)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 

@@ -28,7 +28,7 @@ func (a *app) changesCommand() *cobra.Command {
 		Short: "Print what a session changed, as a diff for git apply",
 		Example: `  dsh-mcp changes "$id" --files
   dsh-mcp changes "$id" src/parser.go
-  dsh-mcp changes "$id" | git -C "$(git rev-parse --show-toplevel)" apply`,
+  dsh-mcp changes last >fix.patch`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			return exactly("SESSION")(cmd, args[:min(len(args), 1)])
 		},

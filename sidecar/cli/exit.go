@@ -23,15 +23,15 @@ const (
 )
 
 const exitCodeHelp = `Exit codes:
-    0  success; for run and wait, the turn completed
-    1  the call was refused, the turn failed, or a check failed
+    0  success; for run and wait, the run completed
+    1  the call was refused, the run failed, or a check failed
     2  wrong command, flag or argument
-    3  the Harness could not be reached
-    4  the turn is waiting for an approval or an answer
-    5  the wait ran out and the turn is still running
-    6  the turn was cancelled, or stopped by a limit
+    3  the Harness could not be reached, or refused the token
+    4  the run is waiting for an approval or an answer
+    5  the wait ran out and the run goes on
+    6  the run was cancelled, or stopped by a limit
     7  the --verify command still fails
-  130  interrupted by Ctrl-C; the turn goes on`
+  130  interrupted by Ctrl-C; the run goes on`
 
 // exitError ends a command with a chosen code. Any other error ends it with exitFailed.
 type exitError struct {

@@ -24,7 +24,7 @@ func exactly(name string) cobra.PositionalArgs {
 }
 
 func timeoutFlag(cmd *cobra.Command, timeout *time.Duration) {
-	cmd.Flags().Var(&durationValue{target: timeout}, "timeout", "stop waiting after this long, such as 90s or 10m; the turn goes on")
+	cmd.Flags().Var(&durationValue{target: timeout}, "timeout", "stop waiting after this long, such as 90s or 10m; the run goes on")
 }
 
 // durationValue is a flag that takes a duration. A bare number counts only where the flag's name

@@ -43,12 +43,12 @@ func (a *app) newFollower(timeout time.Duration) *follower {
 	return f
 }
 
-// follow prints the turn's result, or how to take it up again.
+// follow prints the run's result, or how to take it up again.
 func (f *follower) follow(ctx context.Context) error {
 	last, err := f.await(ctx)
 	switch {
 	case ctx.Err() != nil:
-		f.notef("\nDetached; the turn goes on.")
+		f.notef("\nDetached; the run goes on.")
 		f.noteHowToResume()
 		if f.json {
 			_ = f.printJSON(given(link.Args{"sessionId": f.sessionID, "runId": f.runID, "status": "detached"}))

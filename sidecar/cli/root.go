@@ -64,7 +64,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "dsh-mcp",
 		Short: "Hand long jobs to DeepSeek Harness",
-		Long:  "Hand long jobs to DeepSeek Harness, from a shell or from any MCP client.\n\n" + exitCodeHelp,
+		Long: "Hand long jobs to DeepSeek Harness, from a shell or from any MCP client.\n" +
+			"For a SESSION, give its id, the start of its or a run's id, or last: the newest run in this repository.\n\n" + exitCodeHelp,
 		Example: `  dsh-mcp doctor
   dsh-mcp setup claude
   dsh-mcp run "explain how the tests are laid out"`,

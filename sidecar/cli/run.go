@@ -39,9 +39,9 @@ func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [TASK...]",
 		Short: "Delegate a task in the current directory and print the answer",
-		Long: "Delegate a task and wait for it. The answer goes to stdout; progress and the digest go to stderr.\n" +
+		Long: "Delegate a task and wait for all its work. The final message goes to stdout, and all else to stderr.\n" +
 			"With no TASK, or in the place of a \"-\", the task is read from stdin. Ctrl-C detaches and the\n" +
-			"turn goes on.\n\n" + exitCodeHelp,
+			"run goes on.\n\n" + exitCodeHelp,
 		Example: `  dsh-mcp run "find out why TestParse fails and fix it"
   git diff | dsh-mcp run --permission read-only "review this change" -
   dsh-mcp run --worktree --max-turn-ms 20m --max-tokens 500000 "upgrade the router"
@@ -74,7 +74,7 @@ func (a *app) runCommand() *cobra.Command {
 	flags.SortFlags = false
 	flags.StringVarP(&r.cwd, "cwd", "C", "", "work in this `directory`, not the current one")
 	flags.StringVarP(&r.session, "session", "s", "", "continue the session with this `id`")
-	flags.BoolVar(&r.steer, "steer", false, "with --session, join the running turn instead of queueing behind it")
+	flags.BoolVar(&r.steer, "steer", false, "with --session, join the run that is at work instead of queueing behind it")
 	flags.StringVarP(&r.model, "model", "m", "", "the `provider/model` to use")
 	flags.StringVar(&r.effort, "effort", "", "the model's reasoning `level`")
 	flags.StringVar(&r.agentPreset, "agent-preset", "", "the agent preset's `name`")
@@ -84,8 +84,8 @@ func (a *app) runCommand() *cobra.Command {
 	flags.StringVar(&r.base, "base", "", "work in a new git worktree of this `commit`, branch or tag")
 	r.checks.addTo(flags)
 	flags.StringVar(&r.outputSchema, "output-schema", "", "print an answer that fits this JSON Schema: a `file`, or the JSON itself")
-	flags.Var(&durationValue{&r.maxTurn, "ms"}, "max-turn-ms", "stop the turn after this long: milliseconds, or such as 20m")
-	flags.UintVar(&r.maxTokens, "max-tokens", 0, "stop the turn after this `number` of tokens")
+	flags.Var(&durationValue{&r.maxTurn, "ms"}, "max-turn-ms", "stop the run, subagents and jobs included, after this long: milliseconds, or such as 20m")
+	flags.UintVar(&r.maxTokens, "max-tokens", 0, "stop the run after this `number` of tokens, cached ones included")
 	flags.StringVar(&r.onRequest, "on-request", "", "`deny` refuses approvals, and has the agent decide questions itself")
 	flags.Var(&durationValue{target: &r.requestTimeout}, "request-timeout", "deny an approval or question that has waited this long")
 	flags.StringArrayVar(&r.allow, "allow", nil, "let commands that start with these `words` leave the sandbox unasked; may be repeated")
@@ -131,7 +131,7 @@ func isBlank(flag *pflag.Flag) bool {
 	return flag.Changed && slices.ContainsFunc(values, func(value string) bool { return strings.TrimSpace(value) == "" })
 }
 
-// call returns the call that starts the turn. It always has a key, so that it can be repeated.
+// call returns the call that starts the run. It always has a key, so that it can be repeated.
 func (r *runFlags) call(task string) (link.Call, error) {
 	args := link.Args{
 		"prompt": task, "idempotencyKey": cmp.Or(strings.TrimSpace(r.key), "cli-"+uuid.NewString()),

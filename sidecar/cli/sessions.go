@@ -68,7 +68,7 @@ func (a *app) sessionsCommand() *cobra.Command {
 	}
 	filter.addTo(cmd)
 	cmd.Flags().UintVar(&cursor, "cursor", 0, "skip this `number` of sessions")
-	cmd.Flags().BoolVar(&running, "running", false, "only sessions with a running turn")
+	cmd.Flags().BoolVar(&running, "running", false, "only sessions that are running")
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "show the list anew whenever it changes, until Ctrl-C; with --json, one line each time")
 	return a.connected(cmd)
 }

@@ -16,9 +16,9 @@ func (a *app) waitCommand() *cobra.Command {
 	var timeout time.Duration
 	cmd := &cobra.Command{
 		Use:   "wait SESSION...",
-		Short: "Wait for a session's turn and print its answer",
-		Long: "Wait until the session's turn ends, then print its answer. A turn that has already ended is\n" +
-			"printed at once. An agent can leave this in a background shell at no cost in tokens.\n" +
+		Short: "Wait for a session's run and print its answer",
+		Long: "Wait until the session's work has ended, subagents and jobs included, then print its answer. One that\n" +
+			"has already ended is printed at once. An agent can leave this in a background shell at no cost in tokens.\n" +
 			"With several, wait for the newest run of each; attempts give their table and the best one's id.\n\n" + exitCodeHelp,
 		Example: `  id=$(dsh-mcp run --detach "port the parser to Go")
   dsh-mcp wait "$id"
@@ -58,7 +58,7 @@ func (a *app) waitCommand() *cobra.Command {
 func (a *app) cancelCommand() *cobra.Command {
 	return a.connected(&cobra.Command{
 		Use:               "cancel SESSION",
-		Short:             "Stop a session's running turn",
+		Short:             "Stop a session's work: its turn, subagents, jobs and goal",
 		Example:           `  dsh-mcp cancel "$id" && dsh-mcp wait "$id"`,
 		Args:              exactly("SESSION"),
 		ValidArgsFunction: a.completeSession,

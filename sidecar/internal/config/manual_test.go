@@ -9,9 +9,7 @@ import (
 	"testing"
 )
 
-const manualPath = "../../../docs/configuration.md"
-
-var update = goflag.Bool("update", false, "rewrite the tables in docs/configuration.md")
+var update = goflag.Bool("update", false, "rewrite the tables in docs/configuration.md and docs/relay-configuration.md")
 
 func table(keys []Key) string {
 	code := func(text string) string {
@@ -20,36 +18,41 @@ func table(keys []Key) string {
 		}
 		return "`" + text + "`"
 	}
-	guards := map[routes]string{mainRoute: "MCP", relayRoute: "Relay", bothRoutes: "both"}
-	rows := []string{"| Setting | Default | Meaning | Takes | Guards |", "|---|---|---|---|---|"}
+	closes := map[routes]string{mainRoute: "`/mcp`", relayRoute: "Relay", bothRoutes: "both"}
+	rows := []string{"| Setting | Default | Meaning | Takes | Closes |", "|---|---|---|---|---|"}
 	for _, key := range keys {
 		setting := strings.ReplaceAll(strings.TrimSpace(code(key.Name)+" "+code(key.Env)), " ", "<br>")
 		takes := strings.ReplaceAll(key.Accepts(), "_", `\_`)
-		rows = append(rows, "| "+strings.Join([]string{setting, code(key.Default), key.Doc, takes, guards[key.closes]}, " | ")+" |")
+		rows = append(rows, "| "+strings.Join([]string{setting, code(key.Default), key.Doc, takes, closes[key.closes]}, " | ")+" |")
 	}
 	return strings.Join(rows, "\n")
 }
 
 func TestTheManualHasEveryKey(t *testing.T) {
-	page, err := os.ReadFile(manualPath)
+	keys := Keys()
+	firstOfRelay := slices.Index(names(keys), "relay")
+	checkTable(t, "configuration.md", "main", keys[:firstOfRelay])
+	checkTable(t, "relay-configuration.md", "relay", keys[firstOfRelay:])
+	checkTable(t, "relay-configuration.md", "standalone", StandaloneKeys())
+}
+
+func checkTable(t *testing.T, file, name string, keys []Key) {
+	t.Helper()
+	path := "../../../docs/" + file
+	page, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	keys := Keys()
-	firstOfRelay := slices.Index(names(keys), "relay")
-	want := string(page)
-	for name, keys := range map[string][]Key{"row": keys[:firstOfRelay], "relay": keys[firstOfRelay:], "standalone": StandaloneKeys()} {
-		opening := "<!-- keys:" + name + " -->\n"
-		section := regexp.MustCompile(`(?s)` + opening + `.*?<!-- /keys -->`)
-		if !section.MatchString(want) {
-			t.Fatalf("the manual has no %s", opening)
-		}
-		want = section.ReplaceAllLiteralString(want, opening+table(keys)+"\n<!-- /keys -->")
+	opening := "<!-- keys:" + name + " -->\n"
+	section := regexp.MustCompile(`(?s)` + opening + `.*?<!-- /keys -->`)
+	if !section.Match(page) {
+		t.Fatalf("docs/%s has no %s", file, opening)
 	}
+	want := section.ReplaceAllLiteralString(string(page), opening+table(keys)+"\n<!-- /keys -->")
 	if *update {
-		err = os.WriteFile(manualPath, []byte(want), 0o644)
+		err = os.WriteFile(path, []byte(want), 0o644)
 	} else if want != string(page) {
-		t.Error("docs/configuration.md is out of date; run go test ./sidecar/internal/config -update")
+		t.Errorf("docs/%s is out of date; run go test ./sidecar/internal/config -update", file)
 	}
 	if err != nil {
 		t.Fatal(err)

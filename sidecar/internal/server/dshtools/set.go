@@ -22,11 +22,11 @@ const instructions = `Hand long jobs to DeepSeek Harness (DSH), a coding agent o
 
 It works in your project unless you give a cwd. Act on status:
 - completed: text is the answer. digest shows what really ran, and dsh_get_changes gives the diff.
-- timedOut or started: the turn is still running. Call dsh_wait_session; do not send the prompt again.
+- timedOut or started: the run goes on. Call dsh_wait_session; do not send the prompt again.
 - needsInput: an approval or question is open. pending shows it and note says who can answer.
 - cancelled or error: see turnEndReason, error and note.
 
-Follow up in the same context with dsh_continue_session. A timeout or a disconnect never stops a turn; dsh_cancel_session does. Pass an idempotencyKey to make a retry safe. For edits, pass worktree: true and a verify command, or use dsh_run_attempts; then take the change with dsh_apply_changes.`
+Follow up in the same context with dsh_continue_session. A timeout or a disconnect never stops a run; dsh_cancel_session does. Pass an idempotencyKey to make a retry safe. For edits, pass worktree: true and a verify command, or use dsh_run_attempts; then take the change with dsh_apply_changes.`
 
 // alwaysLoaded start and follow a job. Claude Code shows its model other tools only after a search.
 var alwaysLoaded = []string{"dsh_run_prompt", "dsh_continue_session", "dsh_wait_session"}

@@ -20,7 +20,7 @@ type waitOptions struct {
 }
 
 func timeoutParam() toolkit.Param {
-	return toolkit.Integer("timeoutMs", "Longest wait; the turn goes on after it. Default: as long as your client allows.").
+	return toolkit.Integer("timeoutMs", "Longest wait; the run goes on after it. Default: as long as your client allows.").
 		Range(1000, 86_400_000)
 }
 
@@ -80,7 +80,7 @@ func (t *tools) waitSession() toolkit.Tool {
 			"If nothing is running, status is idle and text is the last turn's.",
 		Params: []toolkit.Param{
 			sessionIDParam(),
-			toolkit.String("runId", "Wait for this run, and get its result even if it ended long ago. Default: your newest unfinished run, else the running turn."),
+			toolkit.String("runId", "Wait for this run, and get its result even if it ended long ago. Default: your newest unfinished run, else the running work."),
 			timeoutParam(),
 			maxCharsParam(),
 			toolkit.Integer("limit", "Also return this many of the last messages, uncut.").Range(0, mostMessages).Default(0),
