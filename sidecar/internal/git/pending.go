@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,12 +22,24 @@ type Pending struct {
 	Files []PendingFile
 }
 
-// PendingFile is a path from the root, and what became of it: added, deleted, modified or untracked.
+// PendingFile is a path from the root, and what became of it: added, deleted, modified or untracked,
+// perhaps "in a submodule".
 type PendingFile struct{ Path, Status string }
+
+const inSubmodule = " in a submodule"
 
 // PendingWork returns what the checkout around cwd has gained since it left base, committed or not.
 // Without a base, that is its uncommitted work or, if there is none, its branch.
 func PendingWork(ctx context.Context, cwd, base string) (Pending, error) {
+	return withSource(ctx, cwd, func(from *source) (Pending, error) {
+		if base != "" {
+			return from.pendingSince(ctx, base)
+		}
+		return from.uncommittedOrBranch(ctx)
+	})
+}
+
+func withSource(ctx context.Context, cwd string, read func(*source) (Pending, error)) (Pending, error) {
 	repo, _, err := findRepository(cwd)
 	if errors.Is(err, ErrNotRepository) {
 		return Pending{}, fault.New(fault.Invalid, "%s is not in a git repository; name a folder that is", cwd)
@@ -45,24 +58,25 @@ func PendingWork(ctx context.Context, cwd, base string) (Pending, error) {
 	if err != nil {
 		return Pending{}, err
 	}
-	if base != "" {
-		return from.pendingSince(ctx, base)
-	}
-	uncommitted, err := from.pending(ctx, from.head())
-	if err != nil || len(uncommitted.Files) > 0 || from.head() == "" {
+	return read(from)
+}
+
+func (s *source) uncommittedOrBranch(ctx context.Context) (Pending, error) {
+	uncommitted, err := s.pending(ctx, s.head())
+	if err != nil || len(uncommitted.Files) > 0 || s.head() == "" {
 		return uncommitted, err
 	}
 	var others []string
 	for _, branch := range mainBranches {
-		if id := from.known.resolve("ref: " + branch); id != "" && from.known["HEAD"] != "ref: "+branch {
+		if id := s.known.resolve("ref: " + branch); id != "" && s.known["HEAD"] != "ref: "+branch {
 			others = append(others, id)
 		}
 	}
-	fork, err := from.forkPoint(ctx, others...)
+	fork, err := s.forkPoint(ctx, others...)
 	if err != nil || fork == "" {
 		return uncommitted, err
 	}
-	return from.pending(ctx, fork)
+	return s.pending(ctx, fork)
 }
 
 func (s *source) pendingSince(ctx context.Context, base string) (Pending, error) {
@@ -121,5 +135,38 @@ func (s *source) pending(ctx context.Context, commit string) (Pending, error) {
 	for _, path := range untracked {
 		work.Files = append(work.Files, PendingFile{Path: path, Status: "untracked"})
 	}
+	if err != nil {
+		return Pending{}, err
+	}
+	inner, err := s.pendingInSubmodules(ctx)
+	work.Files = append(work.Files, inner...)
 	return work, err
+}
+
+// pendingInSubmodules returns their uncommitted work. Left to itself, git would look there under
+// each submodule's own configuration, which can name programs.
+func (s *source) pendingInSubmodules(ctx context.Context) (files []PendingFile, err error) {
+	entries, err := s.git.list(ctx, "ls-files", "-z", "--stage")
+	// A conflict has an entry for each side.
+	seen := map[string]bool{}
+	for _, entry := range entries {
+		_, name, _ := strings.Cut(entry, "\t")
+		if !strings.HasPrefix(entry, submoduleMode) || seen[name] {
+			continue
+		}
+		seen[name] = true
+		dir := filepath.Join(s.repo.root, name)
+		resolved, _ := realPath(dir)
+		if _, checkedOut := repositoryAt(dir); !checkedOut || resolved != dir {
+			continue
+		}
+		work, err := withSource(ctx, dir, func(inner *source) (Pending, error) { return inner.pending(ctx, inner.head()) })
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range work.Files {
+			files = append(files, PendingFile{Path: name + "/" + file.Path, Status: strings.TrimSuffix(file.Status, inSubmodule) + inSubmodule})
+		}
+	}
+	return files, err
 }

@@ -26,6 +26,10 @@ func TestPendingWork(t *testing.T) {
 			script: smallRepo + "git update-ref refs/remotes/origin/main HEAD; echo e >e" + commit + "git checkout -qb topic; echo f >f" + commit,
 			since:  "HEAD~", want: "[{f added}]",
 		},
+		"work in a submodule": {
+			script: smallRepo + addSubmodule + "echo x >>mod/m; echo u >mod/u", since: "HEAD",
+			want: "[{mod/m modified in a submodule} {mod/u untracked in a submodule}]",
+		},
 		"nothing":         {script: smallRepo, since: "HEAD", want: "[]"},
 		"no commit yet":   {script: "git init -q; mkdir sub; echo a >a; git add a; echo b >b", want: "[{a added} {b untracked}]"},
 		"an unknown base": {script: smallRepo, base: "--output=x", want: `base "--output=x" is no commit`},
