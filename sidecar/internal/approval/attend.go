@@ -41,8 +41,7 @@ func (d *Desk) Attend(request *mirror.Request) {
 			}
 		}()
 	}
-	// For the setting, the time before this sidecar does not count: answering may have been off until now.
-	deadline, own := request.SeenAt.Add(d.Config.RequestAnswerTimeout), record != nil && record.Policy.RequestTimeoutMs > 0
+	deadline, own := d.answerableSince(ctx, &pending).Add(d.Config.RequestAnswerTimeout), record != nil && record.Policy.RequestTimeoutMs > 0
 	if own {
 		deadline = pending.askedAt.Add(time.Duration(record.Policy.RequestTimeoutMs) * time.Millisecond)
 	}
@@ -66,6 +65,20 @@ func (d *Desk) Attend(request *mirror.Request) {
 	}
 }
 
+// answerableSince returns since when callers could answer a request, under earlier sidecars too.
+// Time in which answering was off does not count.
+func (d *Desk) answerableSince(ctx context.Context, pending *Pending) time.Time {
+	row, _ := d.Mirror.Row(pending.SessionID)
+	key, seen, answerable := fold.RequestKey(pending.ID, pending.Seq), pending.request.SeenAt, d.answeringOn(ctx, pending) == nil
+	d.Group.WarnIf(d.Store.Write(ctx, func(t *store.Tx) error {
+		return t.MarkAnswerable(row.RootID, key, answerable, seen.UnixMilli())
+	}), "recording a request's deadline")
+	if since, _ := d.Store.AnswerableSince(ctx, row.RootID, key); since > 0 {
+		return time.UnixMilli(since)
+	}
+	return seen
+}
+
 // settle sends an answer. Who gave it is stored first, because the run may end straight after it.
 func (d *Desk) settle(ctx context.Context, pending *Pending, answer cordis.Answer, decider fold.Decider) error {
 	unlock, err := d.settling.Lock(ctx, pending.Key)
@@ -77,6 +90,9 @@ func (d *Desk) settle(ctx context.Context, pending *Pending, answer cordis.Answe
 	case <-pending.request.Closed:
 		return &cordis.Error{Code: cordis.CodeNotPending}
 	default:
+	}
+	if pending.IsApproval() && answer.Verdict != cordis.VerdictPass {
+		decider.Sent = outcomeOf(pending, answer.Verdict)
 	}
 	d.recordDecider(ctx, pending, decider, true)
 	err = d.Host.Answer(ctx, answer)
@@ -131,5 +147,5 @@ func (d *Desk) runForRequest(request *mirror.Request) *run.Record {
 	return nil
 }
 
-// SeenAt returns when the sidecar learnt of a request that is open, from which its deadline counts.
+// SeenAt returns when the request was raised or, without its log, when the sidecar learnt of it.
 func (p *Pending) SeenAt() time.Time { return p.askedAt }

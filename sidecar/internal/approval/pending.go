@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/auth"
 	"dsh-mcp/sidecar/internal/auth/access"
@@ -15,6 +17,7 @@ import (
 	"dsh-mcp/sidecar/internal/base/keylock"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/harness/fold"
 	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/run"
 	"dsh-mcp/sidecar/internal/runner"
@@ -56,7 +59,8 @@ type Pending struct {
 	// SessionID may be a subagent's.
 	SessionID string
 	Seq       int64
-	// Command is the command line that awaits approval or, for another tool, its arguments.
+	// Command is the command line that awaits approval, after a cd if it runs in another folder than
+	// the session's. For another tool it is the arguments. It is empty if the call cannot be told.
 	Command string
 	// Sandbox is the mode that the approval would grant, where the call says.
 	Sandbox string
@@ -72,7 +76,7 @@ type Pending struct {
 
 	request *mirror.Request
 	askedAt time.Time
-	workdir string
+	input   fold.CallInput
 }
 
 // IsApproval tells an approval from a question.
@@ -98,9 +102,7 @@ func (d *Desk) describe(ctx context.Context, request *mirror.Request, session *m
 		session.View(func(state mirror.State) {
 			if call := state.CallAsking(&request.Request); call != nil {
 				pending.CallID, pending.Seq, pending.Sandbox = call.ID, call.Seq, call.Input.Sandbox
-				pending.askedAt, pending.workdir = time.UnixMilli(call.Time), call.Input.Workdir
-				command, _ := call.ShellCommand()
-				pending.Command = cmp.Or(command, string(call.Arguments))
+				pending.askedAt, pending.input, pending.Command = time.UnixMilli(call.Time), call.Input, shown(call, state.Header.Cwd)
 			}
 			if asked, found := state.Asked(request.ApprovalID); found {
 				pending.Seq, pending.askedAt = asked.Seq, time.UnixMilli(asked.Time)
@@ -109,6 +111,18 @@ func (d *Desk) describe(ctx context.Context, request *mirror.Request, session *m
 	}
 	pending.ID = cmp.Or(pending.ApprovalID, pending.CallID, pending.Key)
 	return pending
+}
+
+// shown returns all that a person must see of a call: where a command runs decides what it touches.
+func shown(call *fold.Call, cwd string) string {
+	switch command, _ := call.ShellCommand(); {
+	case command == "":
+		return string(call.Arguments)
+	case slices.Contains([]string{"", ".", cwd}, call.Input.Workdir):
+		return command
+	default:
+		return "cd " + shellescape.Quote(call.Input.Workdir) + "; " + command
+	}
 }
 
 // PendingIn returns what a session and its subagents have open, as one caller sees it.
@@ -167,6 +181,10 @@ func (d *Desk) answeringOn(ctx context.Context, pending *Pending) error {
 func (d *Desk) mayAnswer(ctx context.Context, caller access.Caller, pending *Pending) error {
 	if err := d.mayRefuse(ctx, caller, pending); err != nil {
 		return err
+	}
+	if pending.IsApproval() && pending.CallID != "" && pending.Command == "" {
+		return fault.New(fault.Forbidden, "the session's log does not tell which call this approval is for; deny it, "+
+			"or have a person read and answer it on the Harness page")
 	}
 	limit, err := d.Auth.CeilingOver(ctx, caller, d.Auth.RootOf(pending.SessionID))
 	if err == nil && pending.grants() && !limit.CoversSandbox(pending.Sandbox) {

@@ -61,7 +61,7 @@ func (d *Desk) ruling(ctx context.Context, record *run.Record, pending *Pending)
 // grants checks the caller's rights again, since a run can outlast a setting or a token.
 func (d *Desk) grants(ctx context.Context, record *run.Record, pending *Pending) bool {
 	rules, _ := allow.Parse(record.Policy.Allow)
-	return pending.IsApproval() && rules.Grant(pending.ToolName, pending.Command) && worksIn(record.Cwd, pending.workdir) &&
+	return pending.IsApproval() && rules.Grant(pending.ToolName, pending.input.Command) && worksIn(record.Cwd, pending.input.Workdir) &&
 		access.Width(pending.Sandbox) <= access.Width(record.MaxGrant) && !record.StopAsked() &&
 		d.Config.AnswerApprovals && d.Auth.CheckUnrevoked(ctx, record.Token) == nil
 }

@@ -214,3 +214,76 @@ func TestTheAnswersToolOutlastsTheSidecarAndEndsWithItsRun(t *testing.T) {
 		Equal(b, len(b.Complete(b.Next(record, handIn(7))).Outcome.Digest.FailedToolCalls), 1)
 	})
 }
+
+func TestTheSettingsDeadlineCountsTheTimeInWhichCallersCouldAnswer(t *testing.T) {
+	Test(t, answering, func(b *Bench) {
+		restartAfter := func(wait time.Duration, answering bool) {
+			time.Sleep(wait)
+			b.Kill()
+			b.Config.AnswerUserRequests, b.Config.AnswerApprovals, b.Config.AnswerQuestions = answering, answering, answering
+			b.Open()
+		}
+		record := b.Start(readOnly(b, run.Policy{}, escalate("touch a")))
+		restartAfter(4*time.Minute, false)
+		restartAfter(time.Hour, true)
+		restartAfter(6*time.Minute, true)
+		record = ended(b, record)
+		wantDecisions(b, record, "touch a: rejected timeout")
+		Equal(b, (record.Outcome.FinishedAt-record.StartedAt)/time.Minute.Milliseconds(), 74)
+	})
+}
+
+func TestAPlanOfACancelledRunWasRejectedByNobody(t *testing.T) {
+	Test(t, answering, func(b *Bench) {
+		record := b.Start(readOnly(b, run.Policy{}, model.ExitPlanMode("# Plan")))
+		settledOn(b, record)
+		b.Must(b.Admission.Cancel(b.T.Context(), b.Caller, record.ID, admission.Key{}))
+		time.Sleep(time.Minute)
+		wantDecisions(b, b.Ended(record, run.Cancelled), "# Plan: cancelled")
+	})
+}
+
+func TestAnApprovalShowsWhereItsCommandRuns(t *testing.T) {
+	Test(t, answering, func(b *Bench) {
+		for workdir, want := range map[string]string{b.Cwd: "touch a", "../my files": "cd '../my files'; touch a"} {
+			record := b.Start(readOnly(b, run.Policy{}, escalateTo(access.FullAccess, workdir, "touch a")))
+			Equal(b, settledOn(b, record).Command, want)
+			b.Must(b.Admission.Cancel(b.T.Context(), b.Caller, record.ID, admission.Key{}))
+		}
+	})
+}
+
+func TestALostAnswerDecidedNothing(t *testing.T) {
+	Test(t, answering, func(b *Bench) {
+		record := b.Start(readOnly(b, run.Policy{}, escalate("touch a")))
+		pending := settledOn(b, record)
+		b.Harness.Once("Answer", fake.Fault{Lose: true})
+		_, err := b.Approvals.Answer(b.T.Context(), b.Caller, pending.ID, approval.Deny, nil)
+		Equal(b, err != nil, true)
+		b.Must(b.Harness.Connect().Answer(b.T.Context(), cordis.Answer{Key: pending.Key, Verdict: cordis.VerdictAllow}))
+		wantDecisions(b, ended(b, record), "touch a: allowed-once page")
+	})
+}
+
+func TestAnApprovalWhoseCommandIsUnknownCanOnlyBeDenied(t *testing.T) {
+	Test(t, answering, func(b *Bench) {
+		record := b.Start(readOnly(b, run.Policy{}, escalate("touch a")))
+		id := settledOn(b, record).ID
+		b.Kill()
+		mend := b.Harness.Intercept(func(call fake.Call) *fake.Fault {
+			if call.Method != "Log" {
+				return nil
+			}
+			return &fake.Fault{Refuse: &cordis.Error{Code: cordis.CodeUnavailable}}
+		})
+		b.Open()
+		time.Sleep(time.Minute)
+		_, err := b.Approvals.Answer(b.T.Context(), b.Caller, id, approval.Allow, nil)
+		b.WantError(err, fault.Forbidden, "does not tell which call")
+		_, err = b.Approvals.Answer(b.T.Context(), b.Caller, id, approval.Deny, nil)
+		b.Must(err)
+		mend()
+		ended(b, record)
+		Equal(b, b.Exists("a"), false)
+	})
+}

@@ -26,11 +26,16 @@ const (
 	ByHarness = "harness"
 )
 
+// askAborted is the code of a question that was open when its turn was stopped.
+const askAborted = "ASK_ABORTED"
+
 // Decider is who decided a request. It is empty where nobody did, as when the run was stopped.
 type Decider struct {
 	By string `json:"by,omitempty"`
 	// Caller is the name of the one that answered.
 	Caller string `json:"caller,omitempty"`
+	// Sent is the outcome that an answer to an approval asked for. A [Decision] never has it.
+	Sent string `json:"sent,omitempty"`
 }
 
 // Decision is an approval or a question that has been settled.
@@ -53,6 +58,11 @@ func RequestKey(id string, seq int64) string { return fmt.Sprintf("%s@%d", id, s
 // SetDecider says who decided, given what was recorded of that. A request that we saw open is the
 // page's unless we answered it.
 func (d *Decision) SetDecider(recorded Decider) {
+	if recorded.Sent != "" && recorded.Sent != d.Outcome {
+		// Our answer was lost on its way.
+		recorded = Decider{By: ByPage}
+	}
+	recorded.Sent = ""
 	switch {
 	case recorded.By == "" && d.Outcome == Rejected && d.Subagent:
 		d.By = ByHarness
@@ -82,10 +92,16 @@ func (l *Log) addApproval(asked AskedApproval, outcome string) {
 func (l *Log) addQuestion(call *Call, result *cordis.ToolResult) {
 	decision := Decision{Tool: call.Name, Key: RequestKey(call.ID, call.Seq)}
 	switch {
-	case call.Name == planTool:
+	// The tool's own refusals, as outside plan mode, start with its name. Nobody was asked then.
+	case call.Name == planTool && !strings.HasPrefix(strings.TrimPrefix(result.Text, "Error: "), planTool):
 		call.ReadArguments(map[string]any{"plan": &decision.Request})
-		if decision.Outcome = Allowed; result.IsError {
-			decision.Outcome = Rejected
+		switch result.Code {
+		case callAborted, askAborted, outcomeUnknown:
+			decision.Outcome = Cancelled
+		default:
+			if decision.Outcome = Allowed; result.IsError {
+				decision.Outcome = Rejected
+			}
 		}
 	case call.Name == askTool && len(call.Input.Questions) > 0:
 		var questions, answers []string
