@@ -103,10 +103,31 @@ func TestLastIsARunInPlaceAndASessionInAWorktree(t *testing.T) {
 	write := func(name string) string { return model.Script(model.Write(name, "x")) }
 	here("run", write("a"))
 	here("run", "--session", "last", write("b"))
+	inner := filepath.Join(repo, "inner")
+	expectOf(t, h.Exec("git", "init", "-q", inner), 0)
+	here("run", "--cwd", inner, write("not this repository's"))
 	rig.Equal(t, here("undo", "last"), "deleted  b\n")
+	rig.Must(t, os.RemoveAll(inner))
 	here("run", "--worktree", write("c"))
 	here("run", "--session", "last", write("d"))
 	rig.Equal(t, here("apply", "last"), "added    c\nadded    d\n")
 	here("discard", "last")
 	rig.Expect(t, gjson.Parse(here("runs", "--here", "--json")).Get("runs"), "#.applied", []bool{true, true, false}, "#.worktree", []bool{true, true})
+}
+
+func TestARunsIDStandsForNoOtherRunOfItsSession(t *testing.T) {
+	t.Parallel()
+	h := shared(t)
+	first := expectJSON(t, h, 0, "run", model.Script(model.Say("First.")))
+	session, old := first.Get("sessionId").Str, first.Get("runId").Str[:8]
+	asking := expectJSON(t, h, 4, "run", "-s", session, model.Script(model.Escalate("echo hi", "to greet"), model.Say("Greeted."))).Get("runId").Str
+	queued := expectJSON(t, h, 0, "run", "-d", "-s", session, model.Script(model.Say("Never."))).Get("runId").Str
+
+	rig.Contains(t, expect(t, h, 1, "answer", old, "allow").Stderr, "no request")
+	rig.Contains(t, expect(t, h, 2, "wait", queued, old).Stderr, "run "+first.Get("runId").Str+" is not the newest")
+	rig.Contains(t, expect(t, h, 0, "cancel", old).Stdout, "already-ended")
+	rig.Contains(t, expect(t, h, 0, "cancel", queued).Stdout, "cancel-requested")
+	expect(t, h, 6, "wait", queued)
+	expect(t, h, 0, "answer", asking, "allow")
+	rig.Equal(t, expect(t, h, 0, "wait", asking).Stdout, "Greeted.\n")
 }

@@ -42,6 +42,10 @@ func (a *app) resolveRequest(ctx context.Context, open openRequests, id string) 
 	if err != nil {
 		return "", err
 	}
+	if named.runID != "" && named.row.Status != dshtools.StatusNeedsInput {
+		// What is open in its session is another run's.
+		named = target{}
+	}
 	var ids []string
 	for _, session := range open.Sessions {
 		for _, r := range requestsOf(session.Pending) {

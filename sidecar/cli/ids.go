@@ -1,13 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/google/uuid"
 
+	"dsh-mcp/sidecar/internal/base/file"
 	"dsh-mcp/sidecar/internal/client/link"
 	"dsh-mcp/sidecar/internal/server/dshtools"
 )
@@ -22,7 +26,8 @@ const (
 // target is what an id on the command line names. runID is empty if that is a whole session.
 type target struct {
 	sessionID, runID string
-	inWorktree       bool
+	// row is the run, as it was listed.
+	row dshtools.RunRow
 }
 
 // resolve reads "last", or the id of a session or a run, or the start of one. What matches nothing
@@ -64,7 +69,7 @@ func (a *app) resolveWithRun(ctx context.Context, id, runFlag string) (target, e
 // there only the flag picks one out.
 func (a *app) resolveChange(ctx context.Context, id, runFlag string) (target, error) {
 	named, err := a.resolveWithRun(ctx, id, runFlag)
-	if named.inWorktree && strings.TrimSpace(runFlag) == "" {
+	if named.row.Worktree && strings.TrimSpace(runFlag) == "" {
 		named.runID = ""
 	}
 	return named, err
@@ -81,6 +86,30 @@ func (a *app) resolveSessions(ctx context.Context, ids []string) ([]string, erro
 		sessions[i] = named.sessionID
 	}
 	return sessions, nil
+}
+
+// checkNewest refuses a run that a later one has followed in its session.
+func (a *app) checkNewest(ctx context.Context, named target) error {
+	newest, err := a.newestRun(ctx, named.row.Folder, func(r *dshtools.RunRow) bool { return r.SessionID == named.sessionID })
+	if newest != nil && newest.RunID != named.runID {
+		return usageErrorf("%s is not the newest of its session; wait for it alone, or name %s", named, named.sessionID)
+	}
+	return err
+}
+
+// newestRun returns the newest run in or under a folder that fits, or nil.
+func (a *app) newestRun(ctx context.Context, folder string, fits func(*dshtools.RunRow) bool) (*dshtools.RunRow, error) {
+	for args := (link.Args{"cwd": folder}); ; {
+		list, err := call[dshtools.RunList](ctx, a.client(), reading("dsh_list_runs", args))
+		for i := range list.value.Runs {
+			if row := &list.value.Runs[i]; fits(row) {
+				return row, nil
+			}
+		}
+		if args["cursor"] = list.value.NextCursor; err != nil || list.value.NextCursor == "" {
+			return nil, err
+		}
+	}
 }
 
 func isUUID(id string) bool { return len(id) == uuidLength && uuid.Validate(id) == nil }
@@ -110,23 +139,36 @@ func (t target) String() string {
 
 // runsNamed returns the last run, or up to two whose ids start with id.
 func (a *app) runsNamed(ctx context.Context, id string) ([]target, error) {
-	args, repository := link.Args{"runId": strings.ToLower(id), "limit": 2}, ""
 	if strings.EqualFold(id, lastRun) {
-		var err error
-		if repository, err = thisRepository(); err != nil {
-			return nil, err
-		}
-		args = link.Args{"cwd": repository, "limit": 1}
+		return a.lastRunHere(ctx)
 	}
-	list, err := call[dshtools.RunList](ctx, a.client(), reading("dsh_list_runs", args))
-	if err == nil && repository != "" && len(list.value.Runs) == 0 {
-		err = fmt.Errorf("there has been no run in %s; `%s` lists those elsewhere", repository, a.commandLine("runs"))
-	}
+	list, err := call[dshtools.RunList](ctx, a.client(), reading("dsh_list_runs", link.Args{"runId": strings.ToLower(id), "limit": 2}))
 	var found []target
 	for _, r := range list.value.Runs {
-		found = append(found, target{sessionID: r.SessionID, runID: r.RunID, inWorktree: r.Worktree})
+		found = append(found, targetOf(r))
 	}
 	return found, err
+}
+
+func targetOf(row dshtools.RunRow) target {
+	return target{sessionID: row.SessionID, runID: row.RunID, row: row}
+}
+
+// lastRunHere passes over the runs of other checkouts that lie in this one.
+func (a *app) lastRunHere(ctx context.Context) ([]target, error) {
+	repository, err := thisRepository()
+	if err != nil {
+		return nil, err
+	}
+	last, err := a.newestRun(ctx, repository, func(r *dshtools.RunRow) bool {
+		top := file.Checkout(r.Folder)
+		_, missing := os.Lstat(filepath.Join(top, ".git"))
+		return top == repository || missing != nil
+	})
+	if last == nil {
+		return nil, cmp.Or(err, fmt.Errorf("there has been no run in %s; `%s` lists those elsewhere", repository, a.commandLine("runs")))
+	}
+	return []target{targetOf(*last)}, nil
 }
 
 // sessionsNamed returns sessions whose ids start with id, before or after "session-". It stops at two.

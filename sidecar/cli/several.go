@@ -41,6 +41,22 @@ func (f *follower) startAttempts(ctx context.Context, request link.Call, detach 
 	return nil
 }
 
+// followNamed is [follower.followSeveral] for ids as typed. One of a run must be its session's newest.
+func (f *follower) followNamed(ctx context.Context, args []string) error {
+	ids := make([]string, len(args))
+	for i, arg := range args {
+		named, err := f.resolve(ctx, arg)
+		if err == nil && named.runID != "" {
+			err = f.checkNewest(ctx, named)
+		}
+		if err != nil {
+			return err
+		}
+		ids[i] = named.sessionID
+	}
+	return f.followSeveral(ctx, ids)
+}
+
 // followSeveral is [follower.follow] for the newest run of each of several sessions.
 func (f *follower) followSeveral(ctx context.Context, ids []string) error {
 	last, code, err := f.awaitSeveral(ctx, ids)

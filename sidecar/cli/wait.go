@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"dsh-mcp/sidecar/internal/client/link"
+	"dsh-mcp/sidecar/internal/server/dshtools"
 )
 
 func (a *app) waitCommand() *cobra.Command {
@@ -37,11 +38,7 @@ func (a *app) waitCommand() *cobra.Command {
 			defer stop()
 			f := a.newFollower(timeout)
 			if len(args) > 1 {
-				ids, err := a.resolveSessions(ctx, args)
-				if err != nil {
-					return err
-				}
-				return f.followSeveral(ctx, ids)
+				return f.followNamed(ctx, args)
 			}
 			var err error
 			if f.target, err = a.resolveWithRun(ctx, args[0], runID); err != nil {
@@ -58,7 +55,7 @@ func (a *app) waitCommand() *cobra.Command {
 func (a *app) cancelCommand() *cobra.Command {
 	return a.connected(&cobra.Command{
 		Use:               "cancel SESSION",
-		Short:             "Stop a session's work: its turn, subagents, jobs and goal",
+		Short:             "Stop one run, or a session's turn, subagents, jobs and goal",
 		Example:           `  dsh-mcp cancel "$id" && dsh-mcp wait "$id"`,
 		Args:              exactly("SESSION"),
 		ValidArgsFunction: a.completeSession,
@@ -67,10 +64,13 @@ func (a *app) cancelCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			request := link.Call{Tool: "dsh_cancel_session", Args: link.Args{"sessionId": named.sessionID}}
+			request := link.Call{Tool: "dsh_cancel_session", Args: given(link.Args{"sessionId": named.sessionID, "runId": named.runID})}
 			return show(cmd.Context(), a, a.client(), request, func(r struct{ SessionID, Status, Note string }) {
 				a.printf("%s: %s", plainLine(r.SessionID), plainLine(r.Status))
 				a.noteRemark(r.Note)
+				if r.Status == dshtools.StatusAlreadyEnded {
+					a.noteRemark("`" + a.commandLine("cancel", r.SessionID) + "` stops whatever else its session is doing.")
+				}
 			})
 		},
 	})

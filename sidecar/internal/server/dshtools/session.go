@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/admission"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
@@ -15,14 +16,32 @@ type cancelResult struct {
 	Status    string `json:"status"`
 }
 
+type cancelInput struct {
+	sessionInput
+	RunID string `json:"runId"`
+}
+
+// StatusAlreadyEnded is the result of cancelling a run that had ended.
+const StatusAlreadyEnded = "already-ended"
+
 func (t *tools) cancelSession() toolkit.Tool {
 	return toolkit.Define(toolkit.Tool{
 		Name: "dsh_cancel_session", Title: "Cancel a session's work", Hints: toolkit.Destructive, TextOnly: true, Uncounted: true,
-		Description: "Stop a session's turn, subagents, background jobs and goal. Prompts that MCP clients queued are withdrawn. " +
-			"The session can be continued.",
-		Params: []toolkit.Param{sessionIDParam()},
-	}, func(ctx context.Context, call *toolkit.Call, in sessionInput) (cancelResult, error) {
-		return cancelResult{SessionID: in.SessionID, Status: "cancel-requested"}, t.Engine.Browse.Cancel(ctx, call.Caller, in.SessionID)
+		Description: "Stop a session's turn, subagents, background jobs and goal. Prompts queued over MCP are withdrawn. It can be continued.",
+		Params:      []toolkit.Param{sessionIDParam(), toolkit.String("runId", "Stop only this run.").Strict()},
+	}, func(ctx context.Context, call *toolkit.Call, in cancelInput) (cancelResult, error) {
+		result := cancelResult{SessionID: in.SessionID, Status: "cancel-requested"}
+		if in.RunID == "" {
+			return result, t.Engine.Browse.Cancel(ctx, call.Caller, in.SessionID)
+		}
+		report, err := t.runIn(ctx, call, in.SessionID, in.RunID)
+		if err != nil {
+			return result, err
+		}
+		if !report.Active() {
+			result.Status = StatusAlreadyEnded
+		}
+		return result, t.Engine.Admission.Cancel(ctx, call.Caller, in.RunID, admission.Key{Scope: call.Caller.ID})
 	})
 }
 

@@ -124,17 +124,19 @@ func (t *tools) report(ctx context.Context, call *toolkit.Call, in waitInput) (r
 	if wait.Narrated = in.Narrated; in.RunID == "" {
 		return t.Engine.Reports.WaitSession(ctx, call.Caller, in.SessionID, wait)
 	}
-	report, err := t.Engine.Reports.Run(ctx, call.Caller, in.RunID)
-	switch {
-	case err != nil:
+	if report, err := t.runIn(ctx, call, in.SessionID, in.RunID); err != nil || !report.Active() {
 		return report, err
-	case report.SessionID != in.SessionID:
-		return report, fault.New(fault.Invalid, "run %s belongs to session %q, not %q; correct one of the ids",
-			in.RunID, report.SessionID, in.SessionID)
-	case !report.Active():
-		return report, nil
 	}
 	return t.Engine.Reports.WaitRun(ctx, call.Caller, in.RunID, wait)
+}
+
+// runIn reports on a run, which must be of that session.
+func (t *tools) runIn(ctx context.Context, call *toolkit.Call, sessionID, runID string) (reporting.Report, error) {
+	report, err := t.Engine.Reports.Run(ctx, call.Caller, runID)
+	if err == nil && report.SessionID != sessionID {
+		err = fault.New(fault.Invalid, "run %s belongs to session %q, not %q; correct one of the ids", runID, report.SessionID, sessionID)
+	}
+	return report, err
 }
 
 type waitAnyInput struct {
