@@ -132,7 +132,25 @@ func TestPlanReview(t *testing.T) {
 	t.Parallel()
 	c := callerOf(t, guarded(t))
 	id := c.session()
+	plan := model.Script(model.ExitPlanMode("# Plan"))
+	early := c.proceed(id, plan)
+	rig.Expect(t, early, "digest.failedToolCalls.#.tool", []string{"exit_plan_mode"})
+	rig.Equal(t, early.Get("digest.decisions.#").Int(), 0)
 	rig.Expect(t, c.call("dsh_run_command", of(id), object{"line": "/plan"}), "kind", "success")
+	// A wait ends at once while a request is open.
+	decisionsOf := func(run object) (decisions string) {
+		rig.Await(t, "the end of the run", func() bool {
+			result := c.wait(id, run)
+			decisions = result.Get("digest.decisions").Raw
+			return !result.Get("running").Bool()
+		})
+		return decisions
+	}
+	rig.Contains(t, decisionsOf(c.send(id, plan, object{"requestTimeoutMs": 1000})), `"outcome":"rejected","by":"timeout"}`)
+	stopped := object{"runId": c.proceed(id, plan).Get("runId").Str}
+	c.call("dsh_cancel_session", of(id), stopped)
+	rig.Contains(t, decisionsOf(stopped), `"outcome":"cancelled"}`)
+
 	review := c.proceed(id, model.Script(model.ExitPlanMode("# Plan\nMove the whale."), model.EchoResult()))
 	rig.Expect(t, review, "status", "needsInput")
 	question := review.Get("pending.questions.0.questions.0")
