@@ -131,14 +131,14 @@ func (r reader) run(t *testing.T, script string) string {
 
 // replay types a terminal session's commands, and expects its other lines, progress aside. Attempts come in any order.
 func (r reader) replay(t *testing.T, session string) {
-	script := "exec 2>&1\n"
+	script := []string{"exec 2>&1"}
 	for _, command := range typed.FindAllStringSubmatch(session, -1) {
-		script += command[1]
+		script = append(script, command[1])
 	}
 	steady := func(text string) []string {
 		return slices.Sorted(strings.Lines(chance.ReplaceAllString(text, " ")))
 	}
-	if got := progress.ReplaceAllString(r.run(t, script), ""); !slices.Equal(steady(got), steady(typed.ReplaceAllString(session, ""))) {
+	if got := progress.ReplaceAllString(r.run(t, strings.Join(script, "\n")), ""); !slices.Equal(steady(got), steady(typed.ReplaceAllString(session, ""))) {
 		t.Errorf("the page shows other output than this:\n%s", got)
 	}
 }
