@@ -4,6 +4,7 @@ package scope
 import (
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -13,6 +14,9 @@ import (
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/run"
 )
+
+// ignoresCase is set where a file can be opened by its name in any letter case.
+var ignoresCase = runtime.GOOS == "windows" || runtime.GOOS == "darwin"
 
 // Parse returns a scope with each glob in one form: from dir, with slashes.
 func Parse(typed run.Scope, dir string) (parsed run.Scope, err error) {
@@ -65,6 +69,7 @@ func Allows(scope run.Scope, name string) bool {
 // it. A glob for all of a folder does not, or what tools leave there would be a breach.
 func Guards(scope run.Scope, name string) bool {
 	return slices.ContainsFunc(scope.Excluded, func(glob string) bool {
+		glob, name := foldCase(glob), foldCase(name)
 		return strings.HasPrefix(glob+"/", name+"/") || doublestar.MatchUnvalidated(strings.TrimSuffix(glob, "/**"), name) && !strings.HasSuffix(glob, "/*")
 	})
 }
@@ -72,10 +77,18 @@ func Guards(scope run.Scope, name string) bool {
 // matchesAny takes a glob that matches a folder to match all that is in it.
 func matchesAny(globs []string, name string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool {
+		glob, name := foldCase(glob), foldCase(name)
 		if glob == "." {
 			return !strings.HasPrefix(name, "../")
 		}
 		// A name such as app/[id]/page.tsx is also a glob, which does not match itself.
 		return strings.HasPrefix(name+"/", glob+"/") || doublestar.MatchUnvalidated(glob, name) || doublestar.MatchUnvalidated(glob+"/**", name)
 	})
+}
+
+func foldCase(text string) string {
+	if ignoresCase {
+		return strings.ToLower(text)
+	}
+	return text
 }

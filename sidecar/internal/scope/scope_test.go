@@ -32,6 +32,23 @@ func TestGlobsAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
+func TestLetterCaseCountsAsItDoesOnTheSystem(t *testing.T) {
+	defer func(was bool) { ignoresCase = was }(ignoresCase)
+	for _, ignoresCase = range []bool{false, true} {
+		for glob, name := range map[string]string{"src/secret": "src/Secret/a", "SRC": "src/a", "**/*.pem": "a/KEY.PEM"} {
+			if got := Allows(run.Scope{Write: []string{glob}}, name); got != ignoresCase {
+				t.Errorf("ignoring case %v: writeScope %q allows %s: %v", ignoresCase, glob, name, got)
+			}
+			if got := Allows(run.Scope{Excluded: []string{glob}}, name); got == ignoresCase {
+				t.Errorf("ignoring case %v: excludedPaths %q allows %s: %v", ignoresCase, glob, name, got)
+			}
+		}
+		if got := Guards(run.Scope{Excluded: []string{".Env"}}, ".ENV"); got != ignoresCase {
+			t.Errorf("ignoring case %v: .Env guards .ENV: %v", ignoresCase, got)
+		}
+	}
+}
+
 func TestAWriteScopeEndsAtItsFolder(t *testing.T) {
 	if Allows(run.Scope{Write: []string{"**/*.go"}}, "../a.go") || Allows(run.Scope{Excluded: []string{"**/*.go"}}, "../a.go") {
 		t.Error("a file above the run's folder was allowed")
