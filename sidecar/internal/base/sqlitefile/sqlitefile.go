@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 
@@ -90,6 +91,10 @@ func createPrivate(path string) error {
 	}
 	if !errors.Is(err, fs.ErrExist) {
 		return err
+	}
+	// Windows has no such modes, and may refuse to set any on a journal that is in use.
+	if runtime.GOOS == "windows" {
+		return nil
 	}
 	for _, suffix := range suffixes {
 		if info, err := os.Stat(path + suffix); err == nil && info.Mode().IsRegular() && info.Mode()&0o077 != 0 {
