@@ -55,9 +55,12 @@ func TestTheGuides(t *testing.T) {
 	app, slugs := filepath.Join(h.UserHome, "app"), filepath.Join(h.UserHome, "slugs")
 	rig.Must(t, os.Mkdir(app, 0o755))
 	shell(t, app, project)
+	patch := rig.ReadFile(t, h.PatchFile())
 	t.Cleanup(func() {
 		rig.Must(t, errors.Join(os.RemoveAll(app), os.RemoveAll(slugs)))
-		h.Reconfigure(t, settings)
+		if rig.ReadFile(t, h.PatchFile()) != patch {
+			h.Reconfigure(t, settings)
+		}
 	})
 	for _, page := range []struct{ path, model, look, want string }{
 		{"README.md", attempts, "git status --short; sh slug.sh 'A B'", "A-B\n"},
