@@ -173,7 +173,7 @@ func (t *tools) startRequest(call *toolkit.Call, in *promptInput, wait reporting
 		AgentPreset: in.AgentPreset, PermissionPreset: in.PermissionPreset, Budget: in.Budget, OutputSchema: in.OutputSchema,
 		KeepJobs: in.KeepJobs, Policy: in.Policy, Resume: in.Resume,
 	}
-	in.checks.addTo(request)
+	in.addTo(request)
 	if in.IdempotencyKey != "" {
 		request.Key.Hash = store.Hash(in.task)
 	}
