@@ -68,7 +68,7 @@ func StatusOf(change gittype.Change) string {
 }
 
 func fileOf(change gittype.Change) File {
-	file := File{Path: change.Path, Status: StatusOf(change), By: change.By, before: change.Before, after: change.After}
+	file := File{Path: change.Path, Status: StatusOf(change), By: change.By, Guessed: change.Guessed, before: change.Before, after: change.After}
 	switch {
 	case !filepath.IsLocal(change.Path):
 		file.leaveOut(ReasonOutside)
