@@ -2,8 +2,11 @@ package store
 
 import (
 	"bytes"
+	"encoding/hex"
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -21,6 +24,7 @@ func TestPrunedAnswersLeaveTheFiles(t *testing.T) {
 	answer := func(n int) string { return fmt.Sprintf("answer-%d;", n) }
 	put := func(n int) {
 		record := ended(fmt.Sprint(n))
+		record.SessionID = fmt.Sprint(n % 2)
 		record.Outcome.Output = fmt.Appendf(nil, "%q", strings.Repeat(answer(n), 1+random.IntN([]int{10, 40, 400}[n%3])))
 		must(t, s.Write(t.Context(), func(tx *Tx) error { return tx.PutRun(&record) }))
 	}
@@ -39,18 +43,38 @@ func TestPrunedAnswersLeaveTheFiles(t *testing.T) {
 		t.Error("what an earlier version deleted is still there")
 	}
 
-	// Rows that grow and shrink move between pages, which may leave copies.
-	const runs, keep = 200, 50
+	// Rows that grow and shrink move between pages, which may leave copies in pages that stay.
+	const runs, keep = 400, 200
 	for i := range 3 * runs {
-		put(min(i/3+random.IntN(5), runs-1))
+		put(i/3)
+		put(max(0, i/3-random.IntN(20)))
 	}
-	must(t, s.Write(t.Context(), func(tx *Tx) error { return tx.Prune(0, keep) }))
-	must(t, s.ErasePruned(t.Context()))
-	kept, err := read[string](t.Context(), s, `SELECT json_quote(id) FROM runs`)
+	must(t, s.Write(t.Context(), func(tx *Tx) error { return tx.Prune(math.MaxInt64, 0, "1") }))
+	kept, err := read[string](t.Context(), s, `SELECT json_quote('answer-' || id || ';') FROM runs ORDER BY 1`)
 	must(t, err)
-	for n := range runs {
-		if want := slices.Contains(kept, fmt.Sprint(n)); onDisk(answer(n)) != want || len(kept) != keep {
-			t.Errorf("run %d, of %d kept: on disk is not %v", n, len(kept), want)
+	answersOnDisk := func() []string {
+		found := regexp.MustCompile(`answer-\d+;`).FindAllString(string(slices.Concat(contentOf(t, path), contentOf(t, path+"-wal"))), -1)
+		return slices.Compact(slices.Sorted(slices.Values(found)))
+	}
+	// That happens to about one row in a thousand, so here is a copy for certain, in each page that has room.
+	must(t, s.Write(t.Context(), func(tx *Tx) error {
+		pages, err := records[string](tx.ctx, tx.tx, `SELECT json_quote(hex(data)) FROM sqlite_dbpage ORDER BY pgno`)
+		for i := 1; err == nil && i < len(pages); i++ {
+			page, _ := hex.DecodeString(pages[i])
+			copy(unusedSpaceOf(page), answer(0))
+			err = tx.exec(`UPDATE sqlite_dbpage SET data = ? WHERE pgno = ?`, page, i+1)
 		}
+		return err
+	}))
+	must(t, s.maintain(t.Context(), `PRAGMA wal_checkpoint(TRUNCATE)`))
+	if len(kept) != keep || !onDisk(answer(0)) {
+		t.Fatalf("%d runs are kept and the others left no copy, so this test shows nothing", len(kept))
+	}
+	must(t, s.ErasePruned(t.Context()))
+	if found := answersOnDisk(); !slices.Equal(found, kept) {
+		t.Errorf("%d answers are on disk, want the %d that are kept", len(found), keep)
+	}
+	if verdict, err := read[string](t.Context(), s, `SELECT json_quote(integrity_check) FROM pragma_integrity_check`); !slices.Equal(verdict, []string{"ok"}) {
+		t.Errorf("the store is damaged: %v %v", verdict, err)
 	}
 }
