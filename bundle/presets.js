@@ -49,12 +49,20 @@ export function toolsOf(harness, preset) {
  * @param {{preset: string}} query
  */
 export async function presetFacts(harness, { preset }) {
-  const standard = await toolsOf(harness, 'standard').catch(() => [])
-  return inScopeOf(harness, preset || undefined, async (key) => {
+  // Finding a preset reads and parses the files of them all, so the usual one is found only once.
+  const isStandard = (preset || harness.ctx.get('agentPresets')?.defaultId) === 'standard'
+  const standard = isStandard ? undefined : await toolsOf(harness, 'standard').catch(() => [])
+  return inScopeOf(harness, isStandard ? 'standard' : preset || undefined, async (key) => {
     const own = presetServices(harness.ctx, key)
     // A preset with a sandbox of its own need not follow the session's permission.
     const confines = (/** @type {string} */ name) =>
       !own.has('sandbox') && !own.has('sandboxPolicy') && (own.get(name) ?? harness.ctx.get(name))?.sandboxMode !== undefined
-    return { tools: await toolsAt(harness, key), standard, filesConfined: confines('fs'), shellConfined: confines('shell') }
+    const tools = namesOf(await toolsAt(harness, key))
+    return { tools, standard: standard ? namesOf(standard) : tools, filesConfined: confines('fs'), shellConfined: confines('shell') }
   })
+}
+
+/** @param {{name: string}[]} tools */
+function namesOf(tools) {
+  return tools.map(({ name }) => name)
 }

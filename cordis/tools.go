@@ -47,11 +47,11 @@ var (
 
 // presetFacts is what the shim can tell of an agent preset.
 type presetFacts struct {
-	Tools []Tool `json:"tools"`
+	Tools []string `json:"tools"`
 	// Standard is the tools of the stock preset, which differ from one Harness to the next.
-	Standard      []Tool `json:"standard"`
-	FilesConfined bool   `json:"filesConfined"`
-	ShellConfined bool   `json:"shellConfined"`
+	Standard      []string `json:"standard"`
+	FilesConfined bool     `json:"filesConfined"`
+	ShellConfined bool     `json:"shellConfined"`
 }
 
 // escapes is true of a tool that we do not know, since nothing in the Harness marks one as confined.
@@ -64,16 +64,15 @@ func (f *presetFacts) escapes(name string) bool {
 	case slices.Contains(shellTools, name):
 		return !f.ShellConfined
 	}
-	return !strings.HasPrefix(name, "mcp__") && !slices.Contains(harmlessTools, name) &&
-		!slices.ContainsFunc(f.Standard, func(tool Tool) bool { return tool.Name == name })
+	return !strings.HasPrefix(name, "mcp__") && !slices.Contains(harmlessTools, name) && !slices.Contains(f.Standard, name)
 }
 
 func (h *socketHost) Unconfined(ctx context.Context, agentPreset string) ([]string, error) {
 	facts, err := call[presetFacts](ctx, h.socket, "presetFacts", fields{"preset": agentPreset})
 	var names []string
-	for _, tool := range facts.Tools {
-		if facts.escapes(tool.Name) {
-			names = append(names, tool.Name)
+	for _, name := range facts.Tools {
+		if facts.escapes(name) {
+			names = append(names, name)
 		}
 	}
 	slices.Sort(names)

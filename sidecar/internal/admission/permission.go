@@ -85,9 +85,11 @@ func (a *Admitter) hasUnfinishedRuns(ctx context.Context, sessionID string) bool
 func (a *Admitter) planAgent(ctx context.Context, p *plan) (err error) {
 	record := &p.record
 	if !p.asksForSandbox {
-		tools, err := a.Host.Unconfined(ctx, record.AgentPreset)
-		record.Unsandboxed = len(tools) > 0
-		return fault.UnlessRefused(err)
+		// Nothing hangs on the answer, so for a new session it is sought while that is made.
+		if record.SessionReused {
+			record.Unsandboxed, err = a.isUnsandboxed(ctx, record.AgentPreset)
+		}
+		return err
 	}
 	err = a.Auth.CheckConfined(ctx, record.AgentPreset)
 	if !fault.Is(err, fault.Forbidden) || record.AgentPreset != "" || record.SessionReused {
@@ -101,4 +103,9 @@ func (a *Admitter) planAgent(ctx context.Context, p *plan) (err error) {
 	}
 	record.AgentPreset = named
 	return a.Auth.CheckConfined(ctx, named)
+}
+
+func (a *Admitter) isUnsandboxed(ctx context.Context, agentPreset string) (bool, error) {
+	tools, err := a.Host.Unconfined(ctx, agentPreset)
+	return len(tools) > 0, fault.UnlessRefused(err)
 }

@@ -3,6 +3,7 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -266,7 +267,14 @@ func (a *Admitter) place(ctx context.Context, p *plan, made *run.Preparation, re
 	if session.WorkspaceID == "" {
 		session.Cwd = made.Cwd
 	}
+	judged := a.Group.Aside(func() (err error) {
+		if !p.asksForSandbox {
+			made.Settings.Unsandboxed, err = a.isUnsandboxed(ctx, session.AgentPreset)
+		}
+		return err
+	})
 	header, err := a.Host.Create(ctx, session)
+	err = cmp.Or(err, judged())
 	made.SessionID, made.Settings.AgentPreset = header.ID, header.AgentPreset
 	p.slot.bind(header.ID)
 	return err

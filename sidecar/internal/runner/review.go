@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 
@@ -14,15 +15,23 @@ import (
 	"dsh-mcp/sidecar/internal/scope"
 )
 
-func (r *Runner) review(ctx context.Context, record *run.Record, obs *run.Observation, turn int) (review *run.Review, err error) {
+func (r *Runner) review(ctx context.Context, record *run.Record, obs *run.Observation, turn int) (*run.Review, error) {
 	p := r.pool
 	// A crash must not take back an answer that was given, or bring back a withdrawn prompt.
-	if obs.Live {
-		_, err = p.Host.Log(ctx, cordis.LogQuery{SessionID: record.SessionID, FromSeq: obs.LastSeq + 1, Durable: true})
-		if fault.UnlessRefused(err) != nil {
-			return nil, err
+	flushed := p.Group.Aside(func() (err error) {
+		if obs.Live {
+			_, err = p.Host.Log(ctx, cordis.LogQuery{SessionID: record.SessionID, FromSeq: obs.LastSeq + 1, Durable: true})
 		}
+		return fault.UnlessRefused(err)
+	})
+	review, err := p.reviewWork(ctx, record, obs, turn)
+	if err = cmp.Or(flushed(), err); err != nil {
+		return nil, err
 	}
+	return review, nil
+}
+
+func (p *Pool) reviewWork(ctx context.Context, record *run.Record, obs *run.Observation, turn int) (review *run.Review, err error) {
 	review = &run.Review{Turn: turn}
 	var changes []gittype.Change
 	if review.Digest, changes, err = p.Evidence.Collect(ctx, record, obs.Turns, obs.Until(nowMs())); err != nil {

@@ -67,6 +67,19 @@ func (g *Group) Guard(work func()) (cause any) {
 	return nil
 }
 
+// Aside begins work on another goroutine. wait returns its error, or passes on its panic.
+func (g *Group) Aside(work func() error) (wait func() error) {
+	var err error
+	ended := make(chan any, 1)
+	go func() { ended <- g.Guard(func() { err = work() }) }()
+	return func() error {
+		if cause := <-ended; cause != nil {
+			panic(cause)
+		}
+		return err
+	}
+}
+
 // Close ends the group's context and waits for its goroutines.
 func (g *Group) Close() {
 	g.mu.Lock()
