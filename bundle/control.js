@@ -21,6 +21,8 @@ export class Control {
   #batch = []
   #batchChars = 0
   #dropping = false
+  /** The largest batch that may still wait. One long answer is no sign of a slow sidecar. */
+  #largestBytes = 0
   /** @type {Set<number>} */
   #watchers = new Set()
   /** @type {Map<number, AbortController>} */
@@ -121,10 +123,12 @@ export class Control {
 
   #flush = guarded(() => {
     if (this.#batch.length === 0) return
+    const waiting = this.#stream.writableLength
     this.#write(`{"notices":[${this.#batch.join(',')}]}`)
+    this.#largestBytes = Math.max(Math.min(this.#largestBytes, waiting), this.#stream.writableLength - waiting)
     this.#batch = []
     this.#batchChars = 0
-    this.#dropping ||= this.#stream.writableLength > BACKLOG_BYTES
+    this.#dropping ||= this.#stream.writableLength - this.#largestBytes > BACKLOG_BYTES
   })
 
   /** @param {string} json */

@@ -42,7 +42,7 @@ const (
 // 3 s at most. If activate fails, its error is printed and the process exits with status 1; the
 // shim then starts it again.
 func Serve(activate func(ctx context.Context, a *Activation) error) {
-	encoding.RegisterCodec(jsonCodec{})
+	encoding.RegisterCodecV2(jsonCodec{})
 	// A dead Harness breaks stderr, and writing to it must not cut the clean-up short.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	resumeWhenOrphaned()

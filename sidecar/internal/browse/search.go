@@ -3,6 +3,7 @@ package browse
 import (
 	"context"
 	"slices"
+	"sort"
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/auth/access"
@@ -111,6 +112,9 @@ func (b *Browser) searchMessages(ctx context.Context, rows []*mirror.Row, reques
 
 // SearchSource reads a session's messages for the index.
 func (b *Browser) SearchSource(ctx context.Context, sessionID string, fromSeq int64) (search.Log, error) {
+	if log, found := b.mirroredMessages(sessionID, fromSeq); found {
+		return log, nil
+	}
 	read, err := b.Mirror.Read(ctx, cordis.LogQuery{SessionID: sessionID, FromSeq: fromSeq})
 	log := search.Log{NextSeq: read.NextSeq}
 	for i := range read.Events {
@@ -119,7 +123,24 @@ func (b *Browser) SearchSource(ctx context.Context, sessionID string, fromSeq in
 		}
 	}
 	if err == nil && fromSeq == 0 {
-		log.Summary = summaryOf(read)
+		whole := fold.New(read.Header)
+		whole.Extend(read)
+		log.Summary = summaryOf(whole)
 	}
 	return log, err
+}
+
+// mirroredMessages spares the Harness from sending, and us from holding, the same text twice.
+func (b *Browser) mirroredMessages(sessionID string, fromSeq int64) (log search.Log, found bool) {
+	found = b.Mirror.Peek(sessionID, func(folded *fold.Log) {
+		first := sort.Search(len(folded.Messages), func(i int) bool { return folded.Messages[i].Seq >= fromSeq })
+		for _, message := range folded.Messages[first:] {
+			log.Messages = append(log.Messages, search.Message(message))
+		}
+		// The feed leaves out events that a read counts.
+		if log.NextSeq = max(fromSeq, folded.NextSeq); fromSeq == 0 {
+			log.Summary = summaryOf(folded)
+		}
+	})
+	return log, found
 }

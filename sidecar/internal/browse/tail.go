@@ -17,9 +17,8 @@ type logSummary struct {
 }
 
 // summaryOf returns nil for a log with open questions, which only the log itself can show.
-func summaryOf(whole cordis.Log) []byte {
-	log := fold.New(whole.Header)
-	if log.Extend(whole); len(log.Continued) > 0 {
+func summaryOf(log *fold.Log) []byte {
+	if len(log.Continued) > 0 {
 		return nil
 	}
 	summary, _ := json.Marshal(logSummary{log.Header, log.Permission}) // Both are plain data.

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"crypto/sha256"
@@ -64,8 +65,13 @@ func (e entry) isStartOf(messages []Message) bool {
 
 func chain(digest []byte, messages []Message) []byte {
 	for _, m := range messages {
-		sum := sha256.Sum256(fmt.Appendf(nil, "%x %d %q %s", digest, m.Seq, m.Role, m.Text))
-		digest = sum[:]
+		hash := sha256.New()
+		// Through a buffer, a long text is not copied whole. A hash takes every write.
+		buffered := bufio.NewWriter(hash)
+		_, _ = fmt.Fprintf(buffered, "%x %d %q ", digest, m.Seq, m.Role)
+		_, _ = buffered.WriteString(m.Text)
+		_ = buffered.Flush()
+		digest = hash.Sum(nil)
 	}
 	return digest
 }
@@ -210,10 +216,10 @@ func (x *index) add(ctx context.Context, id string, log Log, revision string) er
 			e.number = exec("INSERT INTO sessions(id, revision, next_seq, count) VALUES(?, '', 0, 0)", id)
 		}
 		for _, m := range log.Messages {
-			exec("INSERT INTO messages VALUES(?, ?, ?, ?)", e.endID(), m.Seq, m.Role, []byte(m.Text))
-			text := indexable(m.Text)
+			exec("INSERT INTO messages VALUES(?, ?, ?, CAST(? AS BLOB))", e.endID(), m.Seq, m.Role, m.Text)
+			text, short := tokensOf(m.Text)
 			exec("INSERT INTO trigrams(rowid, tokens) VALUES(?, ?)", e.endID(), text)
-			exec("INSERT INTO shortgrams(rowid, tokens) VALUES(?, ?)", e.endID(), shortgrams(text))
+			exec("INSERT INTO shortgrams(rowid, tokens) VALUES(?, ?)", e.endID(), short)
 			e.count++
 		}
 		e.revision, e.nextSeq, e.digest = revision, log.NextSeq, chain(e.digest, log.Messages)
@@ -245,16 +251,17 @@ func (x *index) removeSome(ctx context.Context, id string) (more bool, err error
 	rest := entry{number: e.number, count: max(e.count-atOnce, 0), digest: []byte("removed")}
 	var texts []string
 	err = x.eachMessage(ctx, rest.endID(), e.endID(), func(m Message) bool {
-		texts = append(texts, indexable(m.Text))
+		texts = append(texts, m.Text)
 		return true
 	})
 	if err != nil {
 		return false, err
 	}
 	err = x.transact(ctx, func(exec execFunc) {
-		for i, text := range texts {
+		for i := range texts {
+			text, short := tokensOf(texts[i])
 			exec("INSERT INTO trigrams(trigrams, rowid, tokens) VALUES('delete', ?, ?)", rest.endID()+int64(i), text)
-			exec("INSERT INTO shortgrams(shortgrams, rowid, tokens) VALUES('delete', ?, ?)", rest.endID()+int64(i), shortgrams(text))
+			exec("INSERT INTO shortgrams(shortgrams, rowid, tokens) VALUES('delete', ?, ?)", rest.endID()+int64(i), short)
 		}
 		exec("DELETE FROM messages WHERE id >= ? AND id < ?", rest.endID(), e.endID())
 		exec(saveEntry, rest.revision, rest.nextSeq, rest.count, rest.digest, nil, rest.number)
@@ -292,7 +299,9 @@ func (x *index) eachMessage(ctx context.Context, first, end int64, visit func(Me
 // candidates returns, in order, the ids from first up to end of the messages that may hold text.
 func (x *index) candidates(ctx context.Context, text string, first, end int64) ([]int64, error) {
 	statement, match := candidateQuery(text)
-	rows, err := x.db.QueryContext(context.WithoutCancel(ctx), statement+" AND rowid >= ? AND rowid < ? ORDER BY rowid", match, first, end)
+	const within = " AND rowid >= ?2 AND rowid < ?3"
+	statement += within + " UNION SELECT rowid FROM shortgrams WHERE shortgrams MATCH '" + hugeToken + "'" + within + " ORDER BY rowid"
+	rows, err := x.db.QueryContext(context.WithoutCancel(ctx), statement, match, first, end)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package search
 import (
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -118,6 +119,26 @@ func TestASessionOfManyBatchesIsIndexedWhole(t *testing.T) {
 		l.takeReads()
 		same(t, "hits", find(t, s, "needle", "a"), []string{"a:needle", "a:needle"})
 		same(t, "reads", l.takeReads(), 0)
+	})
+}
+
+func TestAHugeMessageIsFoundAndRemoved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLogs(map[string][]string{"a": {strings.Repeat("hay ", hugeBytes/4) + "needle"}, "b": {"huge"}, "c": {"needle"}})
+		s, _ := start(t, indexPath(t), l)
+		settle()
+		s.allowance = 0
+		l.takeReads()
+		for query, want := range map[string]int{"needle": 2, "dl": 2, "huge": 1, "absent": 0} {
+			same(t, query, len(find(t, s, query, "c", "b", "a")), want)
+		}
+		same(t, "reads", l.takeReads(), 0)
+		l.with(func() { delete(l.texts, "a") })
+		s.Reconcile(l.revisions())
+		settle()
+		ids, err := s.index.candidates(t.Context(), "absent", 0, math.MaxInt64)
+		check(t, err)
+		same(t, "candidates", len(ids), 0)
 	})
 }
 

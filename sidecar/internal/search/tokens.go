@@ -13,6 +13,22 @@ import (
 // lookup for each character.
 const phraseBytes = 48
 
+// A message over hugeBytes has one token, which makes it a candidate for every query. Its own would
+// narrow little, and take several times its size in memory.
+const (
+	hugeBytes = 1 << 20
+	hugeToken = "huge"
+)
+
+// tokensOf returns what the trigrams and shortgrams tables get of a message.
+func tokensOf(message string) (text, short string) {
+	if len(message) > hugeBytes {
+		return "", hugeToken
+	}
+	text = indexable(message)
+	return text, shortgrams(text)
+}
+
 // indexable is text as the tokenizers get it. NUL would end an FTS query.
 func indexable(text string) string { return strings.ReplaceAll(Fold(text), "\x00", " ") }
 
@@ -40,7 +56,7 @@ func shortgrams(text string) string {
 func candidateQuery(text string) (statement, match string) {
 	chars := []rune(textcut.HeadBytes(indexable(text), phraseBytes))
 	if len(chars) < 3 {
-		return "SELECT rowid FROM shortgrams WHERE shortgrams MATCH ?", `"` + hex.EncodeToString([]byte(string(chars))) + `"`
+		return "SELECT rowid FROM shortgrams WHERE shortgrams MATCH ?1", `"` + hex.EncodeToString([]byte(string(chars))) + `"`
 	}
 	// A phrase would look up every trigram. Every third, near each other, narrows about as well.
 	last := len(chars) - 3
@@ -48,5 +64,5 @@ func candidateQuery(text string) (statement, match string) {
 	for at := 0; at < len(chars); at += 3 {
 		trigrams = append(trigrams, `"`+strings.ReplaceAll(string(chars[min(at, last):][:3]), `"`, `""`)+`"`)
 	}
-	return "SELECT rowid FROM trigrams WHERE trigrams MATCH ?", fmt.Sprintf("NEAR(%s, %d)", strings.Join(trigrams, " "), last)
+	return "SELECT rowid FROM trigrams WHERE trigrams MATCH ?1", fmt.Sprintf("NEAR(%s, %d)", strings.Join(trigrams, " "), last)
 }

@@ -67,7 +67,7 @@ func TestEachFormatOpensWhole(t *testing.T) {
 			}
 		}
 		tables, err := read[string](ctx, s, `SELECT json_quote(name) FROM sqlite_schema
-			WHERE type = 'table' AND name NOT IN ('marks', 'sqlite_sequence') ORDER BY name`)
+			WHERE type = 'table' AND name NOT IN ('marks', 'sqlite_sequence', 'answer_pieces') ORDER BY name`)
 		must(t, err)
 		if !slices.Equal(tables, slices.Sorted(maps.Keys(got))) {
 			t.Errorf("this test must read each of %v", tables)

@@ -22,13 +22,13 @@ func foundRun(id string, runs []run.Record, err error) (run.Record, error) {
 
 // Run returns a run, or fails with [fault.NotFound].
 func (s *Store) Run(ctx context.Context, id string) (run.Record, error) {
-	runs, err := read[run.Record](ctx, s, runByID, id)
+	runs, err := recordsOf(s.readRuns(ctx, runByID, id))
 	return foundRun(id, runs, err)
 }
 
 // Run is [Store.Run] inside a write.
 func (t *Tx) Run(id string) (run.Record, error) {
-	runs, err := records[run.Record](t.ctx, t.tx, runByID, id)
+	runs, err := recordsOf(wholeRuns(t.ctx, t.tx, runByID, id))
 	return foundRun(id, runs, err)
 }
 
@@ -43,7 +43,11 @@ func (t *Tx) PutRun(record *run.Record) error {
 	if record.StartSnapshot != nil {
 		repository = record.StartSnapshot.Root
 	}
-	return t.put(record, `
+	doc, err := t.docOf(record)
+	if err != nil {
+		return err
+	}
+	return t.put(doc, `
 		INSERT INTO runs (id, session_id, service_id, repository, started_at, finished_at, unsettled, written_at, caller_id, folder, verdict, doc)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT (id) DO UPDATE SET session_id = excluded.session_id, service_id = excluded.service_id,
@@ -76,34 +80,34 @@ const unsettledOfSession = `SELECT doc FROM runs INDEXED BY runs_unsettled WHERE
 
 // Unsettled returns every run that is active or has an open lease, oldest first.
 func (s *Store) Unsettled(ctx context.Context) ([]run.Record, error) {
-	return read[run.Record](ctx, s, `SELECT doc FROM runs INDEXED BY runs_unsettled WHERE unsettled ORDER BY serial`)
+	return recordsOf(s.readRuns(ctx, `SELECT doc FROM runs INDEXED BY runs_unsettled WHERE unsettled ORDER BY serial`))
 }
 
 // UnsettledIn is [Store.Unsettled] for one session.
 func (s *Store) UnsettledIn(ctx context.Context, sessionID string) ([]run.Record, error) {
-	return read[run.Record](ctx, s, unsettledOfSession, sessionID)
+	return recordsOf(s.readRuns(ctx, unsettledOfSession, sessionID))
 }
 
 // UnsettledIn is [Store.UnsettledIn] inside a write.
 func (t *Tx) UnsettledIn(sessionID string) ([]run.Record, error) {
-	return records[run.Record](t.ctx, t.tx, unsettledOfSession, sessionID)
+	return recordsOf(wholeRuns(t.ctx, t.tx, unsettledOfSession, sessionID))
 }
 
 // RunsIn returns a session's newest runs, newest first; a negative limit returns all.
 func (s *Store) RunsIn(ctx context.Context, sessionID string, limit int) ([]run.Record, error) {
-	return read[run.Record](ctx, s, `SELECT doc FROM runs WHERE session_id = ? ORDER BY serial DESC LIMIT ?`, sessionID, limit)
+	return recordsOf(s.readRuns(ctx, `SELECT doc FROM runs WHERE session_id = ? ORDER BY serial DESC LIMIT ?`, sessionID, limit))
 }
 
 // ListedRun is a run with its place in the order of all runs.
 type ListedRun struct {
 	run.Record
-	Serial int64 `json:"serial"`
+	Serial int64 `json:"serial,omitempty"`
 }
 
 // RunsAfter returns up to limit runs after the given serial, oldest first. A service id, if
 // given, selects that service's.
 func (s *Store) RunsAfter(ctx context.Context, serial int64, serviceID string, limit int) ([]ListedRun, error) {
-	return read[ListedRun](ctx, s, `SELECT json_set(doc, '$.serial', serial) FROM runs
+	return s.readRuns(ctx, `SELECT json_set(doc, '$.serial', serial) FROM runs
 		WHERE serial > ?1 AND session_id != '' AND (?2 = '' OR service_id = ?2) ORDER BY serial LIMIT ?3`,
 		serial, serviceID, limit)
 }

@@ -77,6 +77,9 @@ CREATE INDEX runs_by_verdict ON runs (verdict, started_at);
 CREATE INDEX runs_by_folder ON runs (folder, verdict, started_at);
 CREATE INDEX runs_by_caller ON runs (caller_id, folder, verdict, started_at);
 
+CREATE TABLE answer_pieces (run_id TEXT NOT NULL, number INTEGER NOT NULL, text BLOB NOT NULL, PRIMARY KEY (run_id, number));
+CREATE TRIGGER answer_pieces_follow_runs AFTER DELETE ON runs BEGIN DELETE FROM answer_pieces WHERE run_id = old.id; END;
+
 CREATE TABLE deciders (
 	session_id TEXT NOT NULL,
 	request    TEXT NOT NULL,

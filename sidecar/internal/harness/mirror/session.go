@@ -77,6 +77,18 @@ func (r *Registry) Open(ctx context.Context, id string) (*Session, error) {
 	return session, nil
 }
 
+// Peek shows a live session's log if that is in memory with all that the feed has brought, and asks
+// the Harness nothing. It holds up the feed, so look must be quick.
+func (r *Registry) Peek(id string, look func(*fold.Log)) (found bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	entry, member := r.logs[id], r.roster.members[id]
+	if found = entry != nil && !entry.stale && !entry.rebuild && !entry.holding && member != nil && member.Live; found {
+		look(entry.log)
+	}
+	return found
+}
+
 // Close lets the session's log be dropped.
 func (s *Session) Close() {
 	r := s.registry

@@ -23,7 +23,8 @@ const (
 // fit cuts a whole result down to size. It keeps the end of the answer, which is where a conclusion is.
 // A structured answer is whole or left out, and comes before the rest.
 func (r *turnResult) fit(size int) {
-	if encodedSize(r) <= size-cutNoteBytes {
+	// Encoding a long text only to measure it would copy it several times.
+	if len(r.Text) < size && encodedSize(r) <= size-cutNoteBytes {
 		return
 	}
 	text, output, digest := r.Text, r.Output, r.Digest
