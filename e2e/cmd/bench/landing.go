@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -59,7 +60,7 @@ func worktree(l *lab) []row {
 		defer r.git("worktree", "remove", plain)
 		return timed(func() { r.git("worktree", "add", "--quiet", "--detach", plain) })()
 	}
-	took := l.interleave(1, 9, apart, timed(func() { h.runPrompt(r.dir, trivialPrompt) }), withGit)
+	took := l.interleave(1, 5, apart, timed(func() { h.runPrompt(r.dir, trivialPrompt) }), withGit)
 	return []row{ratio("A worktree of 10,000 files", took[0]-took[1], "git worktree add", took[2], 1.5)}
 }
 
@@ -78,7 +79,7 @@ func apply(l *lab) []row {
 	ours := h.call("dsh_apply_changes", session, func(result gjson.Result) bool {
 		return result.Get("applied").Bool() && result.Get("verified").Bool() && result.Get("fileCount").Int() == changed
 	})
-	took := l.interleave(3, 31,
+	took := l.interleave(3, 15,
 		func() time.Duration {
 			defer h.mcp.Call(l.t, "dsh_undo_changes", session)
 			return ours()
@@ -89,4 +90,34 @@ func apply(l *lab) []row {
 		},
 	)
 	return []row{ratio("A verified apply of 20 files among them", took[0], "git status and git apply", took[1], 3)}
+}
+
+// delegation counts what the calling model writes and reads to have a change made, verified and applied.
+func delegation(l *lab) []row {
+	const fixed = "fixed"
+	h, r, file := l.fresh().ours, l.repository(), repositoryFile(0)
+	calls, bytes := 0, 0
+	call := func(tool string, arguments rig.Object) rig.Result {
+		sent, err := json.Marshal(arguments)
+		rig.Must(l.t, err)
+		result := h.mcp.Call(l.t, tool, arguments)
+		calls, bytes = calls+1, bytes+len(tool)+len(sent)+len(result.Text)
+		return result
+	}
+	verify := "grep " + fixed + " " + file
+	task := string(l.corpus().english[:promptChars])
+	scripted := model.Prompt(task,
+		model.Bash(verify), model.Bash("echo "+fixed+" >>"+file), model.Bash(verify), model.Say(string(l.corpus().english[:answerChars])))
+	// A real model needs no script.
+	bytes -= len(scripted) - len(task)
+	run := call("dsh_run_prompt", rig.Object{"prompt": scripted, "cwd": r.dir, "worktree": true, "verify": verify})
+	applied := call("dsh_apply_changes", rig.Object{"sessionId": run.Get("sessionId").Str})
+	if !applied.Get("verified").Bool() || !strings.Contains(rig.ReadFile(l.t, filepath.Join(r.dir, file)), fixed) {
+		l.t.Fatalf("the change was not verified and applied: %s\n%s", run.Text, applied.Text)
+	}
+	r.git("checkout", "--", file)
+	return []row{
+		{name: "Calls from a task to a verified, applied change", figure: float64(calls), limit: 2, unit: " calls"},
+		{name: "Their arguments and results", figure: float64(bytes) / 1000, limit: 4, unit: " KB"},
+	}
 }

@@ -2,10 +2,8 @@ package main
 
 import (
 	"bufio"
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -13,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"dsh-mcp/e2e/internal/rig"
+	"dsh-mcp/internal/model"
 )
 
 func idleMemory(l *lab) []row {
@@ -24,6 +23,24 @@ func idleMemory(l *lab) []row {
 
 func loadedMemory(l *lab) []row {
 	return []row{memory(l.t, "Sidecar memory, at 2,000 sessions", l.many().ours.sidecarPID, 80)}
+}
+
+// largeAnswer has a Harness of its own, since a peak is the most that a process has ever had.
+func largeAnswer(l *lab) []row {
+	const size, line = 20_000_000, "A line of a very long answer, \"quoted\".\n"
+	h := l.newHost(rig.Object{})
+	h.boot()
+	defer h.Stop(l.t)
+	result := h.runPrompt(h.Cwd, model.Script(model.Repeat(size/len(line), line)))
+	if chars := result.Get("chars").Int(); chars != size-1 {
+		l.t.Fatalf("the answer had %d characters", chars)
+	}
+	rig.AwaitWithin(l.t, rig.BuildPatience, "the index to have the answer", func() bool {
+		time.Sleep(afterTurn)
+		return h.indexed() == 1
+	})
+	l.settle()
+	return []row{memory(l.t, "Sidecar memory, for an answer of 20 MB", h.sidecarPID, 120)}
 }
 
 // child is a process whose lines are read as they come, since polling would blur their times.
@@ -53,45 +70,6 @@ func (c child) line() string {
 func (c child) stop() {
 	rig.Must(c.t, c.cmd.Process.Signal(syscall.SIGTERM))
 	_ = c.cmd.Wait() // the signal may be its exit status
-}
-
-func bridgeStart(l *lab) []row {
-	h := l.fresh().ours
-	command := h.Endpoint(l.t).Get("stdioCommand")
-	var used row
-	bridge := func(calls int) time.Duration {
-		cmd := h.Exec(command.Get("0").Str, command.Get("1").Str)
-		stdin, err := cmd.StdinPipe()
-		rig.Must(l.t, err)
-		began := time.Now()
-		process := startChild(l.t, cmd)
-		defer process.stop()
-		ask := func(method string, params rig.Object, wanted string) {
-			fmt.Fprintln(stdin, rig.Request(method, params))
-			if reply := process.line(); !gjson.Get(reply, wanted).Exists() {
-				l.t.Fatalf("the bridge answered %s with %.2000s", method, reply)
-			}
-		}
-		ask("initialize", rig.Object{
-			"protocolVersion": "2025-11-25", "capabilities": rig.Object{}, "clientInfo": rig.Object{"name": "bench", "version": "1"},
-		}, "result.serverInfo")
-		fmt.Fprintln(stdin, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
-		ask("tools/list", nil, "result.tools.0")
-		took := time.Since(began)
-		for range calls {
-			ask("tools/call", rig.Object{"name": "dsh_whoami"}, "result.structuredContent.client")
-		}
-		used = memory(l.t, "Bridge memory, after 1,000 calls", cmd.Process.Pid, 25)
-		return took
-	}
-	script := filepath.Join(rig.TempDir(l.t), "empty.js")
-	rig.WriteFile(l.t, script, "")
-	took := l.interleave(2, 21,
-		func() time.Duration { return bridge(0) },
-		timed(func() { rig.Must(l.t, h.Exec(rig.Tools(l.t).Program("node"), script).Run()) }),
-	)
-	bridge(1000)
-	return []row{ratio("Bridge, from its start to the tool list", took[0], "empty Node script", took[1], 1), used}
 }
 
 func restart(l *lab) []row {

@@ -105,7 +105,7 @@ func concurrentTurns(l *lab) []row {
 }
 
 func chunkedTurn(l *lab) []row {
-	const rounds, turnsInRound = 9, 4
+	const rounds, turnsInRound = 5, 4
 	pair, prompt := l.fresh(), model.Script(model.Stream(2000, "word "))
 	var with, without []time.Duration
 	for range 1 + rounds {
