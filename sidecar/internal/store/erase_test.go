@@ -46,7 +46,7 @@ func TestPrunedAnswersLeaveTheFiles(t *testing.T) {
 	// Rows that grow and shrink move between pages, which may leave copies in pages that stay.
 	const runs, keep = 400, 200
 	for i := range 3 * runs {
-		put(i/3)
+		put(i / 3)
 		put(max(0, i/3-random.IntN(20)))
 	}
 	must(t, s.Write(t.Context(), func(tx *Tx) error { return tx.Prune(math.MaxInt64, 0, "1") }))
