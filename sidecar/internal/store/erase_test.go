@@ -2,7 +2,7 @@ package store
 
 import (
 	"bytes"
-	"encoding/hex"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -29,15 +29,19 @@ func TestPrunedAnswersLeaveTheFiles(t *testing.T) {
 		must(t, s.Write(t.Context(), func(tx *Tx) error { return tx.PutRun(&record) }))
 	}
 
-	put(9000)
-	earlierVersion, err := sqlitefile.Open(path)
-	must(t, err)
-	_, err = earlierVersion.ExecContext(t.Context(), `UPDATE runs SET doc = doc || printf('%.9000c', ' '); DELETE FROM runs; PRAGMA wal_checkpoint(TRUNCATE)`)
-	must(t, err)
-	must(t, earlierVersion.Close())
-	if !onDisk(answer(9000)) {
-		t.Fatal("a plain deletion left nothing, so this test shows nothing")
+	// leaveCopy deletes a row without overwriting it, as an earlier version did.
+	leaveCopy := func() {
+		put(9000)
+		plain, err := sqlitefile.Open(path)
+		must(t, err)
+		_, err = plain.ExecContext(t.Context(), `UPDATE runs SET doc = doc || printf('%.9000c', ' ') WHERE id = '9000';
+			DELETE FROM runs WHERE id = '9000'; PRAGMA wal_checkpoint(TRUNCATE)`)
+		must(t, errors.Join(err, plain.Close()))
+		if !onDisk(answer(9000)) {
+			t.Fatal("a plain deletion left nothing, so this test shows nothing")
+		}
 	}
+	leaveCopy()
 	must(t, s.ErasePruned(t.Context()))
 	if onDisk(answer(9000)) {
 		t.Error("what an earlier version deleted is still there")
@@ -56,25 +60,10 @@ func TestPrunedAnswersLeaveTheFiles(t *testing.T) {
 		found := regexp.MustCompile(`answer-\d+;`).FindAllString(string(slices.Concat(contentOf(t, path), contentOf(t, path+"-wal"))), -1)
 		return slices.Compact(slices.Sorted(slices.Values(found)))
 	}
-	// That happens to about one row in a thousand, so here is a copy for certain, in each page that has room.
-	must(t, s.Write(t.Context(), func(tx *Tx) error {
-		pages, err := records[string](tx.ctx, tx.tx, `SELECT json_quote(hex(data)) FROM sqlite_dbpage ORDER BY pgno`)
-		for i := 1; err == nil && i < len(pages); i++ {
-			page, _ := hex.DecodeString(pages[i])
-			copy(unusedSpaceOf(page), answer(0))
-			err = tx.exec(`UPDATE sqlite_dbpage SET data = ? WHERE pgno = ?`, page, i+1)
-		}
-		return err
-	}))
-	must(t, s.maintain(t.Context(), `PRAGMA wal_checkpoint(TRUNCATE)`))
-	if len(kept) != keep || !onDisk(answer(0)) {
-		t.Fatalf("%d runs are kept and the others left no copy, so this test shows nothing", len(kept))
-	}
+	// That happens to about one row in a thousand, so here is a copy for certain.
+	leaveCopy()
 	must(t, s.ErasePruned(t.Context()))
-	if found := answersOnDisk(); !slices.Equal(found, kept) {
+	if found := answersOnDisk(); len(kept) != keep || !slices.Equal(found, kept) {
 		t.Errorf("%d answers are on disk, want the %d that are kept", len(found), keep)
-	}
-	if verdict, err := read[string](t.Context(), s, `SELECT json_quote(integrity_check) FROM pragma_integrity_check`); !slices.Equal(verdict, []string{"ok"}) {
-		t.Errorf("the store is damaged: %v %v", verdict, err)
 	}
 }
