@@ -31,7 +31,10 @@ func newCheckout(t *testing.T) checkout {
 	for name, content := range files {
 		c.write(name, string(content))
 	}
-	for name, content := range map[string]string{"go.mod": "module dsh-mcp\n", "go.sum": "", "manifest.go": "package dshmcp\n", "cordis/empty": "", "sidecar/empty": ""} {
+	for name, content := range map[string]string{
+		"go.mod": "module dsh-mcp\n", "go.sum": "", "manifest.go": "package dshmcp\n", "cordis/empty": "", "sidecar/empty": "",
+		"internal/empty": "", "clients/dsh-mcp/skills/delegate-to-dsh/SKILL.md": "",
+	} {
 		c.write(name, content)
 	}
 	c.setSource("first")

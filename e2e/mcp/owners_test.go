@@ -66,7 +66,7 @@ func TestRestrictToOwner(t *testing.T) {
 			rig.Lacks(t, stranger.call(name, object{"query": "e", "includeArchived": true}).Raw, id, subagent, unowned)
 		}
 	}
-	if named != 12 {
+	if named != 14 {
 		t.Errorf("%d tools name a session", named)
 	}
 	rig.Lacks(t, stranger.call("dsh_search_sessions", object{"query": "code", "sessionIds": []string{id, subagent}}).Raw, "vault", "deputy")

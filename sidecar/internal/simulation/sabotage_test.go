@@ -14,6 +14,7 @@ import (
 	"dsh-mcp/cordis"
 	"dsh-mcp/internal/model"
 	"dsh-mcp/internal/soak"
+	"dsh-mcp/sidecar/internal/harness/fake"
 )
 
 // sabotage breaks a rule on purpose. Where that would take a wrong sidecar, it changes the words
@@ -38,7 +39,7 @@ var sabotages = []sabotage{
 	{rule: soak.OwnAnswer, detail: "its turns took", replies: []string{"answer to mcp-1", "answer to mcp-2"}},
 	{rule: soak.TrueEnd, detail: "stopped for no reason", replies: []string{`"status":"completed"`, `"status":"cancelled"`}},
 	{rule: soak.TrueEnd, detail: "has a turn that is cancelled", replies: []string{`"status":"cancelled"`, `"status":"completed"`}},
-	{rule: soak.TrueEnd, detail: "never ended", during: onPage(model.Script(model.Hold("never")))},
+	{rule: soak.TrueEnd, detail: "never ended", during: hideWork},
 	{rule: soak.NothingAfter, detail: "a turn worked", after: onPage("go on")},
 	{rule: soak.NothingAfter, detail: "its job runs", requests: []string{`"wait":true`, `"wait":true,"keepJobs":true`}},
 	{rule: soak.OwnSettings, detail: "ran under", requests: []string{"read-only", "workspace-write"}},
@@ -127,6 +128,16 @@ func raisePermission(t *testing.T, w *world) {
 	if _, err := w.harness.Connect().SetPermission(t.Context(), w.firstSession(), "danger-full-access", true); err != nil {
 		t.Fatal(err)
 	}
+}
+
+// hideWork keeps the sidecar from learning that any work has ended.
+func hideWork(_ *testing.T, w *world) {
+	w.harness.Intercept(func(call fake.Call) *fake.Fault {
+		if call.Method == "Work" {
+			return &fake.Fault{Delay: time.Minute, Lose: true}
+		}
+		return nil
+	})
 }
 
 func takeSlot(t *testing.T, w *world) {
