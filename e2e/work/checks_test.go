@@ -84,7 +84,7 @@ func TestARunIsResumedAfterTheHarnessIsKilledAndAfterItIsStopped(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, rig.Start(t, rig.Options{}))
 	started := u.run(rig.Object{"wait": false, "resume": true},
-		model.Bash("touch begun; "+untilTouched("go")), model.NextTurn(), model.Bash("touch resumed; "+untilTouched("go")))
+		model.Bash("touch begun; "+untilTouched), model.NextTurn(), model.Bash("touch resumed; "+untilTouched))
 	defer u.touch("go")
 	rig.Await(t, "the command", func() bool { return u.exists("begun") })
 	u.h.Kill(t)
@@ -96,7 +96,7 @@ func TestARunIsResumedAfterTheHarnessIsKilledAndAfterItIsStopped(t *testing.T) {
 
 	// As it stops, the Harness throws away a steer that the agent has not read.
 	u.next(started, rig.Object{"wait": false, "mode": "steer"}, model.Say("Steered."))
-	unresumed := u.run(noWait, model.Job(untilTouched("go")), model.Say("Tests are running."))
+	unresumed := u.run(noWait, model.Job(untilTouched), model.Say("Tests are running."))
 	u.awaitOpen(unresumed, "until [")
 	u.h.Restart(t)
 	u.Client = u.h.MCP(t)

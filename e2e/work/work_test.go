@@ -80,10 +80,8 @@ func (u user) exists(name string) bool {
 
 func (u user) touch(name string) { rig.WriteFile(u.t, filepath.Join(u.dir, name), "") }
 
-// untilTouched is a command that ends when the test says so, or has removed its folder.
-func untilTouched(name string) string {
-	return "until [ -e " + name + ` ] || [ ! -d "$PWD" ]; do sleep 0.05; done`
-}
+// untilTouched is a command that ends when the test touches "go", or has removed its folder.
+const untilTouched = `until [ -e go ] || [ ! -d "$PWD" ]; do sleep 0.05; done`
 
 // endless is a command that never ends, and whose process can be found.
 func (u user) endless() string { return "tail -f /dev/null " + u.dir + "/marker" }
@@ -106,7 +104,7 @@ func TestARunCoversItsSubagentItsJobAndItsGoal(t *testing.T) {
 	gate := u.h.Gate(t)
 	started := u.run(rig.Object{"wait": false, "outputSchema": `{"type":"object","required":["ok"]}`},
 		model.BackgroundSubagent(gate.Hold(), model.Write("sub.txt", "x")), model.Say("Delegated."),
-		model.NextTurn(), model.Job(untilTouched("go")), model.Say("Tests are running."),
+		model.NextTurn(), model.Job(untilTouched), model.Say("Tests are running."),
 		model.NextTurn(), model.Say(`{"ok":true}`))
 	u.awaitOpen(started, "1 subagent")
 	gate.Release()
@@ -188,7 +186,7 @@ func TestAQueuedPromptChangesNothingAheadOfIt(t *testing.T) {
 func TestThePageTakesASessionOver(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, shared(t))
-	started := u.run(noWait, model.Job(untilTouched("go")), model.Say("Running."))
+	started := u.run(noWait, model.Job(untilTouched), model.Say("Running."))
 	defer u.touch("go")
 	u.awaitOpen(started, "until [")
 	u.h.Page(t).Prompt(t, started.Get("sessionId").Str, model.Script(model.Write("theirs.txt", "x"), model.Say("The person's.")))

@@ -75,7 +75,7 @@ func probe[T any](ctx context.Context, c *link.Client, tool string) (T, error) {
 
 // causeOf returns zero unless err is a failure of the link.
 func causeOf(err error) link.Cause {
-	if failure, ok := errors.AsType[*link.LinkError](err); ok {
+	if failure, ok := errors.AsType[*link.Error](err); ok {
 		return failure.Cause
 	}
 	return 0

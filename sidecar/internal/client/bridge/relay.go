@@ -63,7 +63,7 @@ func (r *relayRoute) locate() (link.Target, error) {
 	files := readRelayFiles(r.Descriptor)
 	target, down := files.target()
 	if down != nil {
-		return target, &link.LinkError{Cause: link.NotRunning, Problem: down.message, Patience: r.harness.Patience(0), Err: down}
+		return target, &link.Error{Cause: link.NotRunning, Problem: down.message, Patience: r.harness.Patience(0), Err: down}
 	}
 	if pid := files.status.OwnerPID; pid != nil {
 		r.harness.Saw(*pid)

@@ -119,7 +119,7 @@ func outageOf(err error) *outage {
 	if down, ok := errors.AsType[*outage](err); ok {
 		return down
 	}
-	if failure, ok := errors.AsType[*link.LinkError](err); ok {
+	if failure, ok := errors.AsType[*link.Error](err); ok {
 		return &outage{linkReasons[failure.Cause], failure.Problem, cmp.Or(failure.Advice, "try again in a moment")}
 	}
 	return nil

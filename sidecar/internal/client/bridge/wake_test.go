@@ -36,7 +36,7 @@ func newWakeScene(t *testing.T) *wakeScene {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.response == "" {
-			return nil, &link.LinkError{Cause: link.NotRunning}
+			return nil, &link.Error{Cause: link.NotRunning}
 		}
 		return []byte(s.response), nil
 	}

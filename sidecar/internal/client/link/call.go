@@ -75,7 +75,7 @@ func (c *Client) Do(ctx context.Context, call Call) (json.RawMessage, error) {
 			giveUp = time.Now().Add(OutagePatience)
 			call.report("lost the connection to the Harness; reconnecting")
 		}
-		if _, down := errors.AsType[*LinkError](err); giveUp.IsZero() || (!down && !interrupted(err)) {
+		if _, down := errors.AsType[*Error](err); giveUp.IsZero() || (!down && !interrupted(err)) {
 			return result, err
 		}
 		if time.Now().After(giveUp) {

@@ -33,8 +33,8 @@ const (
 	absentPatience = 400 * time.Millisecond
 )
 
-// LinkError is a failure to get an answer from the endpoint.
-type LinkError struct {
+// Error is a failure to get an answer from the endpoint.
+type Error struct {
 	Cause Cause
 	// Problem says what happened, Advice what to do about it.
 	Problem, Advice string
@@ -44,35 +44,35 @@ type LinkError struct {
 	Err error
 }
 
-func (e *LinkError) Unwrap() error { return e.Err }
+func (e *Error) Unwrap() error { return e.Err }
 
-func (e *LinkError) Error() string {
+func (e *Error) Error() string {
 	if e.Advice == "" {
 		return e.Problem
 	}
 	return e.Problem + "; " + e.Advice
 }
 
-func (e *LinkError) advise(advice string) *LinkError {
+func (e *Error) advise(advice string) *Error {
 	e.Advice = advice
 	return e
 }
 
 // Problem returns err's message without our advice, for a caller that has its own.
 func Problem(err error) string {
-	if failure, ok := errors.AsType[*LinkError](err); ok {
+	if failure, ok := errors.AsType[*Error](err); ok {
 		return failure.Problem
 	}
 	return err.Error()
 }
 
-func linkErrorf(cause Cause, patience time.Duration, format string, args ...any) *LinkError {
-	return &LinkError{Cause: cause, Patience: patience, Problem: fmt.Sprintf(format, args...)}
+func linkErrorf(cause Cause, patience time.Duration, format string, args ...any) *Error {
+	return &Error{Cause: cause, Patience: patience, Problem: fmt.Sprintf(format, args...)}
 }
 
 // MayHaveRun reports whether a call that failed with err may yet have been carried out.
 func MayHaveRun(err error) bool {
-	failure, ok := errors.AsType[*LinkError](err)
+	failure, ok := errors.AsType[*Error](err)
 	return ok && failure.Cause == Lost
 }
 

@@ -87,7 +87,7 @@ func (l *Link) Deliver(ctx context.Context, request Request) ([]byte, error) {
 	firstMet := map[Cause]time.Time{}
 	for {
 		response, err := l.Send(ctx, request)
-		failure, failed := errors.AsType[*LinkError](err)
+		failure, failed := errors.AsType[*Error](err)
 		if !failed || failure.Cause == Lost {
 			return response, err
 		}
@@ -113,7 +113,7 @@ func Pause(ctx context.Context) error {
 	}
 }
 
-// Send posts request once and returns the JSON-RPC response. It fails with a [*LinkError], a
+// Send posts request once and returns the JSON-RPC response. It fails with a [*Error], a
 // [*RefusalError], or the cause of ctx, whose end closes the request.
 func (l *Link) Send(ctx context.Context, request Request) ([]byte, error) {
 	target, err := l.locate()
@@ -260,7 +260,7 @@ func mediaType(response *http.Response) string {
 	return name
 }
 
-func lost(err error) *LinkError {
+func lost(err error) *Error {
 	return linkErrorf(Lost, 0, "the connection to the Harness broke before the answer came (%v)", err).
 		advise("the call may have been carried out, so check before repeating a change, or repeat it with the same idempotencyKey")
 }

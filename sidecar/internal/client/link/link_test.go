@@ -85,7 +85,7 @@ func TestTimeSpentOnAReloadLeavesATryForTheNewToken(t *testing.T) {
 func TestATokenThatStaysRefusedIsGivenUp(t *testing.T) {
 	c, _ := scripted(t, replying(http.StatusUnauthorized, "text/plain", "no"))
 	_, err := c.Do(t.Context(), Call{Tool: "read", Repeatable: true})
-	if failure, ok := errors.AsType[*LinkError](err); !ok || failure.Cause != BadToken {
+	if failure, ok := errors.AsType[*Error](err); !ok || failure.Cause != BadToken {
 		t.Errorf("got %v", err)
 	}
 }

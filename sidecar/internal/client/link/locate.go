@@ -71,7 +71,7 @@ func (l *Locator) Find() (file endpoint.File, path string, err error) {
 	if err == nil {
 		l.harness.Saw(file.PID)
 	}
-	if failure, ok := errors.AsType[*LinkError](err); ok {
+	if failure, ok := errors.AsType[*Error](err); ok {
 		failure.Patience = l.harness.Patience(failure.Patience)
 	}
 	return file, path, err
