@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package clients_test drives real MCP clients against the real Harness. Both models are scripted.
 package clients_test
 
