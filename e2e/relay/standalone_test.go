@@ -41,6 +41,15 @@ func TestStandalone(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { test(t, userOf(t, one)) })
 	}
+	t.Run("earlier subagents are named as a limit", func(t *testing.T) {
+		u := userOf(t, one)
+		reply := func(run rig.JSON, steps ...model.Step) rig.Result {
+			return u.complete(t, "reply_run", of(run, "task", model.Script(steps...)))
+		}
+		delegating := reply(u.complete(t, "start_run", u.task()), model.Subagent(model.Say("Helped.")))
+		rig.Equal(t, strings.Contains(delegating.Get("warnings").Raw, "earlier subagents"), false)
+		rig.Contains(t, reply(delegating, model.Say("Read.")).Get("warnings").Raw, "earlier subagents")
+	})
 	t.Run("images", func(t *testing.T) {
 		u, picture := userOf(t, one), pngOf(t, 5, 5)
 		rig.Contains(t, u.refuses(t, "LIMIT_EXCEEDED", "start_run", u.seeing(pngOf(t, 2001, 1))).Text, "maxImageDimension")

@@ -15,6 +15,9 @@ const confinedAgent = "standard"
 const cannotWithhold = "standalone mode cannot withhold tools such as workflow, which run the model's code inside the Harness; " +
 	"install the bundle for that"
 
+const cannotNarrow = "standalone mode cannot narrow this session's earlier subagents: one that the agent wakes keeps the permission " +
+	"that it was made with; start a new session, or install the bundle"
+
 // planPermission gives a run the permission that it asks for, or else the default within its ceiling.
 func (a *Admitter) planPermission(ctx context.Context, p *plan) error {
 	record := &p.record
@@ -64,6 +67,13 @@ func (a *Admitter) planPermission(ctx context.Context, p *plan) error {
 	p.asksForSandbox = !limit.CoversSandbox(access.FullAccess) || p.PermissionPreset != "" && auth.IsSandbox(record.Sandbox)
 	if a.Standalone && record.WithholdsCode() {
 		record.Warnings = append(record.Warnings, cannotWithhold)
+	}
+	if a.Standalone && record.SessionReused && p.asksForSandbox {
+		if earlier, err := a.Mirror.Subagents(ctx, record.SessionID, 0); err != nil {
+			return err
+		} else if len(earlier) > 0 {
+			record.Warnings = append(record.Warnings, cannotNarrow)
+		}
 	}
 	// What will hold once the run's turn has come is refused now, where that can be foreseen.
 	foreseen := *record
