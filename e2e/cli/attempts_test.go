@@ -39,6 +39,29 @@ func TestAttemptsPrintTheBestIDAlone(t *testing.T) {
 		"#.verdict", []string{"passed", "passed"}, "#(applied==true)#.sessionId", ids[:1])
 }
 
+func TestTheFirstPassStopsTheOtherAttempts(t *testing.T) {
+	t.Parallel()
+	h := shared(t)
+	gate := h.Gate(t)
+	r := start(t, h.Command(t, "run", "-C", brokenModule(t, h), "--attempts", "2", "--verify", "test -e made", "--stop-at-first-pass",
+		model.Script(gate.Hold(), model.Bash(`until [ -e go ] || [ ! -d "$PWD" ]; do sleep 0.05; done`), model.Write("made", "x"))))
+	winner := gate.AwaitCount(t, 2)[1]
+	gate.Release()
+	rig.WriteFile(t, filepath.Join(h.MCP(t).Call(t, "dsh_read_session", rig.Object{"sessionId": winner}).Get("cwd").Str, "go"), "")
+	r.wantExit(t, 0)
+	rig.Equal(t, r.stdout.String(), winner+"\n")
+	rig.Contains(t, r.stderr.String(), "completed  passed", "cancelled")
+}
+
+func TestAChangeOutsideTheWriteScopeFails(t *testing.T) {
+	t.Parallel()
+	h := shared(t)
+	failure := expectJSON(t, h, 1, "run", "-C", brokenModule(t, h), "--worktree", "--write-scope", "docs/**", "--write-scope", "*.md",
+		model.Script(model.Write("docs/a.txt", "x"), model.Write("b.md", "x"), model.Write("stray.txt", "x"))).Get("error").Str
+	rig.Contains(t, failure, "OUT_OF_SCOPE", "stray.txt")
+	rig.Equal(t, strings.Contains(failure, "a.txt") || strings.Contains(failure, "b.md"), false)
+}
+
 func TestAVerifyThatStillFailsExitsWith7(t *testing.T) {
 	t.Parallel()
 	h := shared(t)

@@ -96,6 +96,10 @@ func TestThroughOutages(t *testing.T) {
 		rig.Equal(t, verdicts(t, h), "endpoint:fail config:hint client:hint")
 	})
 
+	cutOff := h.Gate(t)
+	resumable := strings.TrimSpace(expect(t, h, 0, "run", "--detach", "--resume",
+		model.Script(cutOff.Hold(), model.NextTurn(), model.Say("Carried on."))).Stdout)
+	cutOff.Await(t)
 	h.Kill(t)
 	var strangerAsked atomic.Int32
 	stranger := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { strangerAsked.Add(1) }))
@@ -120,6 +124,10 @@ func TestThroughOutages(t *testing.T) {
 		rig.Contains(t, status(t), h.URL)
 		proxyLists(t, announced, true)
 		rig.Equal(t, proxy.call(t, "list_runs", nil).Get("result.structuredContent.runs").IsArray(), true)
+	})
+
+	step("a run with --resume has carried on", func(t *testing.T) {
+		rig.Equal(t, expect(t, h, 0, "wait", resumable).Stdout, "Carried on.\n")
 	})
 
 	t.Run("the doctor sees", func(t *testing.T) { breakEachLink(t, h) })

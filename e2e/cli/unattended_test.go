@@ -32,6 +32,23 @@ func TestARunWithAPolicyNeedsNobody(t *testing.T) {
 	rig.Equal(t, strings.Join(written, " "), dir+"/child "+dir+"/own")
 }
 
+func TestARequestIsDeniedAtTheRunsDeadline(t *testing.T) {
+	t.Parallel()
+	h := shared(t)
+	session := strings.TrimSpace(expect(t, h, 0, "run", "--detach", "--request-timeout", "1s",
+		model.Script(model.Escalate("echo hi", "to greet"), model.Say("Did without."))).Stdout)
+	rig.Await(t, "the run's end", func() bool { return rig.Finish(t, h.Command(t, "wait", session)).Code == 0 })
+	rig.Expect(t, expectJSON(t, h, 0, "wait", session), "text", "Did without.", "digest.decisions.#.outcome", []string{"rejected"})
+}
+
+func TestKeptJobsOutliveTheCommand(t *testing.T) {
+	t.Parallel()
+	h := shared(t)
+	result := expectJSON(t, h, 0, "run", "--keep-jobs", model.Script(model.Job("tail -f /dev/null"), model.Say("Serving.")))
+	defer expect(t, h, 0, "cancel", result.Get("sessionId").Str)
+	rig.Expect(t, result, "text", "Serving.", "jobs.#.status", []string{"left"})
+}
+
 func TestNarrationGoesToStderrAsItComes(t *testing.T) {
 	t.Parallel()
 	h := shared(t)
