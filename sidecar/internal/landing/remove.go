@@ -37,17 +37,22 @@ func (l *Lander) Discard(ctx context.Context, caller access.Caller, sessionIDs [
 	}
 	var removed []Removed
 	var failures []string
+	code := fault.WrongState
 	for i := range worktrees {
 		worktree := &worktrees[i]
 		branch, err := l.remove(ctx, worktree, true, func() error { return nil })
 		if err != nil {
 			failures = append(failures, fmt.Sprintf("%s, of session %q, was not removed: %v", worktree.Path, worktree.SessionID, err))
+			// A reload or a lost call passes by itself.
+			if cause := fault.Of(err); cause.Retryable() {
+				code = cause.Code
+			}
 		} else {
 			removed = append(removed, Removed{worktree.SessionID, worktree.Path, branch})
 		}
 	}
 	if len(failures) > 0 {
-		return nil, fault.New(fault.WrongState, "%s; %d others were. Mend that and try again", strings.Join(failures, "; "), len(removed))
+		return nil, fault.New(code, "%s; %d others were. Once that is mended, try again", strings.Join(failures, "; "), len(removed))
 	}
 	return removed, nil
 }

@@ -2,7 +2,6 @@ package relay
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"dsh-mcp/cordis"
@@ -42,7 +41,7 @@ type policy struct {
 }
 
 func (p policy) MayDrive(ctx context.Context, session cordis.Header) error {
-	if _, err := p.allowedWorkspace(ctx, session.Cwd); errors.Is(err, cordis.ErrUnreachable) {
+	if _, err := p.allowedWorkspace(ctx, session.Cwd); err != nil && fault.Of(err).Retryable() {
 		return err
 	} else if err != nil {
 		return fault.New(fault.Forbidden, "%v", err)

@@ -140,5 +140,6 @@ func (s *Store) Close() error {
 	defer func() { <-s.writing }()
 	// A late write must fail, not open the store again.
 	s.unwritable = nil
+	s.closed.Store(true)
 	return errors.Join(s.db.Close(), s.holder.release())
 }

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"dsh-mcp/sidecar/internal/fault"
@@ -33,6 +34,7 @@ type Store struct {
 	triedAt    time.Time
 	holder     *holder
 	owners     ownerCache
+	closed     atomic.Bool
 }
 
 // Tx is a write in progress.
@@ -102,6 +104,9 @@ func (t *Tx) FirstTime(job string) (bool, error) {
 func (s *Store) explain(err error) error {
 	if _, isFault := errors.AsType[*fault.Error](err); err == nil || isFault || errors.Is(err, context.Canceled) {
 		return err
+	}
+	if s.closed.Load() {
+		return fault.New(fault.StoreFailed, "the sidecar is reloading or stopping; try again in a moment")
 	}
 	remedy := "free some disk space or make the file writable, then try again"
 	switch {
