@@ -100,6 +100,8 @@ func (l *Lander) remove(ctx context.Context, worktree *Worktree, keepCommits boo
 // sparedError is why a removal was not tried.
 type sparedError struct{ error }
 
+func (e sparedError) Unwrap() error { return e.error }
+
 // Kept is a worktree that pruning spared or, if Failed, could not remove.
 type Kept struct {
 	Path   string `json:"path"`

@@ -131,6 +131,7 @@ func TestAHolderLastsAsLongAsItsStore(t *testing.T) {
 	if other.HeldElsewhere(name) {
 		t.Error("a closed store still holds its runs")
 	}
+	wantRefusal(t, add(t, one, ended("late")), "reloading or stopping")
 }
 
 func TestADamagedStoreIsSetAsideAsItWas(t *testing.T) {
