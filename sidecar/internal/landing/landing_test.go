@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -198,6 +199,26 @@ func TestDiscardFailsAloudAndKeepsTheChange(t *testing.T) {
 		enginetest.Equal(b.Bench, b.shell(b.Cwd, "git branch"), "* main\n")
 		b.apply(record)
 		b.status("?? new\n")
+	})
+}
+
+func TestADiscardThatLosesAnyCallMayBeRetried(t *testing.T) {
+	inRepository(t, "", func(b bench) {
+		record := b.apart(model.Write("new", "x"))
+		time.Sleep(time.Minute)
+		var last error
+		for lost := int32(1); ; lost++ {
+			var calls atomic.Int32
+			mend := b.Harness.Intercept(func(fake.Call) *fake.Fault { return &fake.Fault{Lose: calls.Add(1) == lost} })
+			_, err := b.Landing.Discard(b.T.Context(), b.Caller, []string{record.SessionID})
+			mend()
+			if err == nil {
+				break
+			}
+			b.WantError(err, fault.HostFailed, "did not answer")
+			last = err
+		}
+		b.WantError(last, fault.HostFailed, "was not removed")
 	})
 }
 
