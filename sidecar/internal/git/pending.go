@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"dsh-mcp/sidecar/internal/fault"
 )
@@ -115,6 +116,10 @@ func (s *source) pending(ctx context.Context, commit string) (Pending, error) {
 			return Pending{}, err
 		}
 		tree = strings.TrimSpace(nothing)
+	}
+	// Git reads a file that is as new as the index, and ours was rewritten later than the user's.
+	if err := os.Chtimes(s.git.index, time.Time{}, s.index.written); err != nil {
+		return Pending{}, err
 	}
 	changed, err := s.git.list(ctx, "diff", "-z", "--name-status", "--no-renames", "--ignore-submodules=dirty", tree, "--")
 	if err != nil {

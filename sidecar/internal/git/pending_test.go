@@ -49,3 +49,12 @@ func TestPendingWork(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEditAsNewAsTheIndexIsPending(t *testing.T) {
+	dir := workspace(t, smallRepo+`git config core.trustctime false
+echo 1 >a; touch -t 202001010000 a`+commit+`
+echo 2 >a; touch -t 202001010000 a .git/index`)
+	pending, err := PendingWork(t.Context(), dir, "")
+	check(t, err)
+	same(t, "pending", pending.Files, []PendingFile{{"a", "modified"}})
+}

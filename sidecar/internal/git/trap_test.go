@@ -44,7 +44,9 @@ func TestNothingThatTheRepositoryConfiguresRuns(t *testing.T) {
 	same(t, "files", r.files, "a:modified!filtered b:modified!filtered mod/m:modified!filtered")
 	pending, err := PendingWork(t.Context(), dir, "")
 	check(t, err)
-	same(t, "pending", pending.Files, []PendingFile{{"a", "modified"}, {"b", "modified"}})
+	same(t, "pending", pending.Files, []PendingFile{
+		{"a", "modified"}, {"b", "modified"}, {"mod/m", "modified in a submodule"}, {"mod/.gitattributes", "untracked in a submodule"},
+	})
 	worktrees := NewWorktrees(t.TempDir())
 	worktree := makeOne(t, worktrees, dir, "")
 	shell(t, worktree.Path, "touch -t 202001010000 a b")
