@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 
+	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/run"
@@ -15,9 +16,15 @@ type view struct {
 }
 
 // Observe returns what the feed has shown of a run so far.
-func Observe(session *mirror.Session, steps []run.Step) (obs *run.Observation) {
+func Observe(session *mirror.Session, steps []run.Step) *run.Observation {
+	return observeWith(session, steps, cordis.Work{})
+}
+
+// observeWith also takes the Harness's word that the session is live, which the feed may have yet to
+// bring. A log shorter than the Harness said has been through a crash since.
+func observeWith(session *mirror.Session, steps []run.Step, work cordis.Work) (obs *run.Observation) {
 	session.View(func(state mirror.State) {
-		obs = run.Observe(state.Log, state.Live, steps)
+		obs = run.Observe(state.Log, state.Live || 0 < work.NextSeq && work.NextSeq <= state.NextSeq, steps)
 		obs.HeardAt = state.HeardAt
 	})
 	return obs
@@ -66,13 +73,13 @@ func (r *Runner) reread(ctx context.Context, record *run.Record, before *run.Obs
 	if err != nil {
 		return nil, err
 	}
-	obs := Observe(r.session, record.Steps)
+	obs := observeWith(r.session, record.Steps, work)
 	// Only a read of the log waits for a prompt that is still on its way into it.
 	if work.NextSeq != obs.LastSeq+1 || len(obs.Prompts) < len(record.Steps) {
 		if _, err := r.session.Refresh(ctx); err != nil {
 			return nil, err
 		}
-		obs = Observe(r.session, record.Steps)
+		obs = observeWith(r.session, record.Steps, work)
 	}
 	// What was under way before a whole new turn says nothing of what is now.
 	if len(obs.Turns) == len(before.Turns) && (obs.TurnOpen() || !before.TurnOpen()) {

@@ -197,3 +197,16 @@ func TestNoRepairFollowsThePagesPrompt(t *testing.T) {
 		Equal(b, len(b.Harness.Turns(record.SessionID)), 2)
 	})
 }
+
+func TestALateFeedIsNotTakenForARestart(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		defer b.Harness.DropNotices()()
+		record := b.Start(b.Task(model.Subagent(model.Say("Helped.")), model.Say("Done.")))
+		time.Sleep(10 * time.Second)
+		// Any reader brings the log up to date, though the feed has not said that the session is live.
+		session, err := b.Runners.Mirror.Open(b.T.Context(), record.SessionID)
+		b.Must(err)
+		session.Close()
+		b.Ended(record, run.Completed)
+	})
+}
