@@ -44,6 +44,8 @@ const codexSettings = `model = "scripted"
 model_provider = "scripted"
 sandbox_mode = "workspace-write"
 check_for_update_on_startup = false
+# By default its first turn goes without the tools of a server that takes over a second to start.
+mcp_optional_startup_grace_ms = 120000
 
 [analytics]
 enabled = false
