@@ -50,7 +50,7 @@ func (m *machine) resume(outcome *Outcome) bool {
 	m.ResumedAfter = last.Number
 	m.followUp(StepResume, prompt+" If you had a goal, resume it. Go on with the task from where you were.\n\n")
 	for i := range m.Steps {
-		if step := &m.Steps[i]; step.Kind == StepSteer && step.Delivery == Accepted && m.obs.Prompts[step.RequestID].Turn == 0 {
+		if step := &m.Steps[i]; step.Kind == StepSteer && step.wasAccepted() && m.obs.Prompts[step.RequestID].Turn == 0 {
 			step.RepeatedIn = cmp.Or(step.RepeatedIn, m.Steps[len(m.Steps)-1].RequestID)
 		}
 	}

@@ -69,6 +69,11 @@ func (s *Step) unsent() bool { return s.Delivery == Pending && s.ConfirmBy == 0 
 // canResend reports whether the step's content outlasts its sender. No caller would retry such a one.
 func (s *Step) canResend() bool { return s.Stored || s.Text != "" }
 
+// wasAccepted also holds for a step that the Harness took and then lost in a crash.
+func (s *Step) wasAccepted() bool {
+	return s.Delivery == Accepted || s.Delivery == Rejected && !s.NeverDelivered && s.Error != nil && s.Error.Code == CodeNeverDelivered
+}
+
 func (s *Step) accept() { s.Delivery, s.Text, s.Error = Accepted, "", nil }
 
 func (m *machine) reject(step *Step, cause *fault.Error, unsent bool) {
@@ -199,7 +204,10 @@ func (m *machine) giveUpOn(step *Step) {
 	case step.Kind == StepTask:
 		m.end(Failure(NeverDelivered(), m.now))
 	default:
+		// A caller who may have been told that the step joined this run keeps this run under its key.
+		acknowledged := step.Delivery == Accepted
 		m.reject(step, NeverDelivered(), true)
+		step.NeverDelivered = step.NeverDelivered && !acknowledged
 	}
 }
 

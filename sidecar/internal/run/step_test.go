@@ -19,3 +19,16 @@ func TestOnlyAHarnessThatStillAnswersConfirmsATask(t *testing.T) {
 		t.Errorf("after a reread the task is %s", decision.Record.Delivery())
 	}
 }
+
+func TestALostSteerFreesItsKeyOnlyIfNobodyWasToldOfIt(t *testing.T) {
+	for delivery, free := range map[Delivery]bool{Unknown: true, Accepted: false} {
+		record := &Record{State: Working, SessionID: "s", Steps: []Step{
+			{Kind: StepTask, RequestID: "task", Delivery: Accepted}, {Kind: StepSteer, RequestID: "steer", Delivery: delivery, ConfirmBy: 1},
+		}}
+		obs := &Observation{Prompts: map[string]Prompt{"task": {Turn: 1}}, Turns: []fold.Turn{{Number: 1}}, Work: &cordis.Work{}, ReadAt: 2}
+		steer := Decide(record, obs, nil, 2).Record.Steps[1]
+		if steer.Delivery != Rejected || steer.NeverDelivered != free || steer.wasAccepted() == free {
+			t.Errorf("a steer that was %s is now %+v", delivery, steer)
+		}
+	}
+}
