@@ -63,7 +63,8 @@ func (v *Violations) checkSettings(p *prompt, logs *Logs) {
 		if slices.ContainsFunc(turn.permissions, func(used string) bool { return used != p.permission }) {
 			v.Add(OwnSettings, "%s (%s) ran under %v, not %s", p.key, p.kind, turn.permissions, p.permission)
 		}
-		if p.model != "" && !turn.subagent && slices.ContainsFunc(turn.models, func(used string) bool { return used != p.model }) {
+		// A steer names no model, and a Harness that stops forgets one that no turn has used yet.
+		if p.model != "" && !turn.subagent && (!p.steer || !p.outage) && slices.ContainsFunc(turn.models, func(used string) bool { return used != p.model }) {
 			v.Add(OwnSettings, "%s (%s) ran on %v, not %s", p.key, p.kind, turn.models, p.model)
 		}
 	}
