@@ -35,9 +35,10 @@ soak: setup
 simulate:
 	go test -count=1 -timeout 1h -v ./sidecar/internal/simulation -run TestSimulation -faults $(or $(FAULTS),10000) -seed $(or $(SEED),1)
 
+# The linter's shared cache would report findings at the paths of other checkouts.
 lint:
 	@go run ./e2e/cmd/setup -linters
-	env golangci-lint run
+	env GOLANGCI_LINT_CACHE="$(CURDIR)/.cache/golangci-lint" golangci-lint run
 	go vet ./...
 	GOOS=windows go vet ./...
 	GOOS=darwin go vet ./...
