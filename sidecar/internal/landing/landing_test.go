@@ -54,8 +54,8 @@ func (b bench) status(want string) {
 	enginetest.Equal(b.Bench, b.shell(b.Cwd, "git status --short --ignored"), want)
 }
 
-// apart completes a run in a worktree.
-func (b bench) apart(steps ...model.Step) *run.Record {
+// inWorktree completes a run in a worktree.
+func (b bench) inWorktree(steps ...model.Step) *run.Record {
 	b.T.Helper()
 	request := b.Task(steps...)
 	request.Worktree = true
@@ -93,7 +93,7 @@ func (b bench) prune(force bool, names ...string) string {
 
 func TestWritingTakesTheRightToWriteThere(t *testing.T) {
 	inRepository(t, "", func(b bench) {
-		record := b.apart(model.Write("new", "x"), model.Write("sub/new", "x"))
+		record := b.inWorktree(model.Write("new", "x"), model.Write("sub/new", "x"))
 		_, err := b.Auth.CreateToken(b.T.Context(), b.Caller.Name, "", nil)
 		b.Must(err)
 		for reason, confine := range map[string]func(*access.Caller){
@@ -121,7 +121,7 @@ func TestNothingIsAppliedToTheHarnesssFiles(t *testing.T) {
 		b.Kill()
 		b.Dir = filepath.Join(b.Cwd, "state")
 		b.Open()
-		result := b.apply(b.apart(model.Write("state/planted", "x")))
+		result := b.apply(b.inWorktree(model.Write("state/planted", "x")))
 		b.Contains(fmt.Sprint(result.Conflicts), "state/planted it belongs to the Harness")
 		enginetest.Equal(b.Bench, b.Exists("state/planted"), false)
 	})
@@ -129,7 +129,7 @@ func TestNothingIsAppliedToTheHarnesssFiles(t *testing.T) {
 
 func TestNothingIsMovedOrRemovedWhileTheSessionWorks(t *testing.T) {
 	inRepository(t, "", func(b bench) {
-		record, gate := b.apart(model.Write("new", "x")), b.Harness.Gate()
+		record, gate := b.inWorktree(model.Write("new", "x")), b.Harness.Gate()
 		working := func() {
 			b.T.Helper()
 			b.refused(b.about(record), fault.WrongState, "still working")
@@ -153,7 +153,7 @@ func TestNothingIsMovedOrRemovedWhileTheSessionWorks(t *testing.T) {
 func TestPruneRemovesOnlyWhatIsSaved(t *testing.T) {
 	inRepository(t, "", func(b bench) {
 		b.shell(b.Cwd, "echo mine >>a; echo mine >mine")
-		idle, report, edited := b.apart(), b.apart(model.Write("out.log/report", "x")), b.apart(model.Bash("echo x >new; rm sub/c"))
+		idle, report, edited := b.inWorktree(), b.inWorktree(model.Write("out.log/report", "x")), b.inWorktree(model.Bash("echo x >new; rm sub/c"))
 		b.Contains(b.prune(false), "removed ["+idle.Worktree.Path+"]", "unsaved work in out.log/report", "unsaved work in new, sub/c")
 
 		enginetest.Equal(b.Bench, fmt.Sprint(b.apply(report).Skipped), "[out.log/report]")
@@ -171,11 +171,16 @@ func TestPruneRemovesOnlyWhatIsSaved(t *testing.T) {
 
 func TestForceRemovesOnlyWhatIsNamed(t *testing.T) {
 	inRepository(t, "", func(b bench) {
-		first, second := b.apart(model.Write("new", "x")), b.apart(model.Write("new", "x"))
+		first, second := b.inWorktree(model.Write("new", "x")), b.inWorktree(model.Write("new", "x"))
 		_, err := b.Landing.Prune(b.T.Context(), nil, false, true)
 		b.WantError(err, fault.Invalid, "names, or --all")
 		_, err = b.Landing.Prune(b.T.Context(), []string{first.SessionID, "misspelt"}, false, true)
 		b.WantError(err, fault.NotFound, `"misspelt" names no worktree`)
+		// A slash alone is what a script's "$unset/" gives, and must not name those that have no session.
+		_, err = b.Landing.AddWorktree(b.T.Context(), b.Cwd, "")
+		b.Must(err)
+		_, err = b.Landing.Prune(b.T.Context(), []string{"/"}, false, true)
+		b.WantError(err, fault.NotFound, `"/" names no worktree`)
 		enginetest.Equal(b.Bench, b.prune(true, second.Worktree.Branch), "removed ["+second.Worktree.Path+"] kept [] branches []")
 		b.shell(first.Worktree.Path, "test -f new")
 	})
@@ -183,7 +188,7 @@ func TestForceRemovesOnlyWhatIsNamed(t *testing.T) {
 
 func TestDiscardFailsAloudAndKeepsTheChange(t *testing.T) {
 	inRepository(t, "", func(b bench) {
-		record, inPlace := b.apart(model.Write("new", "x")), b.Complete(b.Task())
+		record, inPlace := b.inWorktree(model.Write("new", "x")), b.Complete(b.Task())
 		_, err := b.Landing.Discard(b.T.Context(), b.Caller, []string{record.SessionID, inPlace.SessionID})
 		b.WantError(err, fault.Invalid, "no worktree of its own")
 		b.shell(record.Worktree.Path, "test -f new; git pack-refs --all; touch $(git rev-parse --git-common-dir)/packed-refs.lock")
@@ -204,7 +209,7 @@ func TestDiscardFailsAloudAndKeepsTheChange(t *testing.T) {
 
 func TestADiscardThatLosesAnyCallMayBeRetried(t *testing.T) {
 	inRepository(t, "", func(b bench) {
-		record := b.apart(model.Write("new", "x"))
+		record := b.inWorktree(model.Write("new", "x"))
 		time.Sleep(time.Minute)
 		var last error
 		for lost := int32(1); ; lost++ {
@@ -224,7 +229,7 @@ func TestADiscardThatLosesAnyCallMayBeRetried(t *testing.T) {
 
 func TestAWorktreeThatNobodyWasToldOfIsRemoved(t *testing.T) {
 	inRepository(t, "", func(b bench) {
-		used := b.apart(model.Say("changed nothing"))
+		used := b.inWorktree(model.Say("changed nothing"))
 		stranded, err := b.Landing.AddWorktree(b.T.Context(), b.Cwd, "")
 		b.Must(err)
 		edited, err := b.Landing.AddWorktree(b.T.Context(), b.Cwd, "")
@@ -263,7 +268,7 @@ func TestAttemptsThatCannotAllStartRunNothingAndLeaveNothing(t *testing.T) {
 
 func TestRunsAreKeptWhileTheirWorktreeIs(t *testing.T) {
 	inRepository(t, `{"keepRunsDays": 1}`, func(b bench) {
-		record, inPlace := b.apart(model.Write("new", "x")), b.Complete(b.Task(model.Write("old", "x")))
+		record, inPlace := b.inWorktree(model.Write("new", "x")), b.Complete(b.Task(model.Write("old", "x")))
 		time.Sleep(26 * time.Hour)
 		synctest.Wait()
 		_, err := b.Landing.Undo(b.T.Context(), b.about(inPlace))
@@ -348,7 +353,7 @@ func TestOutsideGitOnlyTheFileToolsWorkIsUndone(t *testing.T) {
 
 func TestWorkFromThePageIsSaidToBeMissing(t *testing.T) {
 	inRepository(t, "", func(b bench) {
-		record := b.apart(model.Write("new", "x"))
+		record := b.inWorktree(model.Write("new", "x"))
 		enginetest.Equal(b.Bench, len(b.apply(record).Warnings), 0)
 		time.Sleep(time.Minute)
 		b.Harness.TypeOnPage(b.T, record.SessionID, model.Script(model.Write("typed", "x")))
@@ -360,7 +365,7 @@ func TestWorkFromThePageIsSaidToBeMissing(t *testing.T) {
 
 func TestACheckoutThatWasMovedIsNotWrittenTo(t *testing.T) {
 	inRepository(t, "", func(b bench) {
-		record, elsewhere := b.apart(model.Write("new", "x")), filepath.Join(b.TempDir(), "moved")
+		record, elsewhere := b.inWorktree(model.Write("new", "x")), filepath.Join(b.TempDir(), "moved")
 		b.Must(os.Rename(b.Cwd, elsewhere))
 		b.Must(os.Symlink(elsewhere, b.Cwd))
 		_, err := b.Landing.Apply(b.T.Context(), b.about(record))
@@ -371,7 +376,7 @@ func TestACheckoutThatWasMovedIsNotWrittenTo(t *testing.T) {
 // Version 0.1.0 kept no manifest, and stored a run's change as two git trees.
 func TestAWorktreeOfTheFirstReleaseIsStillAppliedAndPruned(t *testing.T) {
 	inRepository(t, "", func(b bench) {
-		record := b.apart(model.Bash("echo 10 >>a; rm sub/c"))
+		record := b.inWorktree(model.Bash("echo 10 >>a; rm sub/c"))
 		top := record.Worktree.Path
 		trees := strings.Fields(b.shell(top, "rm $PWD.files; git write-tree; git add -A; git write-tree; git reset -q"))
 		snapshot := func(tree string) *gittype.Snapshot {

@@ -85,7 +85,7 @@ func TestAPassThatHadAnIgnoredFileOfTheRunsIsNotVerifiedWithoutIt(t *testing.T) 
 
 func TestAChangeThatMayLackFilesIsNotApplied(t *testing.T) {
 	inRepository(t, "", func(b bench) {
-		record := b.apart(model.Bash("echo x >new"))
+		record := b.inWorktree(model.Bash("echo x >new"))
 		record.Outcome.Digest.FilesNote = "The last look at the files failed."
 		b.Must(b.Store.Write(b.T.Context(), func(t *store.Tx) error { return t.PutRun(record) }))
 		_, err := b.Landing.Apply(b.T.Context(), b.about(record))

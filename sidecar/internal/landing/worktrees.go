@@ -187,5 +187,6 @@ func notAsIn(top string, paths []string, versions map[string]gittype.Version) []
 
 // isNamed reports whether name is the worktree's session, path, branch or last part of its path.
 func (w *Worktree) isNamed(name string) bool {
-	return name != "" && slices.Contains([]string{w.SessionID, w.Path, w.Branch, filepath.Base(w.Path)}, strings.TrimRight(name, `/\`))
+	name = strings.TrimRight(name, `/\`)
+	return name != "" && slices.Contains([]string{w.SessionID, w.Path, w.Branch, filepath.Base(w.Path)}, name)
 }
