@@ -15,6 +15,12 @@ import (
 // Discard removes the worktree at path, whatever it holds, and its branch. With keepCommits, a
 // branch that has commits of its own stays, and is returned.
 func (w *Worktrees) Discard(ctx context.Context, path string, keepCommits bool) (keptBranch string, err error) {
+	return w.DiscardUnless(ctx, path, keepCommits, func() error { return nil })
+}
+
+// DiscardUnless is [Worktrees.Discard], unless object fails. That is called once [Worktrees.Removed]
+// is true, so whoever is about to work there can either see that, or be seen by object.
+func (w *Worktrees) DiscardUnless(ctx context.Context, path string, keepCommits bool, object func() error) (keptBranch string, err error) {
 	record, err := w.recordAt(path)
 	if err != nil {
 		return "", err
@@ -32,7 +38,10 @@ func (w *Worktrees) Discard(ctx context.Context, path string, keepCommits bool) 
 	if err := os.MkdirAll(path+partialSuffix, 0o700); err != nil {
 		return "", err
 	}
-	if err := w.destroy(context.WithoutCancel(ctx), record, keptBranch != ""); err != nil {
+	if err = object(); err == nil {
+		err = w.destroy(context.WithoutCancel(ctx), record, keptBranch != "")
+	}
+	if err != nil {
 		// It stays listed, so that the user sees it and can try again.
 		return "", errors.Join(err, os.RemoveAll(path+partialSuffix))
 	}

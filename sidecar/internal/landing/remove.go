@@ -81,7 +81,7 @@ func (l *Lander) discardable(ctx context.Context, caller access.Caller, sessionI
 	return worktree, l.checkIdle(ctx, sessionID)
 }
 
-// remove removes an idle worktree, unless check objects while nothing can start there.
+// remove removes an idle worktree, unless check objects while its sessions can start nothing.
 func (l *Lander) remove(ctx context.Context, worktree *Worktree, keepCommits bool, check func() error) (keptBranch string, err error) {
 	release, err := l.holdWorktree(ctx, worktree)
 	if err != nil {
@@ -94,7 +94,24 @@ func (l *Lander) remove(ctx context.Context, worktree *Worktree, keepCommits boo
 	if err := check(); err != nil {
 		return "", sparedError{err}
 	}
-	return l.Git.Discard(ctx, worktree.Path, keepCommits)
+	return l.discardIfUnused(ctx, worktree, keepCommits)
+}
+
+// discardIfUnused looks for runs at the last moment, since no lock keeps a new session out of a worktree.
+func (l *Lander) discardIfUnused(ctx context.Context, worktree *Worktree, keepCommits bool) (keptBranch string, err error) {
+	return l.Git.DiscardUnless(ctx, worktree.Path, keepCommits, func() error {
+		records, err := l.Store.Unsettled(ctx)
+		for i := range records {
+			if _, inside := relativeTo(worktree.Path, records[i].Cwd); inside && records[i].Outcome == nil {
+				return sparedError{runIsStarting(worktree)}
+			}
+		}
+		return err
+	})
+}
+
+func runIsStarting(worktree *Worktree) error {
+	return fault.New(fault.WrongState, "a run is starting, and may be about to work in %s; try again in a moment", worktree.Path)
 }
 
 // sparedError is why a removal was not tried.

@@ -46,6 +46,8 @@ func (l *Lander) removeIfStranded(ctx context.Context, worktree *Worktree) error
 	if l.inspect(ctx, worktree); worktree.unsaved != "" {
 		return nil
 	}
-	_, err = l.Git.Discard(ctx, worktree.Path, true)
+	if _, err = l.discardIfUnused(ctx, worktree, true); fault.Is(err, fault.WrongState) {
+		return nil
+	}
 	return err
 }

@@ -113,7 +113,7 @@ func (l *Lander) holdWorktree(ctx context.Context, worktree *Worktree) (release 
 	for i := range records {
 		// A run that is still without a session may have made the worktree, and not have recorded it yet.
 		if _, inside := relativeTo(worktree.Path, records[i].Cwd); records[i].SessionID == "" && (inside || worktree.SessionID == "") {
-			return nil, fault.New(fault.WrongState, "a run is starting, and may be about to work in %s; try again in a moment", worktree.Path)
+			return nil, runIsStarting(worktree)
 		}
 	}
 	return l.hold(ctx, ids...)
