@@ -15,8 +15,8 @@ import (
 
 // Fingerprint sums up the names, modes and contents of the files, but for ignored ones, in the
 // repository that holds cwd. It does not depend on what is staged or committed, so a worktree and a
-// checkout with the same files have the same one. It leaves out the files whose full paths are in
-// except. Outside a repository it is "".
+// checkout with the same files have the same one, unless only one index vouches for a filtered
+// file. It leaves out the files whose full paths are in except. Outside a repository it is "".
 func (w *Worktrees) Fingerprint(ctx context.Context, cwd string, except map[string]bool) (string, error) {
 	repo, _, err := findRepository(cwd)
 	if errors.Is(err, ErrNotRepository) {

@@ -11,7 +11,11 @@ import (
 	"dsh-mcp/sidecar/internal/fault"
 )
 
-const sparseFile = "info/sparse-checkout"
+// Entries of a checkout's own git directory.
+const (
+	sparseFile  = "info/sparse-checkout"
+	gitCryptDir = "git-crypt"
+)
 
 // source is a checkout that a worktree, or a repository nested in one, is filled from.
 type source struct {
@@ -107,6 +111,11 @@ func (s *source) register(ctx context.Context, record worktreeRecord, index []by
 	return within(record.CommonDir, func(common *os.Root) error {
 		if err := writeAll(common, record.registration(), files); err != nil {
 			return err
+		}
+		// git-crypt looks for its keys in a worktree's own git directory. Without them, `git status` and
+		// `git diff` fail there, but our own work does not, so a system without links can go on.
+		if keys, err := realPath(filepath.Join(s.repo.ownDir, gitCryptDir)); err == nil {
+			_ = common.Symlink(keys, filepath.Join(record.registration(), gitCryptDir))
 		}
 		// Git knows of the worktree from this file on.
 		return writeNew(common, filepath.Join(record.registration(), "gitdir"), filepath.ToSlash(record.Path)+"/.git\n")

@@ -112,6 +112,20 @@ func TestGitNeedNotReadTheCopiedFiles(t *testing.T) {
 	same(t, "files that git cannot tell by their times", shell(t, w.Path, "git diff-files --name-only"), "b\n")
 }
 
+func TestGitCryptFindsItsKeysInAWorktree(t *testing.T) {
+	dir := workspace(t, smallRepo+"mkdir .git/git-crypt; echo key >.git/git-crypt/keys")
+	const readKeys = `cat "$(git rev-parse --git-dir)/git-crypt/keys"`
+	worktrees := NewWorktrees(t.TempDir())
+	made, err := worktrees.Make(t.Context(), dir, "", 2)
+	check(t, err)
+	for _, w := range made {
+		same(t, "the worktree's keys", shell(t, w.Path, readKeys), "key\n")
+		_, err = worktrees.Discard(t.Context(), w.Path, false) // the second must not need the first
+		check(t, err)
+	}
+	same(t, "the user's keys", shell(t, dir, readKeys), "key\n")
+}
+
 func TestIgnoredFilesAreCopiedOnlyIfNamed(t *testing.T) {
 	dir := workspace(t, smallRepo+`printf '.env\nsecret\nnode_modules\nbuild\n' >>.gitignore
 printf '\357\273\277.env\r\n# packages\r\nnode_modules/\r\n!x.log\r\nplain\r\n' >.worktreeinclude`+commit+`
