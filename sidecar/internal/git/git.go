@@ -20,8 +20,9 @@ import (
 // MaxDiffBytes is the size past which a diff, or any other output of git, is refused.
 const MaxDiffBytes = 32 << 20
 
+// errTooLarge reaches a user only for a list of files, since a patch makes itself smaller.
 var errTooLarge = fault.New(fault.LimitExceeded,
-	"the changes take more than %d MiB; read them in the workspace, with git diff", MaxDiffBytes>>20)
+	"git's list of the files takes more than %d MiB; have git ignore what is generated, or work in a smaller repository", MaxDiffBytes>>20)
 
 // copiedKeys are the settings that say how files are stored. None of them names a program.
 const copiedKeys = `^(core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|longpaths|` +
