@@ -221,10 +221,10 @@ const fromFileTools = "This is from the file tools' events, not git, because %s.
 // hideOthers tells a confined caller that others were at work, which is its business, but not their ids.
 func (r *Recorder) hideOthers(ctx context.Context, caller access.Caller, sessionIDs []string) []string {
 	sessionIDs = distinct(sessionIDs)
+	if !r.Auth.Confined(caller) {
+		return sessionIDs
+	}
 	for i, other := range sessionIDs {
-		if !r.Auth.Confined(caller) {
-			break
-		}
 		if _, err := r.Auth.Authorize(ctx, caller, other); err != nil {
 			sessionIDs[i] = "(another caller's session)"
 		}

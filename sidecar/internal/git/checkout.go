@@ -285,8 +285,7 @@ func prefixed(prefix string, paths []string) []string {
 	return whole
 }
 
-// filtered returns those of a checkout's paths that git stores in another form than they have on
-// disk, by the attributes of now or of when the watch began.
+// filtered returns those of a checkout's paths that are filtered now, or were when the watch began.
 func (w *Watch) filtered(ctx context.Context, c *checkout, paths []string) (map[string]bool, error) {
 	local := make([]string, len(paths))
 	for i, name := range paths {
@@ -299,18 +298,4 @@ func (w *Watch) filtered(ctx context.Context, c *checkout, paths []string) (map[
 	}
 	then, err := g.filtered(ctx, local, "--cached")
 	return setOf(prefixed(c.Prefix, append(now, then...))), err
-}
-
-func (g gitDir) filtered(ctx context.Context, paths []string, options ...string) (found []string, err error) {
-	if len(paths) == 0 {
-		return nil, nil
-	}
-	out, err := g.run(ctx, strings.Join(paths, "\x00")+"\x00",
-		slices.Concat([]string{"check-attr", "-z", "--stdin"}, options, []string{"filter", "working-tree-encoding"})...)
-	for answer := range slices.Chunk(strings.Split(out, "\x00"), 3) {
-		if len(answer) == 3 && answer[2] != "unspecified" && answer[2] != "unset" {
-			found = append(found, answer[0])
-		}
-	}
-	return found, err
 }

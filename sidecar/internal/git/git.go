@@ -43,20 +43,29 @@ func readSettings(ctx context.Context, repo repository) (settings, error) {
 	if err := checkOwner(ctx, repo); err != nil {
 		return settings{}, err
 	}
-	out, err := runGit(ctx, repo.root, environment("GIT_CONFIG_"),
-		"--git-dir="+repo.ownDir, "config", "-z", "--get-regexp", copiedKeys)
-	if err != nil && !answeredNo(err) {
-		return settings{}, err
-	}
+	entries, err := readConfig(ctx, repo, "--get-regexp", copiedKeys)
 	var found settings
-	for _, entry := range records(out) {
-		if format, ok := strings.CutPrefix(entry, "extensions.objectformat\n"); ok {
+	for _, entry := range entries {
+		if format, ok := strings.CutPrefix(entry, "extensions.objectformat="); ok {
 			found.sha256 = format == "sha256"
 		} else {
-			found.core = append(found.core, strings.Replace(entry, "\n", "=", 1))
+			found.core = append(found.core, entry)
 		}
 	}
-	return found, nil
+	return found, err
+}
+
+// readConfig queries a repository's real configuration, and returns "key=value" entries.
+func readConfig(ctx context.Context, repo repository, query ...string) ([]string, error) {
+	out, err := runGit(ctx, repo.root, environment("GIT_CONFIG_"), append([]string{"--git-dir=" + repo.ownDir, "config", "-z"}, query...)...)
+	if answeredNo(err) {
+		return nil, nil
+	}
+	entries := records(out)
+	for i, entry := range entries {
+		entries[i] = strings.Replace(entry, "\n", "=", 1)
+	}
+	return entries, err
 }
 
 // gitDir is a private git directory. See the package comment.
@@ -189,6 +198,32 @@ func (g gitDir) setEntries(ctx context.Context, entries []string) error {
 func (g gitDir) writeTree(ctx context.Context) (string, error) {
 	out, err := g.run(ctx, "", "write-tree", "--missing-ok")
 	return strings.TrimSpace(out), err
+}
+
+func (g gitDir) emptyTree(ctx context.Context) (string, error) {
+	out, err := g.run(ctx, "", "hash-object", "-t", "tree", "--stdin")
+	return strings.TrimSpace(out), err
+}
+
+// withAttribute returns those of paths that have a value for an attribute which the query, for
+// `git check-attr`, names.
+func (g gitDir) withAttribute(ctx context.Context, paths []string, query ...string) (found []string, err error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	out, err := g.run(ctx, strings.Join(paths, "\x00")+"\x00", append([]string{"check-attr", "-z", "--stdin"}, query...)...)
+	// An answer is a path, an attribute and its value, which may be empty.
+	for answer := range slices.Chunk(strings.Split(out, "\x00"), 3) {
+		if len(answer) == 3 && !slices.Contains([]string{"unspecified", "unset", "set"}, answer[2]) {
+			found = append(found, answer[0])
+		}
+	}
+	return found, err
+}
+
+// filtered returns those of paths that git stores in another form than they have on disk.
+func (g gitDir) filtered(ctx context.Context, paths []string, options ...string) ([]string, error) {
+	return g.withAttribute(ctx, paths, append(options, "filter", "working-tree-encoding")...)
 }
 
 // ignored returns those of paths that the ignore rules cover and the index does not hold.

@@ -47,9 +47,6 @@ func withSource(ctx context.Context, cwd string, read func(*source) (Pending, er
 	} else if err != nil {
 		return Pending{}, err
 	}
-	if err := errors.Join(CheckVersion(ctx), checkOwner(ctx, repo)); err != nil {
-		return Pending{}, err
-	}
 	scratch, err := os.MkdirTemp("", "dsh-mcp-")
 	if err != nil {
 		return Pending{}, err
@@ -111,11 +108,10 @@ func (s *source) forkPoint(ctx context.Context, others ...string) (string, error
 func (s *source) pending(ctx context.Context, commit string) (Pending, error) {
 	tree := commit
 	if commit == "" {
-		nothing, err := s.git.run(ctx, "", "hash-object", "-t", "tree", "--stdin")
-		if err != nil {
+		var err error
+		if tree, err = s.git.emptyTree(ctx); err != nil {
 			return Pending{}, err
 		}
-		tree = strings.TrimSpace(nothing)
 	}
 	// Git reads a file that is as new as the index, and ours was rewritten later than the user's.
 	if err := os.Chtimes(s.git.index, time.Time{}, s.index.written); err != nil {
@@ -126,6 +122,9 @@ func (s *source) pending(ctx context.Context, commit string) (Pending, error) {
 		return Pending{}, err
 	}
 	untracked, err := s.git.list(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	if err != nil {
+		return Pending{}, err
+	}
 	work := Pending{Root: s.repo.root, Base: commit}
 	for pair := range slices.Chunk(changed, 2) {
 		status := "modified"
@@ -140,9 +139,6 @@ func (s *source) pending(ctx context.Context, commit string) (Pending, error) {
 	for _, path := range untracked {
 		work.Files = append(work.Files, PendingFile{Path: path, Status: "untracked"})
 	}
-	if err != nil {
-		return Pending{}, err
-	}
 	inner, err := s.pendingInSubmodules(ctx)
 	work.Files = append(work.Files, inner...)
 	return work, err
@@ -151,12 +147,11 @@ func (s *source) pending(ctx context.Context, commit string) (Pending, error) {
 // pendingInSubmodules returns their uncommitted work. Left to itself, git would look there under
 // each submodule's own configuration, which can name programs.
 func (s *source) pendingInSubmodules(ctx context.Context) (files []PendingFile, err error) {
-	entries, err := s.git.list(ctx, "ls-files", "-z", "--stage")
 	// A conflict has an entry for each side.
 	seen := map[string]bool{}
-	for _, entry := range entries {
-		_, name, _ := strings.Cut(entry, "\t")
-		if !strings.HasPrefix(entry, submoduleMode) || seen[name] {
+	for _, entry := range s.index.entries {
+		name := entry.path
+		if !entry.isSubmodule() || seen[name] {
 			continue
 		}
 		seen[name] = true
@@ -173,5 +168,5 @@ func (s *source) pendingInSubmodules(ctx context.Context) (files []PendingFile, 
 			files = append(files, PendingFile{Path: name + "/" + file.Path, Status: strings.TrimSuffix(file.Status, inSubmodule) + inSubmodule})
 		}
 	}
-	return files, err
+	return files, nil
 }

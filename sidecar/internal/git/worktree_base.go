@@ -46,13 +46,13 @@ func explainMissing(ctx context.Context, from *source, commit string, failure er
 	if err != nil || !strings.Contains(objects, "?") {
 		return failure
 	}
-	nothing, err := from.git.run(ctx, "", "hash-object", "-t", "tree", "--stdin")
+	nothing, err := from.git.emptyTree(ctx)
 	if err != nil {
 		return failure
 	}
 	// A diff fetches all that it needs in one request.
 	return fault.New(fault.Invalid, "base %.12s needs objects that %s lacks, and nothing is fetched; get them with `%s diff --shortstat %s %s`, or leave base out",
-		commit, from.repo.root, gitIn(from.repo.root), strings.TrimSpace(nothing), commit)
+		commit, from.repo.root, gitIn(from.repo.root), nothing, commit)
 }
 
 // gitIn starts a command for the user to run.
@@ -66,16 +66,13 @@ func (f *filling) unfilter(ctx context.Context, from *source, g gitDir, written 
 			files = append(files, entry.path)
 		}
 	}
-	attributes, err := g.run(ctx, strings.Join(append(files, ""), "\x00"), "check-attr", "-z", "--stdin", "filter")
+	filtered, err := g.withAttribute(ctx, files, "filter")
 	if err != nil {
 		return err
 	}
 	users, ours := from.index.byPath(), written.byPath()
-	for triple := range slices.Chunk(strings.Split(attributes, "\x00"), 3) {
-		if len(triple) < 3 || slices.Contains([]string{"unspecified", "unset", "set"}, triple[2]) {
-			continue
-		}
-		entry, target := ours[triple[0]], filepath.Join(g.workTree, triple[0])
+	for _, name := range filtered {
+		entry, target := ours[name], filepath.Join(g.workTree, name)
 		content, err := trueContent(from, users[entry.path], entry, target, commit)
 		if err != nil {
 			return err

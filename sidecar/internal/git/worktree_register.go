@@ -50,13 +50,9 @@ func openSource(ctx context.Context, scratch string, repo repository) (*source, 
 	if err != nil || info == nil {
 		return s, err
 	}
-	out, err := runGit(ctx, repo.root, environment("GIT_CONFIG_"),
-		"--git-dir="+repo.ownDir, "config", "-z", "--type=bool", "--get-regexp", `^core\.sparsecheckout(cone)?$`)
-	if err != nil && !answeredNo(err) {
-		return nil, err
-	}
-	s.patterns, s.sparse = string(patterns), records(strings.ReplaceAll(out, "\n", "="))
-	return s, nil
+	s.patterns = string(patterns)
+	s.sparse, err = readConfig(ctx, repo, "--type=bool", "--get-regexp", `^core\.sparsecheckout(cone)?$`)
+	return s, err
 }
 
 // head returns the commit that is checked out, or "" before the first one.

@@ -67,7 +67,7 @@ func commandOf(line string, call *Call, result *cordis.ToolResult) Command {
 
 // outputOf returns the last lines of a command's text, without what the Harness adds to every one.
 func outputOf(text string, code *int) string {
-	if rest, last := cutLastLine(text); strings.HasPrefix(last, "(") && strings.Contains(last, spillNotice) {
+	if rest, last := cutLastLine(text); isSpillNotice(last) {
 		text = rest
 	}
 	if rest, last := cutLastLine(text); code != nil && *code != 0 && last == fmt.Sprintf("[exit code: %d]", *code) {
@@ -104,7 +104,7 @@ func exitOf(call *Call, result *cordis.ToolResult) (code *int, note string) {
 		return new(0), ""
 	}
 	rest, last := cutLastLine(textcut.TailBytes(result.Text, endingBytes))
-	if strings.HasPrefix(last, "(") && strings.Contains(last, spillNotice) {
+	if isSpillNotice(last) {
 		rest, last = cutLastLine(rest)
 	}
 	if strings.HasPrefix(last, shellReset) && strings.Contains(last, " was reset;") {
@@ -135,6 +135,10 @@ func exitOf(call *Call, result *cordis.ToolResult) (code *int, note string) {
 	}
 	number, _ := strconv.Atoi(exit[1]) // The pattern admits only numbers.
 	return &number, ""
+}
+
+func isSpillNotice(line string) bool {
+	return strings.HasPrefix(line, "(") && strings.Contains(line, spillNotice)
 }
 
 func cutLastLine(text string) (rest, last string) {

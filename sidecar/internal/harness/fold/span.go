@@ -81,7 +81,7 @@ func (l *Log) pauseSpan(callID string) {
 }
 
 func (l *Log) resumeSpan(callID string, event *cordis.Event) {
-	if turn, call := l.OpenTurn(), l.calls[callID]; turn != nil && call != nil && soloTools[call.Name] && event.Approval.Outcome != "rejected" {
+	if turn, call := l.OpenTurn(), l.calls[callID]; turn != nil && call != nil && soloTools[call.Name] && event.Approval.Outcome != Rejected {
 		turn.beginSpan(call, Span{From: event.Time, Approved: true})
 	}
 }
