@@ -111,13 +111,6 @@ func (r refs) resolve(value string) string {
 	return objectID.FindString(value)
 }
 
-func ignoreMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
-}
-
 // unpackRef takes a branch out of packed-refs, under git's own lock.
 func unpackRef(common *os.Root, name string) error {
 	const packedRefs, lockFile = "packed-refs", "packed-refs.lock"

@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-
-	"dsh-mcp/sidecar/internal/base/file"
 )
 
 // ErrNotRepository means that no git repository covers the directory.
@@ -52,26 +50,6 @@ func repositoryAt(root string) (repository, bool) {
 }
 
 func (r repository) objects() string { return filepath.Join(r.commonDir, "objects") }
-
-func realPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return file.Resolve(path)
-}
-
-func resolve(base, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(base, path)
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
 
 // readFlags keep a named pipe, put where a file should be, from blocking the open.
 const readFlags = os.O_RDONLY | syscall.O_NONBLOCK
@@ -123,32 +101,4 @@ func copyMetadata(from, to string) error {
 		return err
 	}
 	return os.Chtimes(to, info.ModTime(), info.ModTime())
-}
-
-// inside returns path relative to dir, or "" if it lies elsewhere.
-func inside(dir, path string) string {
-	if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {
-		return relative
-	}
-	return ""
-}
-
-// isRealDir reports whether the local path dir is reached from root without a symbolic link.
-func isRealDir(root, dir string, known map[string]bool) bool {
-	if dir == "." {
-		return true
-	}
-	if _, ok := known[dir]; !ok {
-		info, err := os.Lstat(filepath.Join(root, dir))
-		known[dir] = err == nil && info.IsDir() && isRealDir(root, filepath.Dir(dir), known)
-	}
-	return known[dir]
-}
-
-func setOf(paths []string) map[string]bool {
-	set := make(map[string]bool, len(paths))
-	for _, path := range paths {
-		set[path] = true
-	}
-	return set
 }

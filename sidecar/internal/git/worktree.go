@@ -215,14 +215,3 @@ func (w *Worktrees) Removed(dir string) bool {
 	name := w.nameOf(dir)
 	return name != "" && (!exists(dir) || exists(filepath.Join(w.dir, name+partialSuffix)))
 }
-
-// realPaths resolves those of paths that exist.
-func realPaths(paths []string) []string {
-	var resolved []string
-	for _, path := range paths {
-		if path, err := realPath(path); err == nil {
-			resolved = append(resolved, path)
-		}
-	}
-	return resolved
-}

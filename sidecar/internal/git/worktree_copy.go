@@ -112,12 +112,6 @@ func copyDir(from, to, dir string, opened map[string]bool) (bool, error) {
 	return ok, err
 }
 
-// isDir reports whether path is a directory, and no link to one.
-func isDir(path string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && info.IsDir()
-}
-
 // copyEntry copies a file or a link, and passes over sockets and the like.
 func copyEntry(from, to string) (isDir bool, err error) {
 	info, err := os.Lstat(from)
@@ -153,27 +147,4 @@ func copyFile(from, to string, info fs.FileInfo) error {
 	}
 	_, err = io.Copy(out, io.LimitReader(in, info.Size()))
 	return errors.Join(err, out.Close(), os.Chtimes(to, time.Time{}, info.ModTime()))
-}
-
-// IsWorkingPath reports whether a path with slashes stays inside a checkout and has no part that
-// some file system would take for ".git".
-func IsWorkingPath(name string) bool {
-	if name == "." || path.Clean(name) != name || !filepath.IsLocal(name) {
-		return false
-	}
-	for part := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '/' || r == '\\' }) {
-		part, _, _ = strings.Cut(strings.Map(dropInvisible, part), ":") // NTFS names a stream so
-		if part = strings.TrimRight(part, ". "); strings.EqualFold(part, ".git") || strings.EqualFold(part, "git~1") {
-			return false
-		}
-	}
-	return true
-}
-
-// dropInvisible drops the characters that HFS+ ignores in names.
-func dropInvisible(r rune) rune {
-	if 0x200c <= r && r <= 0x200f || 0x202a <= r && r <= 0x202e || 0x206a <= r && r <= 0x206f || r == 0xfeff {
-		return -1
-	}
-	return r
 }
