@@ -3,7 +3,6 @@
 package evidence_test
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -104,15 +103,11 @@ func TestAKillLeavesNoHalfOfAWorktreeOrAnApply(t *testing.T) {
 	worktrees := filepath.Join(h.StateDir(), "worktrees")
 	shell(t, dir, "mv many copied")
 	killSidecarAt(t, h, filepath.Join(worktrees, "*", "copied"), send("dsh_run_prompt", task(rig.Object{"cwd": dir, "worktree": true})))
-	rig.Await(t, "the half-made worktree to go", func() bool {
+	// A whole one that no run was given goes too, and may do so while we look.
+	rig.Await(t, "only whole worktrees, and their branches, to be left", func() bool {
 		partial, _ := filepath.Glob(filepath.Join(worktrees, "*.partial"))
-		return len(partial) == 0
+		left, _ := filepath.Glob(filepath.Join(worktrees, "*", "copied"))
+		files, _ := filepath.Glob(filepath.Join(worktrees, "*", "copied", "*"))
+		return len(partial) == 0 && len(files) == 400*len(left) && strings.Count(shell(t, dir, "git branch"), "dsh/") == 1+len(left)
 	})
-	left, _ := filepath.Glob(filepath.Join(worktrees, "*", "copied"))
-	for _, copied := range left {
-		entries, err := os.ReadDir(copied)
-		rig.Must(t, err)
-		rig.Equal(t, len(entries), 400)
-	}
-	rig.Equal(t, strings.Count(shell(t, dir, "git branch"), "dsh/"), 1+len(left))
 }

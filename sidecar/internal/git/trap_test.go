@@ -75,9 +75,8 @@ touch -t 202001010000 b; git update-index --refresh
 rm -f .git/objects/$(git rev-parse HEAD:b | sed 's|..|&/|')`)
 	same(t, "files", track(t, dir, "echo x | tee -a a b").files, "a:modified b:modified!unknown")
 	home := t.TempDir()
-	if _, err := NewWorktrees(home).Make(t.Context(), dir, "HEAD", 1); err == nil {
-		t.Error("Make succeeded without a file's text")
-	}
+	_, err := NewWorktrees(home).Make(t.Context(), dir, "HEAD", 1)
+	refused(t, err, "nothing is fetched")
 	same(t, "left by the failed Make", shell(t, home, "ls")+shell(t, dir, "git branch --list 'dsh/*'"), "")
 	same(t, "traps that we fired", fired(t, traps), "")
 	shell(t, dir, "env -u GIT_NO_LAZY_FETCH git diff || true")
@@ -98,8 +97,8 @@ func TestTheRepositoryCannotPointUsElsewhere(t *testing.T) {
 
 	check(t, os.Remove(filepath.Join(dir, ".git/worktrees")))
 	check(t, os.Symlink(other, filepath.Join(dir, ".git/worktrees")))
-	if _, err := worktrees.Make(t.Context(), dir, "", 1); err == nil {
-		t.Error("Make followed a link out of the git directory")
+	if _, err := worktrees.Make(t.Context(), dir, "", 1); err == nil || !strings.Contains(err.Error(), "path escapes") {
+		t.Errorf("Make: %v, want it to refuse the link out of the git directory", err)
 	}
 	same(t, "the other directory", contents(t, other), before)
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/git/gittype"
@@ -169,7 +170,7 @@ func TestACancelledMakeLeavesNothing(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	go func() {
-		for ctx.Err() == nil {
+		for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
 			if records, _ := filepath.Glob(filepath.Join(home, "*"+manifestSuffix)); len(records) > 0 {
 				cancel()
 			}
