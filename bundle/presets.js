@@ -1,5 +1,5 @@
 // What an agent preset offers, read without making a session.
-import { presetServices } from './private.js'
+import { mountedScopePrivately, presetServices } from './private.js'
 import { unavailable } from './refusal.js'
 
 /** @typedef {import('./harness.js').Harness} Harness */
@@ -14,7 +14,9 @@ import { unavailable } from './refusal.js'
 async function inScopeOf(harness, preset, use) {
   const presets = harness.ctx.get('agentPresets')
   if (!presets) return use(undefined)
-  if (typeof presets.standingKeyFor === 'function') return use(await presets.standingKeyFor(preset))
+  if (typeof presets.standingKeyFor === 'function') {
+    return use((await mountedScopePrivately(presets, preset ?? presets.defaultId)) ?? (await presets.standingKeyFor(preset)))
+  }
   const scope = await harness.service('agentPresets', 'acquireScope').acquireScope(preset)
   try {
     return await use(scope.key)
@@ -49,7 +51,6 @@ export function toolsOf(harness, preset) {
  * @param {{preset: string}} query
  */
 export async function presetFacts(harness, { preset }) {
-  // Finding a preset reads and parses the files of them all, so the usual one is found only once.
   const isStandard = (preset || harness.ctx.get('agentPresets')?.defaultId) === 'standard'
   const standard = isStandard ? undefined : await toolsOf(harness, 'standard').catch(() => [])
   return inScopeOf(harness, isStandard ? 'standard' : preset || undefined, async (key) => {

@@ -1,5 +1,7 @@
 // PRIVATE HARNESS METHODS. Every use of one is in this file, behind a check that it exists.
 import { AsyncLocalStorage } from 'node:async_hooks'
+import { stat } from 'node:fs/promises'
+import { isAbsolute, join } from 'node:path'
 import { unavailable } from './refusal.js'
 
 /**
@@ -53,6 +55,24 @@ export function withoutListeningTo(ctx, event, call) {
   } finally {
     unhook()
   }
+}
+
+/**
+ * The scope of an agent preset that is mounted, if the Harness would not mount it anew: that is, if
+ * its file in the first root that has one is unchanged. The public way parses every preset's files.
+ * @param {any} presets the agentPresets service
+ * @param {string} id
+ * @returns {Promise<object | undefined>}
+ */
+export async function mountedScopePrivately(presets, id) {
+  const mounted = await presets.standing?.get?.(id)?.catch(() => undefined)
+  if (!mounted?.stamp) return undefined
+  for (const { path } of presets.roots ?? []) {
+    if (!isAbsolute(path)) break
+    const file = await stat(join(path, id, 'agent.cordis.yml')).catch(() => undefined)
+    if (file) return file.mtimeMs === mounted.stamp.mtimeMs && file.size === mounted.stamp.size ? mounted.key : undefined
+  }
+  return undefined
 }
 
 /**

@@ -5,6 +5,7 @@ package host
 import (
 	"context"
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -133,4 +134,10 @@ export const apply = (ctx) => void ctx.tools.register({ name: 'deploy', descript
 		rig.Expect(t, shim.call(t, "Sessions"), "#", sessions)
 		rig.Contains(t, web.refused(t, cordis.CodeUnavailable, "Unconfined", preset), "custom agent preset")
 	}
+	// A preset that is mounted is judged anew once its file has changed or gone.
+	edited := filepath.Join(h.Home, ".agent-presets", "confined")
+	rig.WriteFile(t, filepath.Join(edited, "agent.cordis.yml"), "- {id: tool, name: ../plugin/tool.mjs}\n")
+	rig.Expect(t, shim.call(t, "Unconfined", "confined"), "@this", []string{"deploy"})
+	rig.Must(t, os.RemoveAll(edited))
+	shim.refused(t, cordis.CodeAgentPresetNotFound, "Unconfined", "confined")
 }
