@@ -30,7 +30,7 @@ test-clients: setup
 	go test -race -vet=off -count=1 -parallel 6 -timeout 20m $(TESTFLAGS) ./e2e/clients -clients
 
 soak: setup
-	go test -race -count=1 -timeout 3h -v ./e2e/faults -run TestSeededFaults -faults $(or $(FAULTS),500) -seed $(or $(SEED),1)
+	go test -race -count=1 -timeout 3h -v ./e2e/faults -run TestSeededFaults -faults $(or $(FAULTS),1000) -seed $(or $(SEED),1)
 
 simulate:
 	go test -count=1 -timeout 1h -v ./sidecar/internal/simulation -run TestSimulation -faults $(or $(FAULTS),10000) -seed $(or $(SEED),1)

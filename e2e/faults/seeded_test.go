@@ -4,6 +4,7 @@ package faults_test
 
 import (
 	"flag"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"syscall"
@@ -18,8 +19,12 @@ import (
 
 var (
 	faultCount = flag.Int("faults", 25, "how many faults TestSeededFaults injects")
-	faultSeed  = flag.Uint64("seed", 1, "the seed of its faults and stories")
+	firstSeed  = flag.Uint64("seed", 1, "the seed of its first episode")
 )
+
+// episodeFaults is the most that one Harness gets. Its every boot and list is slower as its sessions
+// add up, and a failure should be quick to replay.
+const episodeFaults = 250
 
 type fault struct {
 	name string
@@ -114,10 +119,26 @@ func (i *injector) awaitWork() bool {
 	return !broken && i.Running()
 }
 
-// TestSeededFaults is the soak. The seed fixes the faults and the stories, not how they interleave.
+// TestSeededFaults is the soak. Each episode has the next seed, which fixes its faults and stories,
+// but not how they interleave.
 func TestSeededFaults(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, *faultSeed)
+	for seed, left := *firstSeed, *faultCount; left > 0; seed, left = seed+1, left-episodeFaults {
+		count := min(left, episodeFaults)
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			t.Cleanup(func() {
+				if t.Failed() {
+					t.Logf("to replay it: make soak SEED=%d FAULTS=%d", seed, count)
+				}
+			})
+			episode(t, seed, count)
+		})
+	}
+}
+
+func episode(t *testing.T, seed uint64, count int) {
+	w := newWorld(t, seed)
 	w.addDirect("mcp-a", soak.Main)
 	w.addDirect("mcp-b", soak.Main)
 	w.addDirect("relay-a", soak.Relay)
@@ -125,15 +146,15 @@ func TestSeededFaults(t *testing.T) {
 	w.addBridged(t, "bridge", soak.Main, "stdio")
 	w.addBridged(t, "proxy", soak.Relay, "stdio", "--relay")
 	w.Begin()
-	injecting, injected := &injector{world: w, t: t, random: rand.New(rand.NewPCG(*faultSeed, 0))}, soak.Tally{}
-	for number, next := range soak.Deal(injecting.random, faults, func(f fault) int { return f.share }, *faultCount) {
+	injecting, injected := &injector{world: w, t: t, random: rand.New(rand.NewPCG(seed, 0))}, soak.Tally{}
+	for number, next := range soak.Deal(injecting.random, faults, func(f fault) int { return f.share }, count) {
 		if !injecting.awaitWork() {
 			break
 		}
 		next.inject(injecting)
 		injected[next.name]++
 		if number%25 == 24 {
-			t.Logf("seed %d: %d faults", *faultSeed, number+1)
+			t.Logf("seed %d: %d faults", seed, number+1)
 		}
 	}
 	if checkRunning(w.Harness).Report(t); !t.Failed() {
