@@ -100,7 +100,8 @@ export class Activation {
     const channel = await sidecar.connected
     if (channel && !signal.aborted) {
       /** @type {import('./routes.js').Handler} */
-      const handler = (route, req, res) => forward(channel, { route, trusted: isTrusted(this.#ctx, req) }, req, res)
+      const handler = (route, req, res) =>
+        forward(channel, { route, trusted: isTrusted(this.#ctx, req), afterBatch: control?.sendNotices() }, req, res)
       control = new Control(channel, this.#facts, this.#harness, {
         route: ({ path }) => {
           servingSince = Math.min(servingSince, performance.now())

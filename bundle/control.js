@@ -20,6 +20,7 @@ export class Control {
   /** @type {string[]} notices of this macrotask, encoded */
   #batch = []
   #batchChars = 0
+  #batchesSent = 0
   #dropping = false
   /** The largest batch that may still wait. One long answer is no sign of a slow sidecar. */
   #largestBytes = 0
@@ -56,10 +57,16 @@ export class Control {
     this.#stream.on('drain', guarded(() => {
       if (!this.#dropping) return
       this.#dropping = false
-      this.#write(JSON.stringify({ notices: harness.feed.opening() }))
+      this.#writeBatch(JSON.stringify(harness.feed.opening()))
     }))
     this.ended = new Promise((resolve) => this.#stream.once('close', resolve))
     this.#write(JSON.stringify(facts))
+  }
+
+  /** Sends the notices that wait, and returns how many batches the sidecar must have to be up to date. */
+  sendNotices() {
+    this.#flush()
+    return this.#batchesSent
   }
 
   /** Asks the sidecar to drain and exit. */
@@ -124,12 +131,18 @@ export class Control {
   #flush = guarded(() => {
     if (this.#batch.length === 0) return
     const waiting = this.#stream.writableLength
-    this.#write(`{"notices":[${this.#batch.join(',')}]}`)
+    this.#writeBatch(`[${this.#batch.join(',')}]`)
     this.#largestBytes = Math.max(Math.min(this.#largestBytes, waiting), this.#stream.writableLength - waiting)
     this.#batch = []
     this.#batchChars = 0
     this.#dropping ||= this.#stream.writableLength - this.#largestBytes > BACKLOG_BYTES
   })
+
+  /** @param {string} notices a JSON array */
+  #writeBatch(notices) {
+    this.#batchesSent++
+    this.#write(`{"notices":${notices}}`)
+  }
 
   /** @param {string} json */
   #write(json) {

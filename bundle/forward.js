@@ -5,6 +5,7 @@ import { guarded } from './report.js'
 
 /** @typedef {import('node:http').IncomingMessage} Request */
 /** @typedef {import('node:http').ServerResponse} Response */
+/** @typedef {{route: string, trusted: boolean, afterBatch?: number}} Admission */
 
 /** A body up to this size that Node has already received goes with the head, saving a round trip. */
 const INLINE_BYTES = 16 * 1024
@@ -17,7 +18,7 @@ const LOST = 'The sidecar stopped during the call. A turn that had started goes 
 
 /**
  * @param {import('./channel.js').Channel} channel
- * @param {{route: string, trusted: boolean}} admission
+ * @param {Admission} admission
  * @param {Request} req
  * @param {Response} res
  */
@@ -60,7 +61,7 @@ class Exchange {
     }))
   }
 
-  /** @param {{route: string, trusted: boolean}} admission */
+  /** @param {Admission} admission */
   sendHead(admission) {
     const req = this.#req
     const { remoteAddress = '', remotePort = 0 } = req.socket

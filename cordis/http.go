@@ -35,8 +35,10 @@ type requestHead struct {
 	Headers    []string `json:"headers"`
 	RemoteAddr string   `json:"remoteAddr"`
 	Trusted    bool     `json:"trusted"`
-	Body       []byte   `json:"body"`
-	End        bool     `json:"end"`
+	// AfterBatch is how many batches of notices the shim had sent when the request came.
+	AfterBatch int64  `json:"afterBatch"`
+	Body       []byte `json:"body"`
+	End        bool   `json:"end"`
 }
 
 // responsePart asks for the request's body, or carries some of the response.
@@ -76,6 +78,10 @@ func (s *sidecar) serveRequest(stream grpc.ServerStream, head *requestHead) (err
 		}
 	}()
 
+	// A caller who has just acted on the Harness's page must find that in our answer.
+	if socket := s.socket.Load(); socket != nil {
+		socket.awaitBatch(ctx, head.AfterBatch)
+	}
 	handler, routed := s.routes.Load(head.Route)
 	if r, err := head.request(ctx, &requestBody{w: w, rest: head.Body, ended: head.End}); err != nil {
 		http.Error(w, "The request's target is not a valid URL.", http.StatusBadRequest)

@@ -95,6 +95,7 @@ type sidecar struct {
 	stderr   *os.File
 	logger   hclog.Logger
 	routes   routeTable
+	socket   atomic.Pointer[socket]
 
 	ctx      context.Context
 	dispose  context.CancelFunc
@@ -165,6 +166,7 @@ func (s *sidecar) control(stream grpc.ServerStream) error {
 	os.Stdout, os.Stderr = s.stderr, s.stderr
 
 	socket := newSocket(stream, s.dispose)
+	s.socket.Store(socket)
 	activation := &Activation{Host: &socketHost{socket}, Logger: s.logger, socket: socket, routes: &s.routes}
 	if err := stream.RecvMsg(activation); err != nil {
 		s.dispose()

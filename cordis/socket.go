@@ -49,7 +49,15 @@ type socket struct {
 	// offers maps the number of each offered tool to its ToolHandler.
 	offers sync.Map
 	// watchers belongs to the receiving goroutine.
-	watchers []watcher
+	watchers  []watcher
+	lastBatch atomic.Pointer[batch]
+}
+
+// batch stands for a batch of notices that has been delivered. They count from 1.
+type batch struct {
+	number int64
+	// followed closes once the next has been delivered.
+	followed chan struct{}
 }
 
 type watcher struct {
@@ -58,7 +66,9 @@ type watcher struct {
 }
 
 func newSocket(stream grpc.ServerStream, dispose func()) *socket {
-	return &socket{stream: stream, dispose: dispose, outbox: make(chan outgoing, 64), closed: make(chan struct{})}
+	s := &socket{stream: stream, dispose: dispose, outbox: make(chan outgoing, 64), closed: make(chan struct{})}
+	s.lastBatch.Store(&batch{followed: make(chan struct{})})
+	return s
 }
 
 // send writes calls until the stream ends or hangUp is closed.
@@ -111,6 +121,22 @@ func (s *socket) broadcast(notices []Notice) {
 		}
 	}
 	s.watchers = active
+	last := s.lastBatch.Load()
+	s.lastBatch.Store(&batch{last.number + 1, make(chan struct{})})
+	close(last.followed)
+}
+
+// awaitBatch returns once the watchers have had that many batches of notices, or never will.
+func (s *socket) awaitBatch(ctx context.Context, number int64) {
+	for last := s.lastBatch.Load(); last.number < number; last = s.lastBatch.Load() {
+		select {
+		case <-last.followed:
+		case <-s.closed:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // exchange makes one call. inOrder, if set, sees the reply on the receiving goroutine.

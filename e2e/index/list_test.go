@@ -17,17 +17,16 @@ func TestTheListFollowsThePage(t *testing.T) {
 		rig.Await(t, what, func() bool { return f.list().Get(path).String() == want })
 	}
 	older, newer := page.NewSession(t, f.Cwd), page.NewSession(t, f.Cwd)
-	await("the newer session", "sessions.0.sessionId", newer)
-	rig.Expect(t, f.list(), rowOf(older)+".blank", true, rowOf(older)+".live", true)
+	rig.Expect(t, f.list(), "sessions.0.sessionId", newer, rowOf(older)+".blank", true, rowOf(older)+".live", true)
 
 	page.Prompt(t, older, model.Script(gate.Hold()))
 	gate.Await(t)
-	await("the turn to show", "sessions.0.[sessionId,running,blank]", `["`+older+`",true,false]`)
+	rig.Expect(t, f.list(), "sessions.0.sessionId", older, "sessions.0.running", true, "sessions.0.blank", false)
 	gate.Release()
 	await("the turn to end", "sessions.0.running", "false")
 	await("the model's title", "sessions.0.title", model.Title)
 	page.Call(t, "session.rename", rig.Object{"sessionId": older, "title": "Renamed by hand"})
-	await("the new title", "sessions.0.title", "Renamed by hand")
+	rig.Expect(t, f.list(), "sessions.0.title", "Renamed by hand")
 
 	rig.Expect(t, f.list(), "sessions.#.sessionId", page.Call(t, "session.list", nil).Get("items.#.sessionId").Value())
 }

@@ -51,8 +51,6 @@ func TestListSessions(t *testing.T) {
 		return c.call("dsh_list_sessions", object{"query": strings.ToUpper(c.cwd)}, arguments)
 	}
 	ids := "sessions.#.sessionId"
-	// The page has its answer before the event reaches the sidecar.
-	rig.Await(t, "the page's session", func() bool { return list(nil).Get("sessions.0.sessionId").Str == unowned })
 
 	rig.Expect(t, list(nil), ids, []string{unowned, foreign, running, middle, oldest}, "count", 5, "total", 5, "nextCursor", nil,
 		"view", "index", "caller", "testlistsessions", "sessions.#.mine", []bool{false, true, true, true}, "sessions.0.cwd", nil)
