@@ -126,8 +126,8 @@ export const hostCalls = {
     }
   },
 
-  async selectModel(harness, { sessionId, choice }) {
-    await harness.line.selectModel(await harness.line.wake(sessionId), choice)
+  async selectModel(harness, { sessionId, choice }, signal) {
+    await write(harness, sessionId, signal, async (agent) => harness.line.selectModel(agent, choice))
   },
 
   async agentPresets(harness) {
