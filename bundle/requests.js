@@ -23,7 +23,7 @@ export class Requests {
   #open = new Map()
   #watched = false
   /** @type {NodeJS.Timeout | undefined} */
-  #patience
+  #unwatchedTimer
   #notify
 
   /** @param {(notice: object) => void} notify */
@@ -76,8 +76,8 @@ export class Requests {
   /** @param {boolean} watched */
   setWatched(watched) {
     this.#watched = watched
-    clearTimeout(this.#patience)
-    if (!watched) this.#patience = setTimeout(guarded(() => this.passUnattended()), UNWATCHED_MS).unref()
+    clearTimeout(this.#unwatchedTimer)
+    if (!watched) this.#unwatchedTimer = setTimeout(guarded(() => this.passUnattended()), UNWATCHED_MS).unref()
   }
 
   passUnattended() {

@@ -66,9 +66,9 @@ type Cancel struct {
 
 // Steer adds a prompt to the run. Its budget and schema, if any, then hold for the run.
 type Steer struct {
-	RequestID    string
-	Budget       Budget
-	OutputSchema json.RawMessage
+	RequestID    string          `json:"requestId"`
+	Budget       Budget          `json:"budget,omitzero"`
+	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
 }
 
 // Fail stops a run that the sidecar cannot carry on.

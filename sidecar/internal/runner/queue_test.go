@@ -7,10 +7,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
 	"dsh-mcp/cordis"
 	"dsh-mcp/internal/model"
 	"dsh-mcp/sidecar/internal/admission"
 	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/engine"
 	. "dsh-mcp/sidecar/internal/engine/enginetest"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/harness/fake"
@@ -204,5 +207,22 @@ func TestASteerCannotReplaceItsRunsSchema(t *testing.T) {
 		b.Refused(steer, fault.WrongState, "outputSchema", "queue")
 		steer.OutputSchema = append([]byte(" "), verdictSchema...)
 		Equal(b, string(b.Complete(steer).Outcome.Output), `{"safe":true}`)
+	})
+}
+
+func TestASteerFromAnotherProcessBringsItsBudget(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		b.Runners.Standalone = true
+		record := b.Start(b.Task(model.Bash("sleep 3600")))
+		other, err := engine.Open(b.T.Context(), engine.Options{
+			Host: b.Harness.Connect(), Config: &b.Config, Dir: b.Dir, Logger: hclog.NewNullLogger(), Standalone: true,
+		})
+		b.Must(err)
+		defer other.Close()
+		steer := b.Next(record, model.Say("Steered."))
+		steer.Steer, steer.Budget.MaxTurnMs = true, 10_000
+		_, err = other.Admission.Start(b.T.Context(), steer)
+		b.Must(err)
+		Equal(b, b.Ended(record, run.Cancelled).StoppedBy, run.LimitTime)
 	})
 }

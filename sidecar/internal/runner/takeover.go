@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -72,7 +73,7 @@ func (r *Runner) readMailbox(ctx context.Context) {
 			r.Submit(run.Cancel{})
 		case operation.State == store.Prepared && operation.ID != record.OperationID && record.Step(operation.RequestID) == nil &&
 			operation.Holder != record.Holder:
-			r.Submit(run.Steer{RequestID: operation.RequestID})
+			r.Submit(*cmp.Or(operation.Steer, &run.Steer{RequestID: operation.RequestID}))
 		}
 	}
 }

@@ -55,6 +55,8 @@ type Operation struct {
 	Error     string         `json:"error,omitempty"`
 	CreatedAt int64          `json:"createdAt"`
 	UpdatedAt int64          `json:"updatedAt"`
+	// Steer is a steer as the runner is to get it, should that be another process's.
+	Steer *run.Steer `json:"steer,omitempty"`
 }
 
 // Settled reports whether the operation's fate is known.
@@ -71,6 +73,11 @@ const (
 // Operation returns the operation with that id.
 func (s *Store) Operation(ctx context.Context, id string) (Operation, bool, error) {
 	return first(read[Operation](ctx, s, operationByID, id))
+}
+
+// Operation is [Store.Operation] inside a write.
+func (t *Tx) Operation(id string) (Operation, bool, error) {
+	return first(records[Operation](t.ctx, t.tx, operationByID, id))
 }
 
 // OperationByKey returns the operation that holds an idempotency key.

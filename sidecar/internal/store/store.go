@@ -94,12 +94,6 @@ func (s *Store) Check(ctx context.Context) error {
 	})
 }
 
-// FirstTime records that a one-off job, such as an import, is done, and reports whether it was
-// not done before.
-func (t *Tx) FirstTime(job string) (bool, error) {
-	return t.changed(`INSERT OR IGNORE INTO marks (name, value) VALUES (?, 'done')`, job)
-}
-
 // explain words the database's own errors; a fault passes through.
 func (s *Store) explain(err error) error {
 	if _, isFault := errors.AsType[*fault.Error](err); err == nil || isFault || errors.Is(err, context.Canceled) {

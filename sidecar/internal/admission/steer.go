@@ -83,11 +83,11 @@ func (a *Admitter) submitSteer(ctx context.Context, r *runner.Runner, operation 
 			return err
 		}
 	}
+	steer.RequestID, operation.Steer = operation.RequestID, &steer
 	if err := a.Store.Write(ctx, func(t *store.Tx) error { return t.AddOperation(operation) }); err != nil {
 		a.Group.WarnIf(a.Store.ErasePrompt(operation.RequestID), "erasing a prompt")
 		return err
 	}
-	steer.RequestID = operation.RequestID
 	r.Steer(steer, content)
 	return nil
 }
@@ -147,72 +147,4 @@ func (a *Admitter) checkJoinable(ctx context.Context, p *plan, joined *run.Recor
 		return fault.New(fault.WrongState, "a steer joins the running turn, whose %s it cannot change; leave that out, or use mode queue", differs)
 	}
 	return a.Runners.MayDrive(ctx, p.Caller, p.record.SessionID)
-}
-
-// settle waits until it is known whether an operation's prompt was taken, and updates the operation.
-// With logged it also waits for the prompt's message id.
-func (a *Admitter) settle(waitCtx context.Context, r *runner.Runner, operation *store.Operation, logged bool) error {
-	settled := func(record *run.Record) bool {
-		operation.Track(record)
-		return operation.State == store.Refused || operation.Settled() && (!logged || operation.MessageID != "")
-	}
-	record, err := r.Await(waitCtx, settled)
-	if settled(record); !operation.Settled() && err != nil {
-		return stillInDoubt(operation)
-	}
-	if operation.Void {
-		// The key must be free before the caller uses it again.
-		return a.makeVoid(waitCtx, operation.ID)
-	}
-	return nil
-}
-
-// Cancel asks for a run to stop, and no other. One that has ended stays as it is.
-func (a *Admitter) Cancel(ctx context.Context, caller access.Caller, runID string, key Key) error {
-	unlock, err := a.lockKey(ctx, key)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	r, _, err := a.Runners.Authorized(ctx, caller, runID)
-	if err != nil {
-		return err
-	}
-	if _, found, err := a.operationForKey(ctx, key, store.Cancel); found || err != nil || r.Record().Outcome != nil {
-		return err
-	}
-	r.Cancel(ctx, key.operation(store.Cancel, runID, ""), run.Cancel{})
-	// The request stands even if the runner is too busy to show it in time.
-	waitCtx, cancel := a.Group.WaitContext(ctx, time.Now().Add(time.Second))
-	defer cancel()
-	_, _ = r.Await(waitCtx, func(record *run.Record) bool { return record.CancelRequested })
-	return nil
-}
-
-// Operation returns an operation whose run the caller may see. With settle it first waits a while
-// for the Harness's log to tell of a steer that is in doubt.
-func (a *Admitter) Operation(ctx context.Context, caller access.Caller, id string, settle bool) (store.Operation, error) {
-	const longest = 6 * time.Second
-	operation, found, err := a.Store.Operation(ctx, id)
-	if err == nil && !found {
-		err = fault.New(fault.NotFound, "there is no operation %q; check the id", id)
-	}
-	if err != nil {
-		return operation, err
-	}
-	r, _, err := a.Runners.Authorized(ctx, caller, operation.RunID)
-	if fault.Is(err, fault.NotFound) {
-		// An imported operation may have no run, and then only its scope says whose it is.
-		return operation, a.Auth.CheckOwner(caller, "", &store.Owner{ID: access.Named(operation.Scope, "", "").ID, Name: operation.Scope}, false)
-	}
-	if err != nil || r.Record().Outcome != nil {
-		return operation, err
-	}
-	if operation.Track(r.Record()); !settle || operation.Kind != store.Steer {
-		return operation, nil
-	}
-	waitCtx, cancel := a.Group.WaitContext(ctx, time.Now().Add(longest))
-	defer cancel()
-	err = a.settle(waitCtx, r, &operation, true)
-	return operation, err
 }

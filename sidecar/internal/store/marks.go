@@ -8,7 +8,8 @@ func (s *Store) Done(ctx context.Context, job string) (bool, error) {
 	return found, err
 }
 
-// Operation is [Store.Operation] inside a write.
-func (t *Tx) Operation(id string) (Operation, bool, error) {
-	return first(records[Operation](t.ctx, t.tx, operationByID, id))
+// FirstTime records that a one-off job, such as an import, is done, and reports whether it was
+// not done before.
+func (t *Tx) FirstTime(job string) (bool, error) {
+	return t.changed(`INSERT OR IGNORE INTO marks (name, value) VALUES (?, 'done')`, job)
 }
