@@ -62,6 +62,23 @@ func interactionsOf(report *reporting.Report) []interaction {
 	return all
 }
 
+// viewPending gives open requests in the form that answer_request takes them.
+func viewPending(pending []approval.Pending) object {
+	approvals, questions := []object{}, []object{}
+	for i := range pending {
+		p := &pending[i]
+		row := object{"requestId": p.ID, "callId": p.CallID, "seq": p.Seq, "answerable": p.Answerable}
+		if p.IsApproval() {
+			row["id"], row["toolName"], row["reason"], row["command"] = p.ApprovalID, p.ToolName, p.Reason, p.Command
+			approvals = append(approvals, row)
+		} else {
+			row["questions"] = p.Questions
+			questions = append(questions, row)
+		}
+	}
+	return object{"count": len(pending), "approvals": approvals, "questions": questions}
+}
+
 func (t *tools) listInteractions(ctx context.Context, call *toolkit.Call, in runInput) (object, error) {
 	report, err := t.Engine.Reports.Run(ctx, call.Caller, in.RunID)
 	if err != nil {
@@ -124,33 +141,4 @@ func (t *tools) respondToInteraction(ctx context.Context, call *toolkit.Call, in
 		err = notPending
 	}
 	return object{"accepted": true, "requestId": in.RequestID}, err
-}
-
-// pollContract tells a caller's model whether it may stop waiting, which Codex's otherwise does too soon.
-type pollContract struct {
-	SchemaVersion                     int    `json:"schemaVersion"`
-	WaitRunIsASlice                   bool   `json:"waitRunIsASlice"`
-	RunComplete                       bool   `json:"runComplete"`
-	HostMustCallWaitRunAgain          bool   `json:"hostMustCallWaitRunAgain"`
-	DoNotConcludeHostTurn             bool   `json:"doNotConcludeHostTurn"`
-	NextTool                          string `json:"nextTool"`
-	ConsumeAssistantTextBeforeClosing bool   `json:"consumeAssistantTextBeforeClosing"`
-}
-
-func pollContractOf(status string, asking bool) *pollContract {
-	c := &pollContract{SchemaVersion: 1, WaitRunIsASlice: true}
-	switch {
-	case status == running:
-		c.NextTool, c.HostMustCallWaitRunAgain = "wait_run", true
-	case status == needsAttention && asking:
-		c.NextTool = "list_run_interactions"
-	case status == needsAttention:
-		c.NextTool = "get_run_summary"
-	case status == "succeeded", status == "incomplete":
-		c.NextTool, c.RunComplete, c.ConsumeAssistantTextBeforeClosing = "consume_assistantText", true, true
-	default:
-		c.NextTool, c.RunComplete = "inspect_error", true
-	}
-	c.DoNotConcludeHostTurn = !c.RunComplete
-	return c
 }

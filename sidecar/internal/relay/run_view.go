@@ -213,3 +213,32 @@ func summarise(report *reporting.Report) *summary {
 	}
 	return s
 }
+
+// pollContract tells a caller's model whether it may stop waiting, which Codex's otherwise does too soon.
+type pollContract struct {
+	SchemaVersion                     int    `json:"schemaVersion"`
+	WaitRunIsASlice                   bool   `json:"waitRunIsASlice"`
+	RunComplete                       bool   `json:"runComplete"`
+	HostMustCallWaitRunAgain          bool   `json:"hostMustCallWaitRunAgain"`
+	DoNotConcludeHostTurn             bool   `json:"doNotConcludeHostTurn"`
+	NextTool                          string `json:"nextTool"`
+	ConsumeAssistantTextBeforeClosing bool   `json:"consumeAssistantTextBeforeClosing"`
+}
+
+func pollContractOf(status string, asking bool) *pollContract {
+	c := &pollContract{SchemaVersion: 1, WaitRunIsASlice: true}
+	switch {
+	case status == running:
+		c.NextTool, c.HostMustCallWaitRunAgain = "wait_run", true
+	case status == needsAttention && asking:
+		c.NextTool = "list_run_interactions"
+	case status == needsAttention:
+		c.NextTool = "get_run_summary"
+	case status == "succeeded", status == "incomplete":
+		c.NextTool, c.RunComplete, c.ConsumeAssistantTextBeforeClosing = "consume_assistantText", true, true
+	default:
+		c.NextTool, c.RunComplete = "inspect_error", true
+	}
+	c.DoNotConcludeHostTurn = !c.RunComplete
+	return c
+}

@@ -3,9 +3,7 @@ package toolkit
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -97,15 +95,6 @@ func (m *Message) OffersRoots() bool {
 	return m.IsInitialize() && dig(m.params, "capabilities", "roots") != nil
 }
 
-// dig returns the value at a path of names in decoded JSON, or nil.
-func dig(value any, path ...string) any {
-	for _, name := range path {
-		object, _ := value.(map[string]any)
-		value = object[name]
-	}
-	return value
-}
-
 // idForSDK returns a stand-in for an id that the SDK would change: any but a string or an int64.
 func (m *Message) idForSDK() json.RawMessage {
 	number, err := strconv.ParseInt(string(m.id), 10, 64)
@@ -132,38 +121,4 @@ func rpcError(code int64, format string, args ...any) *jsonrpc.Error {
 // ErrorReply encodes a JSON-RPC error. A nil id is written as null.
 func ErrorReply(id json.RawMessage, failure *jsonrpc.Error) []byte {
 	return mustEncode(members{{"jsonrpc", "2.0"}, {"id", id}, {"error", failure}})
-}
-
-// decode reads exactly one value, and keeps numbers as they were written.
-func decode(data []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if err := decoder.Decode(into); err != nil {
-		return err
-	}
-	if _, err := decoder.Token(); err != io.EOF {
-		return errors.New("more follows the first value")
-	}
-	return nil
-}
-
-func tooDeep(data []byte) bool {
-	depth, inString := 0, false
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
-		case c == '"':
-			inString = !inString
-		case inString:
-			if c == '\\' {
-				i++
-			}
-		case c == '{' || c == '[':
-			if depth++; depth > MaxNesting {
-				return true
-			}
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-	return false
 }

@@ -1,8 +1,6 @@
 package toolkit
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -110,98 +108,6 @@ func (p Param) description() string {
 		return p.doc
 	}
 	return strings.TrimSpace(strings.TrimSuffix(p.doc, ".") + " (" + strings.Join(facts, "; ") + ")")
-}
-
-// schema is the part of JSON Schema that every client and model provider takes.
-type schema struct {
-	Type        string   `json:"type"`
-	Description string   `json:"description,omitempty"`
-	Enum        []string `json:"enum,omitempty"`
-	Default     any      `json:"default,omitempty"`
-	Minimum     *int64   `json:"minimum,omitempty"`
-	Maximum     *int64   `json:"maximum,omitempty"`
-	MinLength   int      `json:"minLength,omitempty"`
-	Items       *schema  `json:"items,omitempty"`
-	Properties  *members `json:"properties,omitempty"`
-	Required    []string `json:"required,omitempty"`
-	Additional  any      `json:"additionalProperties,omitempty"`
-}
-
-func (p Param) schema() schema {
-	s := schema{Type: schemaTypes[p.shape], Description: p.description(), Enum: p.choices, Default: p.fallback}
-	switch p.shape {
-	case stringShape, textShape:
-		if p.required && p.choices == nil {
-			s.MinLength = 1
-		}
-	case integerShape:
-		if p.ranged {
-			s.Minimum, s.Maximum = &p.least, &p.most
-		}
-	case listShape:
-		s.Items = new(p.parts[0].schema())
-	case objectShape:
-		s.Properties, s.Additional = new(members), false
-		for _, field := range p.parts {
-			*s.Properties = append(*s.Properties, member{field.name, field.schema()})
-			if field.required {
-				s.Required = append(s.Required, field.name)
-			}
-		}
-	case mapShape:
-		s.Properties, s.Additional = new(members), schema{Type: "string"}
-	case documentShape:
-		s.Properties, s.Additional = new(members), true
-	case booleanShape:
-	}
-	return s
-}
-
-func (p Param) schemaJSON() json.RawMessage { return mustEncode(p.schema()) }
-
-// openSchema describes an object that may have other fields too.
-func openSchema(fields []Param) json.RawMessage {
-	s := Object("", "", fields...).schema()
-	s.Additional = nil
-	return mustEncode(s)
-}
-
-// members is a JSON object that keeps its order.
-type members []member
-
-type member struct {
-	name  string
-	value any
-}
-
-func (m members) MarshalJSON() ([]byte, error) {
-	parts := make([][]byte, len(m))
-	for i, member := range m {
-		value, err := encode(member.value)
-		if err != nil {
-			return nil, err
-		}
-		parts[i] = append(append(mustEncode(member.name), ':'), value...)
-	}
-	return append(append([]byte{'{'}, bytes.Join(parts, []byte{','})...), '}'), nil
-}
-
-// encode leaves <, > and & as they are, since models read the text. Its strings are valid Unicode.
-func encode(value any) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return validUnicode(bytes.TrimSuffix(out.Bytes(), []byte{'\n'})), err
-}
-
-// mustEncode is for values of this package's own making, or that came from JSON.
-func mustEncode(value any) []byte {
-	data, err := encode(value)
-	if err != nil {
-		panic(err)
-	}
-	return data
 }
 
 // Undescribed returns params without their descriptions, for a tool that refers to another's.

@@ -74,12 +74,6 @@ func succeeded(tool *Tool, out any, notes []string) (*mcp.CallToolResult, error)
 	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: indent(data)}}, StructuredContent: json.RawMessage(data)}, nil
 }
 
-func indent(data []byte) string {
-	var out bytes.Buffer
-	_ = json.Indent(&out, data, "", "  ") // It was encoded here.
-	return out.String()
-}
-
 // withNote appends to an object's note and keeps its fields in order.
 func withNote(object []byte, note string) ([]byte, error) {
 	decoder := json.NewDecoder(bytes.NewReader(object))
