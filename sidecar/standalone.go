@@ -37,7 +37,7 @@ func Standalone(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	host, err := webapi.Dial(ctx, settings.Relay.HostURL)
+	host, err := webapi.Dial(settings.Relay.HostURL)
 	if err != nil {
 		return fmt.Errorf("DSH_RELAY_HOST_URL: %w", err)
 	}

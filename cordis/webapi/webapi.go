@@ -46,7 +46,7 @@ type host struct {
 // Dial returns the Host at baseURL, which must be on loopback because the API has no
 // authentication. It does not connect: while the Harness is down, calls fail with
 // [cordis.ErrUnreachable].
-func Dial(_ context.Context, baseURL string) (cordis.Host, error) {
+func Dial(baseURL string) (cordis.Host, error) {
 	base, err := url.Parse(strings.TrimSpace(baseURL))
 	if err != nil || base.Scheme != "http" || base.User != nil ||
 		(!strings.EqualFold(base.Hostname(), "localhost") && !net.ParseIP(base.Hostname()).IsLoopback()) {

@@ -21,7 +21,7 @@ func TestLevers(t *testing.T) {
 	h := rig.Start(t, rig.Options{Bundles: []string{probeBundle(t)}, NoEndpoint: true, Env: offlineGo(t)})
 	shim := lab{remote: remote{h.URL + "/mcp"}, model: h.Model}
 	shim.ready(t)
-	host, err := webapi.Dial(t.Context(), h.URL)
+	host, err := webapi.Dial(h.URL)
 	rig.Must(t, err)
 	web := lab{remote: probeOf(t, host), model: h.Model, web: true}
 

@@ -3,7 +3,6 @@
 package host
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -35,7 +34,7 @@ func TestRealHarness(t *testing.T) {
 	}
 	coldForShim, coldForWeb := stored(), stored()
 
-	host, err := webapi.Dial(t.Context(), h.URL)
+	host, err := webapi.Dial(h.URL)
 	rig.Must(t, err)
 	web := probeOf(t, host)
 
@@ -150,7 +149,7 @@ func testDefaultSurvives(t *testing.T, h *rig.Harness, web remote) {
 	var callers sync.WaitGroup
 	for range 4 {
 		id := web.create(t)
-		host, err := webapi.Dial(context.Background(), h.URL)
+		host, err := webapi.Dial(h.URL)
 		rig.Must(t, err)
 		callers.Go(func() {
 			if err := host.SelectModel(t.Context(), id, cordis.ModelChoice{Provider: provider, Model: "deepseek-v4-pro"}); err != nil {
@@ -169,7 +168,7 @@ func TestWebAPIStaysOnLoopback(t *testing.T) {
 		"http://harness.invalid": false, "http://localhost.invalid": false, "http://me@127.0.0.1:1": false, "127.0.0.1:1": false, "": false,
 	} {
 		// Dial does not connect.
-		if _, err := webapi.Dial(t.Context(), address); (err == nil) != allowed {
+		if _, err := webapi.Dial(address); (err == nil) != allowed {
 			t.Errorf("Dial(%q) gave %v", address, err)
 		}
 	}

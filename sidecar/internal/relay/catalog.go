@@ -4,6 +4,7 @@ package relay
 import (
 	"slices"
 
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/client/setup"
 	"dsh-mcp/sidecar/internal/relay/relayfiles"
 	"dsh-mcp/sidecar/internal/server/answering"
@@ -11,16 +12,12 @@ import (
 )
 
 const (
-	readOnly       = "read-only"
-	workspaceWrite = "workspace-write"
-	fullAccess     = "danger-full-access"
-
 	maxWaitMs   = 30000
 	maxKeyChars = 128
 	maxPageRuns = 1000
 )
 
-var permissionPresets = []string{readOnly, workspaceWrite, fullAccess}
+var permissionPresets = []string{access.ReadOnly, access.WorkspaceWrite, access.FullAccess}
 
 const instructions = "Delegate a task to DeepSeek Harness with start_run, or start_review for a read-only one. " +
 	"Call wait_run until status is no longer running, then read assistantText. On needs_attention, attentionReason says " +
@@ -82,6 +79,7 @@ func params(list ...toolkit.Param) []toolkit.Param { return list }
 
 func objects(name string) toolkit.Param { return toolkit.List(name, "", toolkit.Document("", "")) }
 
+// acts are the hints of a tool that sets a model to work.
 const acts = toolkit.Destructive | toolkit.OpenWorld
 
 // catalog describes the tools, in the order that they are listed.
@@ -114,7 +112,7 @@ func catalog() []toolkit.Tool {
 			Description: "List the models, agent presets and permission presets."},
 		{Name: "start_run", Title: "Start a run", Hints: acts,
 			Description: "Hand a task to the Harness and return its run at once; then call wait_run. The run is read-only unless you ask for more.",
-			Params:      append(slices.Clip(startParams), permissionParam("What the agent may do.").Default(readOnly), consentParam)},
+			Params:      append(slices.Clip(startParams), permissionParam("What the agent may do.").Default(access.ReadOnly), consentParam)},
 		{Name: "start_review", Title: "Start a review", Hints: toolkit.OpenWorld, Params: startParams,
 			Description: "Like start_run, but always read-only."},
 		{Name: "reply_run", Title: "Reply to a run", Hints: acts,

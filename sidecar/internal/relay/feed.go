@@ -14,6 +14,7 @@ import (
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/reporting"
 	"dsh-mcp/sidecar/internal/run"
+	"dsh-mcp/sidecar/internal/server/answering"
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
@@ -74,12 +75,9 @@ func (f *Feed) RequestClosed(record *run.Record, request approval.Pending, outco
 }
 
 func attentionPayload(kind string, request *approval.Pending, name string, value any) object {
-	interaction := "question"
-	if request.IsApproval() {
-		interaction = "approval"
-	}
 	return object{
-		"kind": kind, "interaction": interaction, "rpcId": request.Key, "requestId": request.ID, "sessionId": request.SessionID, name: value,
+		"kind": kind, "interaction": answering.KindOf(request), "rpcId": request.Key,
+		"requestId": request.ID, "sessionId": request.SessionID, name: value,
 	}
 }
 

@@ -12,16 +12,14 @@ import (
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
-// The kinds of an interaction and of its response, and the decision that grants.
+// The kind of response that declines any request, and the decision that grants.
 const (
-	kindApproval = "approval"
-	kindQuestion = "question"
-	kindCancel   = "cancel"
-	allowedOnce  = "allowed-once"
+	kindCancel  = "cancel"
+	allowedOnce = "allowed-once"
 )
 
 var responseParam = toolkit.Object("response", "",
-	toolkit.Enum("kind", "cancel declines either kind.", kindApproval, kindQuestion, kindCancel).Required(),
+	toolkit.Enum("kind", "cancel declines either kind.", answering.Approval, answering.Question, kindCancel).Required(),
 	toolkit.Enum("decision", "For an approval.", allowedOnce, "rejected", "cancelled"),
 	toolkit.Enum("authorizationBasis", "Why you may grant it; needed with allowed-once.", "explicit-user-approval", "within-authorized-task"),
 	toolkit.Text("explanation", "Needed for an approval."),
@@ -51,10 +49,10 @@ func interactionsOf(report *reporting.Report) []interaction {
 		}
 		one := interaction{
 			RequestID: p.Key, RunID: report.Run.ID, SessionID: p.SessionID, CreatedAt: timestamp(p.SeenAt().UnixMilli()),
-			Kind: kindQuestion, CallID: p.CallID, Questions: p.Questions,
+			Kind: answering.KindOf(p), CallID: p.CallID, Questions: p.Questions,
 		}
 		if p.IsApproval() {
-			one.Kind, one.ToolName, one.Reason = kindApproval, p.ToolName, p.Reason
+			one.ToolName, one.Reason = p.ToolName, p.Reason
 			one.ToolCall = object{"name": p.ToolName, "command": p.Command, "sandbox": nullable(p.Sandbox)}
 		}
 		all = append(all, one)
@@ -106,7 +104,7 @@ func (in *respondInput) decision(kind string) (string, error) {
 		return approval.Deny, nil
 	case response.Kind != kind:
 		return "", fault.New(codeKindMismatch, "the request is of the kind %s; respond with that kind, or with cancel", kind)
-	case kind == kindQuestion:
+	case kind == answering.Question:
 		return "", nil
 	case response.Decision == "":
 		return "", fault.New(fault.Invalid, "the response to an approval needs a decision")

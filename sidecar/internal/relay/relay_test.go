@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/run"
 	"dsh-mcp/sidecar/internal/server/toolkit"
@@ -116,7 +117,7 @@ func FuzzState(f *testing.F) {
 }
 
 func TestOnlyTheSandboxedPresetsNeedNoConsent(t *testing.T) {
-	for preset, needed := range map[string]bool{readOnly: false, workspaceWrite: false, fullAccess: true, "the-users-own": true} {
+	for preset, needed := range map[string]bool{access.ReadOnly: false, access.WorkspaceWrite: false, access.FullAccess: true, "the-users-own": true} {
 		unasked, agreed := startInput{PermissionPreset: preset}, startInput{PermissionPreset: preset, consent: consent{true}}
 		if fault.Is(unasked.check(), codeNeedsConsent) != needed || agreed.check() != nil {
 			t.Errorf("%s gives %v, and with consent %v", preset, unasked.check(), agreed.check())

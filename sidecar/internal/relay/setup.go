@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/client/setup"
 	"dsh-mcp/sidecar/internal/relay/relayfiles"
 	"dsh-mcp/sidecar/internal/server/toolkit"
@@ -99,7 +100,7 @@ func planSetup(_ context.Context, _ *toolkit.Call, in setupInput) (setupPlan, er
 	}
 	location, err := client.Locate(place)
 	// Codex reads a project's file only once the project is trusted, which a plan cannot know.
-	if in.Client == "codex" && place.Scope != setup.User {
+	if in.Client == access.Codex && place.Scope != setup.User {
 		err = errors.Join(err, setup.ErrScopeUnsupported)
 	}
 
@@ -117,7 +118,7 @@ func planSetup(_ context.Context, _ *toolkit.Call, in setupInput) (setupPlan, er
 			Path: location.Path, Format: string(location.Format), Selector: location.Selector,
 			ManagedBy: "structured-patch", Dialect: string(location.Dialect),
 		}
-		if in.Client == "claude" {
+		if in.Client == access.ClaudeCode {
 			found.Location.ManagedBy = "client-cli"
 		}
 	}

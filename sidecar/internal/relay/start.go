@@ -6,6 +6,7 @@ import (
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/admission"
+	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/reporting"
 	"dsh-mcp/sidecar/internal/run"
@@ -39,7 +40,7 @@ func (in *startInput) check() error {
 	case in.SessionID != "" && in.SessionMode == latestIdle:
 		return fault.New(fault.Invalid, "give sessionId or sessionMode, not both")
 	// A reply can inherit a preset of the user's own, with any sandbox.
-	case in.PermissionPreset != readOnly && in.PermissionPreset != workspaceWrite && !in.ConfirmedDangerousPermission:
+	case in.PermissionPreset != access.ReadOnly && in.PermissionPreset != access.WorkspaceWrite && !in.ConfirmedDangerousPermission:
 		return fault.New(codeNeedsConsent, "%s may lift the sandbox; ask the user, then set confirmedDangerousPermission to true, "+
 			"or choose a narrower permissionPreset", in.PermissionPreset)
 	default:
@@ -48,7 +49,7 @@ func (in *startInput) check() error {
 }
 
 func (t *tools) startRun(ctx context.Context, call *toolkit.Call, in startInput) (*runView, error) {
-	in.PermissionPreset = cmp.Or(in.PermissionPreset, readOnly)
+	in.PermissionPreset = cmp.Or(in.PermissionPreset, access.ReadOnly)
 	if err := in.check(); err != nil {
 		return nil, err
 	}

@@ -11,6 +11,20 @@ import (
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
+// The kinds of request.
+const (
+	Approval = "approval"
+	Question = "question"
+)
+
+// KindOf returns [Approval] or [Question].
+func KindOf(request *approval.Pending) string {
+	if request.IsApproval() {
+		return Approval
+	}
+	return Question
+}
+
 // Input is the tool's arguments.
 type Input struct {
 	RequestID string         `json:"requestId"`
@@ -55,12 +69,8 @@ func AnswersParam() toolkit.Param {
 func Handler(runs *engine.Engine) func(context.Context, *toolkit.Call, Input) (Result, error) {
 	return func(ctx context.Context, call *toolkit.Call, in Input) (Result, error) {
 		answered, err := runs.Approvals.Answer(ctx, call.Caller, in.RequestID, in.Decision, in.Answers)
-		kind := "question"
-		if answered.IsApproval() {
-			kind = "approval"
-		}
 		return Result{
-			RequestID: answered.ID, SessionID: answered.SessionID, Kind: kind,
+			RequestID: answered.ID, SessionID: answered.SessionID, Kind: KindOf(&answered.Pending),
 			Outcome: answered.Outcome, ToolName: answered.ToolName, Answers: answered.Replies,
 		}, err
 	}

@@ -180,10 +180,8 @@ func (t *tools) requests(ctx context.Context, call *toolkit.Call, in listRequest
 	if in.SessionID == "" {
 		result.VisibleSessions = &found.Visible
 	}
-	if count := len(found.Unreadable); count > 0 {
-		const named = 5
-		call.Note("The Harness could not read the logs of %d sessions; dsh_read_session gives the cause: %s.",
-			count, strings.Join(found.Unreadable[:min(count, named)], ", "))
+	if len(found.Unreadable) > 0 {
+		call.Note("%s", unreadableNote(found.Unreadable))
 	}
 	if found.More {
 		call.Note("More sessions have requests; raise limit.")

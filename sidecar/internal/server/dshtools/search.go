@@ -95,10 +95,8 @@ func searchNote(found *browse.Found) string {
 	if found.Unsearched > 0 {
 		note += fmt.Sprintf(" The index is incomplete: the messages of %d sessions were not searched. Try again shortly.", found.Unsearched)
 	}
-	if count := len(found.Unreadable); count > 0 {
-		const named = 5
-		note += fmt.Sprintf(" The Harness could not read the logs of %d sessions, so their messages were not searched; "+
-			"dsh_read_session gives the cause: %s.", count, strings.Join(found.Unreadable[:min(count, named)], ", "))
+	if len(found.Unreadable) > 0 {
+		note += " " + unreadableNote(found.Unreadable)
 	}
 	if len(found.Unknown) > 0 {
 		note += " Not among the sessions that you can search: " + strings.Join(found.Unknown, ", ") + "."

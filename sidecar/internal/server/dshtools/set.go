@@ -69,7 +69,7 @@ func New(options Options) *toolkit.Set {
 			{
 				URI: "dsh://status", Name: "Harness status", Description: "The result of dsh_status.",
 				Read: func(ctx context.Context, call *toolkit.Call, _ string) (any, error) {
-					return t.statusOf(ctx, call), nil
+					return t.serverStatus(ctx, call), nil
 				},
 			},
 			{URI: "dsh://sessions", Name: "Sessions", Description: "The newest 50 sessions that are not archived.", Read: t.sessionsResource},

@@ -1,6 +1,7 @@
 package dshtools
 
 import (
+	"fmt"
 	"strings"
 
 	"dsh-mcp/sidecar/internal/auth/access"
@@ -12,7 +13,7 @@ import (
 // pageSize returns how much JSON a result holds unasked. Clients cut or divert results from about
 // this size on. Codex cuts the middle out of smaller ones, for some models.
 func pageSize(caller access.Caller) int {
-	if strings.Contains(strings.ToLower(caller.Name+" "+caller.UserAgent), "codex") {
+	if caller.Program() == access.Codex {
 		return 10_000
 	}
 	return 24_000
@@ -66,3 +67,10 @@ func mapped[In, Out any](items []In, convert func(*In) Out) []Out {
 }
 
 func orEmpty[T any](items []T) []T { return append([]T{}, items...) }
+
+// unreadableNote names a few of the sessions whose logs the Harness could not read.
+func unreadableNote(ids []string) string {
+	const named = 5
+	return fmt.Sprintf("The Harness could not read the logs of %d sessions, so those logs were left out; dsh_read_session gives the cause: %s.",
+		len(ids), strings.Join(ids[:min(len(ids), named)], ", "))
+}

@@ -67,12 +67,12 @@ func (t *tools) status() toolkit.Tool {
 		Name: "dsh_status", Title: "Server status", Hints: toolkit.ReadOnly, Uncounted: true,
 		Description: "Show the server's versions, defaults and load, and who it takes you to be.",
 	}, func(ctx context.Context, call *toolkit.Call, _ none) (statusResult, error) {
-		return t.statusOf(ctx, call), nil
+		return t.serverStatus(ctx, call), nil
 	})
 }
 
-// statusOf leaves out what the Harness cannot tell, so that it answers when little else does.
-func (t *tools) statusOf(ctx context.Context, call *toolkit.Call) statusResult {
+// serverStatus leaves out what the Harness cannot tell, so that it answers when little else does.
+func (t *tools) serverStatus(ctx context.Context, call *toolkit.Call) statusResult {
 	census := t.Engine.Census(ctx)
 	result := statusResult{
 		Server: ServerName, DSHVersion: dshmcp.Version(), Profile: t.Profile, DSHHome: t.Home, Endpoint: t.URL,

@@ -93,7 +93,7 @@ func (t *tools) wait(ctx context.Context, call *toolkit.Call, in waitInput) (Wai
 	if asked, repeated := t.takeAnswers(ctx, call); repeated && in.RunID == "" {
 		in.RunID = asked.RunID
 	}
-	report, err := t.report(ctx, call, in)
+	report, err := t.awaitReport(ctx, call, in)
 	if err != nil {
 		return WaitResult{}, err
 	}
@@ -119,7 +119,7 @@ func (t *tools) wait(ctx context.Context, call *toolkit.Call, in waitInput) (Wai
 	return result, nil
 }
 
-func (t *tools) report(ctx context.Context, call *toolkit.Call, in waitInput) (reporting.Report, error) {
+func (t *tools) awaitReport(ctx context.Context, call *toolkit.Call, in waitInput) (reporting.Report, error) {
 	wait := t.waitFor(call, in.waitOptions)
 	if wait.Narrated = in.Narrated; in.RunID == "" {
 		return t.Engine.Reports.WaitSession(ctx, call.Caller, in.SessionID, wait)

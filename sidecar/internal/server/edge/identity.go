@@ -26,7 +26,7 @@ const (
 	maxCachedNames = 1024
 )
 
-// nameCache names callers by four rungs: the client header, clientInfo, the User-Agent, the peer.
+// nameCache names a caller by the first that it has of: the client header, clientInfo, the User-Agent, the peer.
 //
 // A client that names itself only in initialize gets that name back as its Mcp-Session-Id, which
 // outlives a restart and tells it from others with its User-Agent. For a client that never sends
