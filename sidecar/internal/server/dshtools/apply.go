@@ -57,7 +57,7 @@ func (in moveInput) request(call *toolkit.Call) landing.Request {
 
 func (t *tools) applyChanges() toolkit.Tool {
 	return toolkit.Define(toolkit.Tool{
-		Name: "dsh_apply_changes", Title: "Apply a session's changes", Hints: toolkit.Destructive | toolkit.Idempotent,
+		Name: "dsh_apply_changes", Title: "Apply a session's changes", Hints: toolkit.Destructive | toolkit.Idempotent, Closed: true,
 		Description: "Merge what is new of a worktree session's change into the user's checkout, or put back what undo took. " +
 			"All or nothing: on conflicts nothing is written. verified: the checkout now holds exactly the files that passed verify.",
 		Params: moveParams(),
@@ -75,7 +75,7 @@ func (t *tools) applyChanges() toolkit.Tool {
 
 func (t *tools) undoChanges() toolkit.Tool {
 	return toolkit.Define(toolkit.Tool{
-		Name: "dsh_undo_changes", Title: "Undo a session's changes", Hints: toolkit.Destructive | toolkit.Idempotent,
+		Name: "dsh_undo_changes", Title: "Undo a session's changes", Hints: toolkit.Destructive | toolkit.Idempotent, Closed: true,
 		Description: "Take back what was applied from a session, or what it changed in place. Later edits survive; on conflicts nothing is written.",
 		Params:      moveParams(),
 	}, func(ctx context.Context, call *toolkit.Call, in moveInput) (undoResult, error) {
@@ -132,7 +132,7 @@ type Discarded struct {
 
 func (t *tools) discardWorktrees() toolkit.Tool {
 	return toolkit.Define(toolkit.Tool{
-		Name: "dsh_discard_worktrees", Title: "Discard worktrees", Hints: toolkit.Destructive | toolkit.Idempotent,
+		Name: "dsh_discard_worktrees", Title: "Discard worktrees", Hints: toolkit.Destructive | toolkit.Idempotent, Closed: true,
 		Description: "Remove sessions' worktrees, whatever they hold. Their diffs can still be read and applied.",
 		Params:      []toolkit.Param{toolkit.Strings("sessionIds", "The sessions.").Required().Range(1, 100)},
 	}, func(ctx context.Context, call *toolkit.Call, in discardInput) (Discarded, error) {

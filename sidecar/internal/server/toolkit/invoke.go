@@ -23,7 +23,7 @@ func (s *Set) callTool(ctx context.Context, request *mcp.CallToolRequest) (*mcp.
 	if err != nil {
 		return nil, err
 	}
-	reader := normaliser{strict: s.Strict, closed: tool.Hints&OpenWorld != 0}
+	reader := normaliser{strict: s.Strict, closed: tool.Closed || tool.Hints&OpenWorld != 0}
 	arguments, err := reader.fields("", tool.Params, sent)
 	if call.notes = reader.notes; err != nil {
 		return s.failed(tool.Name, err, call.notes), nil

@@ -34,6 +34,8 @@ type Tool struct {
 	Output []Param
 	// Meta is published as the tool's _meta.
 	Meta map[string]any
+	// Closed refuses an unknown argument, as an OpenWorld tool always does.
+	Closed bool
 	// TextOnly gives the result as compact JSON text, with no structuredContent.
 	TextOnly bool
 	// Uncounted calls take no slot of a route's limit on calls at a time: waits, cancels, status.
