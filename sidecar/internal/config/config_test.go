@@ -114,6 +114,7 @@ func TestValue(t *testing.T) {
 		{"restrictToOwner", "ture", "did you mean true?"},
 		{"restrictToOwnr", "true", "did you mean restrictToOwner?"},
 		{"maxConcurrentTurns", "0", "at least 1"},
+		{"defaultMaxTokens", "3000000000", "the nearest that it takes is 2147483647"},
 	} {
 		value, err := Value(c.key, c.typed)
 		if got := fmt.Sprintf("%T %v %v", value, value, err); !strings.Contains(got, c.want) {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -72,6 +73,9 @@ func Value(name, typed string) (any, error) {
 		return nil, err
 	}
 	value, err := key.kind.set(typed)
+	if errors.Is(err, errClamped) {
+		return nil, fmt.Errorf("%s must be %s; the nearest that it takes is %v", key.Name, key.Accepts(), value)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s must be %s%s", key.Name, key.Accepts(), suggest.Hint(typed, key.kind.words))
 	}
@@ -205,7 +209,7 @@ func (c *Config) relayKeys() []Key {
 		{Name: "relay.rateLimitPerMinute", Default: "6000", kind: number(&r.RateLimitPerMinute, 1, many),
 			Doc: "Requests for each principal. A minute's worth may come at once."},
 		{Name: "relay.drainTimeoutMs", Default: "5000", kind: millis(&r.DrainTimeout, 100, 30*second),
-			Doc: "How long calls may go on after the bundle is unloaded; in effect, about 3 s at most."},
+			Doc: "How long calls may go on after the bundle is unloaded; in effect, 2 s at most."},
 		{Name: "relay.persistPromptText", Env: "DSH_RELAY_PERSIST_PROMPT_TEXT", Default: "false", kind: flag(&c.KeepPromptText),
 			Doc: "Keep prompt text in the run store."},
 		{Name: "relay.rpcTimeoutMs", Env: "DSH_RELAY_RPC_TIMEOUT_MS", Default: "30000", kind: millis(&c.HostTimeout, second, 120*second),
