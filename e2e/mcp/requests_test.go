@@ -3,6 +3,7 @@ package mcp
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"dsh-mcp/e2e/internal/rig"
@@ -28,6 +29,16 @@ func (c caller) expectGranted(id string, want bool) {
 	if granted := os.Remove(filepath.Join(c.cwd, "mark.txt")) == nil; granted != want {
 		c.t.Errorf("the command ran: %v, want %v", granted, want)
 	}
+}
+
+// allowCard tries to allow an approval that the page shows, and which may reach the sidecar later.
+func (c caller) allowCard(card rig.Card) (result rig.Result) {
+	c.t.Helper()
+	rig.Await(c.t, "the sidecar to know the request", func() bool {
+		result = c.Try(c.t, "dsh_answer_request", merged(object{"requestId": card.Get("approvalId").Str}, allow))
+		return !strings.Contains(result.Text, "not pending")
+	})
+	return result
 }
 
 var allow, deny = object{"decision": "allow"}, object{"decision": "deny"}
@@ -92,6 +103,7 @@ func TestACancelReleasesItsRequest(t *testing.T) {
 	id, request := c.asking()
 	c.call("dsh_cancel_session", of(id))
 	c.expectGranted(id, false)
+	rig.Await(t, "the end of the run", func() bool { return !c.wait(id).Get("running").Bool() })
 	rig.Expect(t, c.wait(id), "turnEndReason", "aborted", "pending", nil)
 	c.refused("dsh_answer_request", merged(request, allow), "not pending")
 	rig.Expect(t, c.call("dsh_list_requests", object{"includeSettled": true}), "sessions.0.pending.count", 0, "sessions.0.settled.approvals.0.outcome", "cancelled")
@@ -187,7 +199,7 @@ func TestAnUnownedSessionsRequestIsLeftToThePage(t *testing.T) {
 	id := page.NewSession(t, rig.TempDir(t))
 	page.Prompt(t, id, model.Script(model.Escalate("true", "the page's own")))
 	card := page.AwaitCard(t, id)
-	callerOf(t, h).refused("dsh_answer_request", merged(object{"requestId": card.Get("approvalId").Str}, allow), "has no owner")
+	rig.Contains(t, callerOf(t, h).allowCard(card).Text, "failed", "has no owner")
 	if !page.Decide(t, card, false) {
 		t.Error("the page could not answer")
 	}

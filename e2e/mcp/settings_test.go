@@ -139,7 +139,7 @@ func testSilence(t *testing.T, h *rig.Harness) {
 	persons := page.NewSession(t, c.cwd)
 	page.Prompt(t, persons, model.Script(model.Escalate("true", "a person's own")))
 	card := page.AwaitCard(t, persons)
-	c.refused("dsh_answer_request", merged(object{"requestId": card.Get("approvalId").Str}, allow), "answerOwnedSessionsOnly")
+	rig.Contains(t, c.allowCard(card).Text, "failed", "answerOwnedSessionsOnly")
 
 	unasked := object{"wait": false, "permissionPreset": "read-only"}
 	approval := c.run(model.Script(model.Escalate(writeMark, "nobody answers")), unasked).Get("sessionId").Str
@@ -158,7 +158,7 @@ func testAnsweringUnowned(t *testing.T, h *rig.Harness) {
 	c, page := callerOf(t, h), h.Page(t)
 	id := page.NewSession(t, c.cwd)
 	page.Prompt(t, id, model.Script(model.Escalate(writeMark, "a person's own")))
-	c.call("dsh_answer_request", object{"requestId": page.AwaitCard(t, id).Get("approvalId").Str}, allow)
+	rig.Expect(t, c.allowCard(page.AwaitCard(t, id)), "outcome", "allowed-once")
 	c.expectGranted(id, true)
 }
 

@@ -344,8 +344,11 @@ func TestServicesAndTheirRuns(t *testing.T) {
 	rig.Await(t, "three pages to open", func() bool { return len(rig.ReadFile(t, filepath.Join(u.h.UserHome, "opened"))) == len(opened) })
 	rig.Contains(t, rig.ReadFile(t, filepath.Join(u.h.UserHome, "opened")), opened)
 	rig.WriteFile(t, filepath.Join(u.h.UserHome, "no-desktop"), "")
-	rig.Contains(t, u.Call(t, "open_service", named).Get("browserError").Str, "no browser was opened")
-	rig.Contains(t, u.Call(t, "open_run", of(first)).Get("warnings.0").Str, first.Get("webUrl").Str)
+	// An opener that is slow to fail passes for one that works.
+	rig.Await(t, "both calls to report the failure", func() bool {
+		return strings.Contains(u.Call(t, "open_service", named).Get("browserError").Str, "no browser was opened") &&
+			strings.Contains(u.Call(t, "open_run", of(first)).Get("warnings.0").Str, first.Get("webUrl").Str)
+	})
 
 	ids := []string{first.Get("runId").Str, second.Get("runId").Str, third.Get("runId").Str}
 	rig.Expect(t, u.Call(t, "list_runs", named), "runs.#.runId", ids, "runs.2.status", "running", "nextCursor", nil)
