@@ -170,17 +170,19 @@ func TestAWiderSessionCannotBeDriven(t *testing.T) {
 	rig.Expect(t, limited.Call(t, "dsh_continue_session", task(about(wider))), "status", "completed")
 }
 
+// touchWith asks to touch a file, with more members of the call's JSON.
+func touchWith(file, sandboxes string) model.Step {
+	return model.Call("bash", json.RawMessage(`{"command":"touch `+file+`","description":"Run","justification":"to write",`+sandboxes+`}`))
+}
+
 func TestAnApprovalAboveTheCeilingCannotBeGranted(t *testing.T) {
 	t.Parallel()
 	limited, _ := holders(t, "workspace-write")
 	dir := rig.TempDir(t)
-	escalate := func(file, sandboxes string) model.Step {
-		return model.Call("bash", json.RawMessage(`{"command":"touch `+file+`","description":"Run","justification":"to write",`+sandboxes+`}`))
-	}
 	result := limited.Call(t, "dsh_run_prompt", task(rig.Object{"cwd": dir, "permissionPreset": "read-only"},
-		escalate("within", `"sandbox_permissions":"workspace-write"`),
-		escalate("above", `"sandbox_permissions":"danger-full-access"`),
-		escalate("disguised", `"sandbox_permissions":"danger-full-access","Sandbox_Permissions":"read-only"`)))
+		touchWith("within", `"sandbox_permissions":"workspace-write"`),
+		touchWith("above", `"sandbox_permissions":"danger-full-access"`),
+		touchWith("disguised", `"sandbox_permissions":"danger-full-access","Sandbox_Permissions":"read-only"`)))
 	answer := func(decision string) rig.Object {
 		return rig.Object{"requestId": result.Get("pending.approvals.0.requestId").Str, "decision": decision}
 	}
@@ -193,6 +195,19 @@ func TestAnApprovalAboveTheCeilingCannotBeGranted(t *testing.T) {
 	}
 	rig.Expect(t, limited.Call(t, "dsh_wait_session", about(result)), "turnEndReason", "completed")
 	same(t, "what was written", shell(t, dir, "ls"), "within\n")
+}
+
+func TestAllowGrantsNothingAboveTheCeiling(t *testing.T) {
+	t.Parallel()
+	limited, _ := holders(t, "workspace-write")
+	dir := rig.TempDir(t)
+	arguments := task(rig.Object{"cwd": dir, "permissionPreset": "read-only", "allow": []string{"touch"}, "onRequest": "deny"},
+		touchWith("above", `"sandbox_permissions":"danger-full-access"`), touchWith("within", `"sandbox_permissions":"workspace-write"`))
+	rig.Expect(t, limited.Call(t, "dsh_run_prompt", arguments), "status", "completed",
+		"digest.decisions.#.outcome", words("rejected allowed-once"), "digest.decisions.#.by", words("policy policy"))
+	same(t, "what was written", shell(t, dir, "ls"), "within\n")
+	arguments["permissionPreset"] = "workspace-write"
+	rig.Contains(t, limited.Refused(t, "dsh_run_prompt", arguments), "allow, which lets commands leave", aboveCeiling)
 }
 
 func TestATokenWorksOnlyInsideItsRoots(t *testing.T) {

@@ -103,3 +103,25 @@ func TestARunIsResumedAfterTheHarnessIsKilledAndAfterItIsStopped(t *testing.T) {
 	rig.Expect(t, u.wait(started), "status", "completed", "text", "Steered.")
 	rig.Contains(t, u.wait(unresumed).Get("error").Str, "INTERRUPTED", "background work")
 }
+
+func TestARunIsResumedInMidGoal(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, rig.Start(t, rig.Options{}))
+	defer u.touch("go")
+	cutOff := func(name string, afterRestart ...model.Step) rig.Result {
+		started := u.run(rig.Object{"wait": false, "resume": true}, append([]model.Step{
+			model.Goal("ship it", 9), model.Say("Begun."), model.NextTurn(), model.Bash("touch " + name + "; " + untilTouched), model.NextTurn(),
+		}, afterRestart...)...)
+		rig.Await(t, "the goal's first round", func() bool { return u.exists(name) })
+		return started
+	}
+	finished := cutOff("first", model.ResumeGoal(), model.Say("Resumed."), model.NextTurn(), model.CompleteGoal(), model.Say("Shipped."))
+	dropped := cutOff("second", model.Say("Enough."))
+	u.h.Kill(t)
+	u.h.Boot(t)
+	u.Client = u.h.MCP(t)
+	rig.Expect(t, u.wait(finished), "status", "completed", "text", "Begun.\n\nResumed.\n\nShipped.", "goal.status", "complete", "goal.rounds", 2)
+	dropped = u.wait(dropped)
+	rig.Expect(t, dropped, "status", "error", "goal.status", "stopped")
+	rig.Contains(t, dropped.Get("error").Str, "GOAL_UNFINISHED")
+}

@@ -185,6 +185,11 @@ func CompleteGoal() Step {
 	return Call("update_goal", object{"goal_id": lastGoal, "revision": lastRevision, "action": "complete"})
 }
 
+// ResumeGoal arms the session's goal again, as after a restart of the real Harness.
+func ResumeGoal() Step {
+	return Call("update_goal", object{"goal_id": lastGoal, "revision": lastRevision, "action": "resume"})
+}
+
 // ExitPlanMode raises a plan review. The session must be in plan mode, and the plan must start with a # heading.
 func ExitPlanMode(plan string) Step { return Call("exit_plan_mode", object{"plan": plan}) }
 
