@@ -188,3 +188,10 @@ func TestStartsTakeAKeyAndPermissionsAreNeverGuessed(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheToolsThatStartAndFollowAJobLoadAtOnce(t *testing.T) {
+	got := listing(t, dshtools.Offline()).Get(`result.tools.#(_meta.anthropic/alwaysLoad==true)#.name`).Raw
+	if want := `["dsh_run_prompt","dsh_continue_session","dsh_wait_session"]`; got != want {
+		t.Errorf("Claude Code loads %s at once, want %s", got, want)
+	}
+}
