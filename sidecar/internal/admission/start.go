@@ -235,6 +235,10 @@ func (a *Admitter) reserve(ctx context.Context, p *plan, record *run.Record) err
 
 // place makes the worktree, the workspace, the service and the session that a plan calls for.
 func (a *Admitter) place(ctx context.Context, p *plan, made *run.Preparation, ready func()) (err error) {
+	// A removal that began before the run was stored has not seen it.
+	if a.Auth.Git.Removed(made.Cwd) {
+		return fault.New(fault.WrongState, "the worktree that holds %q has been removed; choose another folder", made.Cwd)
+	}
 	if p.Worktree {
 		if made.Worktree = p.madeWorktree; made.Worktree == nil {
 			if made.Worktree, err = a.Landing.AddWorktree(ctx, made.Cwd, p.Base); err != nil {

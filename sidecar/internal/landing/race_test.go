@@ -97,6 +97,7 @@ func TestAWorktreeIsNeverRemovedUnderARunThatStartsMeanwhile(t *testing.T) {
 		"a discard overtakes a continuation": {continues: true},
 		"a continuation overtakes a discard": {continues: true, removalFirst: true},
 		"a continuation overtakes a prune":   {continues: true, prunes: true, removalFirst: true},
+		"a prune overtakes a new session":    {prunes: true},
 		"a new session overtakes a discard":  {removalFirst: true},
 	} {
 		t.Run(name, func(t *testing.T) {
