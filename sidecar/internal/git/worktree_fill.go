@@ -79,8 +79,10 @@ func (f *filling) create(ctx context.Context, record *worktreeRecord, repo repos
 
 func firstNamed(paths []string) []string {
 	slices.Sort(paths)
-	paths = slices.Compact(paths)
-	return paths[:min(len(paths), maxNamed)]
+	if paths = slices.Compact(paths); len(paths) > maxNamed {
+		return append(paths[:maxNamed], fmt.Sprintf("… and %d more", len(paths)-maxNamed))
+	}
+	return paths
 }
 
 // fill puts a checkout's files in dir, or those of its commit base, and returns the index for them.

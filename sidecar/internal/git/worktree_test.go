@@ -142,6 +142,12 @@ for f in .env sub/.env secret x.log node_modules/pkg/cli build/out sub/build/out
 	}
 }
 
+func TestALongListOfWhatIsLeftBehindSaysThatItIsCut(t *testing.T) {
+	dir := workspace(t, smallRepo+"echo '*.log' >.gitignore; for n in $(seq 10 62); do echo x >$n.log; done")
+	w := makeOne(t, NewWorktrees(t.TempDir()), dir, "")
+	same(t, "its end", w.LeftBehind[maxNamed-1:], []string{"59.log", "… and 3 more"})
+}
+
 func TestPrivateDirectoriesAndOtherWorktreesAreNotCopied(t *testing.T) {
 	dir := workspace(t, smallRepo+"mkdir -p home/deep; echo token >home/deep/token; git worktree add -q other")
 	worktrees := NewWorktrees(filepath.Join(dir, "sub", "worktrees"), filepath.Join(dir, "home"))
