@@ -266,7 +266,7 @@ func (c *connection) onLogged(id string, text json.RawMessage) {
 	}
 	// A new session's first events come before it is announced.
 	session := cmp.Or(c.sessions[id], &tracked{})
-	if logged.Type == "assistant/chunk" && event.Time-session.streamedAt >= streamingGapMs {
+	if logged.Type == "assistant/chunk" && (event.Time-session.streamedAt >= streamingGapMs || event.Time < session.streamedAt) {
 		session.streamedAt, event.Type = event.Time, cordis.EventStreaming
 	}
 	if event.Type == cordis.EventTurnStart {

@@ -10,6 +10,7 @@ import (
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/auth"
 	"dsh-mcp/sidecar/internal/base/background"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/base/keylock"
 	"dsh-mcp/sidecar/internal/browse"
 	"dsh-mcp/sidecar/internal/config"
@@ -211,7 +212,7 @@ func (a *Admitter) launch(ctx context.Context, p *plan) (*runner.Runner, error) 
 
 // reserve records the run, which takes its key and its place in its session.
 func (a *Admitter) reserve(ctx context.Context, p *plan, record *run.Record) error {
-	record.StartedAt = time.Now().UnixMilli()
+	record.StartedAt = clock.NowMs()
 	operation := p.Key.operation(p.kind(), record.ID, record.RequestID())
 	operation.ID = record.OperationID
 	operation.Track(record)

@@ -41,11 +41,13 @@ func (d *Desk) Attend(request *mirror.Request) {
 			}
 		}()
 	}
-	deadline, own := d.answerableSince(ctx, &pending).Add(d.Config.RequestAnswerTimeout), record != nil && record.Policy.RequestTimeoutMs > 0
+	since, limit, own := d.answerableSince(ctx, &pending), d.Config.RequestAnswerTimeout, record != nil && record.Policy.RequestTimeoutMs > 0
 	if own {
-		deadline = pending.askedAt.Add(time.Duration(record.Policy.RequestTimeoutMs) * time.Millisecond)
+		since, limit = pending.askedAt, time.Duration(record.Policy.RequestTimeoutMs)*time.Millisecond
 	}
-	for abandoned, expired := request.Abandoned, time.After(time.Until(deadline)); ; {
+	// Only the time before we saw it is taken from the wall clock, which may have been set back.
+	waited := max(0, request.SeenAt.Sub(since)) + time.Since(request.Seen)
+	for abandoned, expired := request.Abandoned, time.After(limit-waited); ; {
 		select {
 		case <-request.Closed:
 			return

@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/base/background"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -53,7 +53,7 @@ func (g *Guard) Seen(caller access.Caller) {
 	}
 	book.known[caller.ID] = store.Client{
 		ID: caller.ID, Name: caller.Name, Version: caller.Version, Source: caller.Source, UserAgent: access.Label(caller.UserAgent),
-		FirstSeenAt: cmp.Or(client.FirstSeenAt, time.Now().UnixMilli()), LastSeenAt: time.Now().UnixMilli(), Requests: client.Requests + 1,
+		FirstSeenAt: cmp.Or(client.FirstSeenAt, clock.NowMs()), LastSeenAt: max(client.LastSeenAt, clock.NowMs()), Requests: client.Requests + 1,
 	}
 	book.unsaved[caller.ID] = true
 	background.Nudge(book.dirty)

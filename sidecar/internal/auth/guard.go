@@ -4,11 +4,11 @@ package auth
 
 import (
 	"context"
-	"time"
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/base/background"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/git"
@@ -114,7 +114,7 @@ func (g *Guard) OpenAuthorized(ctx context.Context, caller access.Caller, sessio
 // NewOwner returns the record by which a caller would own a session.
 func NewOwner(caller access.Caller, header cordis.Header) *store.Owner {
 	return &store.Owner{
-		SessionID: header.ID, ID: caller.ID, Name: caller.Name, Version: caller.Version, Since: time.Now().UnixMilli(),
+		SessionID: header.ID, ID: caller.ID, Name: caller.Name, Version: caller.Version, Since: clock.NowMs(),
 		Cwd: header.Cwd, AgentPreset: header.AgentPreset,
 	}
 }

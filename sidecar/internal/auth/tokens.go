@@ -6,9 +6,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
-	"time"
 
 	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/store"
 )
@@ -26,7 +26,7 @@ func (g *Guard) CreateToken(ctx context.Context, name, maxPermission string, roo
 	if caller.ID == access.SelfcheckID || caller.ID == access.Named("", "", "").ID {
 		return "", fault.New(fault.Invalid, "%q cannot name a token; choose a name such as \"ci\"", name)
 	}
-	token := &store.Token{Name: caller.Name, CreatedAt: time.Now().UnixMilli()}
+	token := &store.Token{Name: caller.Name, CreatedAt: clock.NowMs()}
 	if maxPermission != "" {
 		catalog, err := g.Host.PermissionPresets(ctx)
 		if err == nil {

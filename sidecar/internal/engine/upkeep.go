@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"dsh-mcp/sidecar/internal/base/cachedir"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/store"
 )
 
@@ -20,16 +21,12 @@ func (e *Engine) keepStoreSmall() {
 }
 
 func (e *Engine) prune() error {
-	var before int64
-	if days := e.options.Config.KeepRunsDays; days > 0 {
-		before = time.Now().AddDate(0, 0, -days).UnixMilli()
-	}
 	e.group.WarnIf(e.Landing.Sweep(e.group.Context()), "removing half-made worktrees")
 	spared, err := e.Landing.SessionsWithWorktrees(e.group.Context())
 	if err != nil {
 		return err
 	}
-	if err := e.Store.Write(e.group.Context(), func(t *store.Tx) error { return t.Prune(before, e.options.Config.KeepRuns, spared...) }); err != nil {
+	if err := e.Store.Write(e.group.Context(), func(t *store.Tx) error { return e.pruneRuns(t, spared) }); err != nil {
 		return err
 	}
 	if err := e.Store.EraseStrayPrompts(e.group.Context()); err != nil {
@@ -38,4 +35,16 @@ func (e *Engine) prune() error {
 	const cacheDays = 7
 	swept := cachedir.Sweep(e.Runners.CacheDir, time.Now().AddDate(0, 0, -cacheDays))
 	return errors.Join(swept, e.Evidence.Prune(e.group.Context()), e.Store.ErasePruned(e.group.Context()))
+}
+
+func (e *Engine) pruneRuns(t *store.Tx, spared []string) error {
+	now, err := t.TrustedTime(clock.NowMs())
+	if err != nil {
+		return err
+	}
+	var before int64
+	if days := e.options.Config.KeepRunsDays; days > 0 {
+		before = time.UnixMilli(now).AddDate(0, 0, -days).UnixMilli()
+	}
+	return t.Prune(before, e.options.Config.KeepRuns, spared...)
 }

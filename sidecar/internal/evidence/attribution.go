@@ -39,6 +39,8 @@ func (ps periods) overlap(from, to time.Time) bool {
 type work struct {
 	own, subagents []fold.Turn
 	jobs           []cordis.Job
+	// setBack means that the clock was set back meanwhile.
+	setBack bool
 }
 
 func (w *work) turns() []fold.Turn { return slices.Concat(w.own, w.subagents) }
@@ -56,14 +58,19 @@ type activity struct {
 	commands periods
 	writes   map[string]periods
 	outages  []git.Outage
+	// setBack means that a time outside those periods may have been inside them.
+	setBack bool
 }
 
 func activityOf(w *work, place git.Place, outages []git.Outage, now time.Time) activity {
-	a := activity{writes: map[string]periods{}, outages: outages}
+	a := activity{writes: map[string]periods{}, outages: outages, setBack: w.setBack}
 	var commands []period
 	writes := map[string][]period{}
 	for _, span := range w.spans() {
 		p := period{time.UnixMilli(span.From), a.endOf(&span, w, now)}
+		if p.to.Before(p.from) {
+			p.from, p.to = p.to, p.from
+		}
 		if span.Anywhere {
 			commands = append(commands, p)
 		}
@@ -134,6 +141,9 @@ func (a *activity) by(s *git.Sighting) string {
 	case tool:
 		return gittype.ByTool
 	case !a.commands.overlap(from, s.To):
+		if a.setBack && len(a.commands)+len(writes) > 0 {
+			return gittype.ByShared
+		}
 		return ""
 	case lastByOther && s.After.Exists():
 		return gittype.ByShared
@@ -149,7 +159,7 @@ func (a *activity) attribute(sightings []git.Sighting) []gittype.Change {
 	others := map[string]bool{}
 	for i := range sightings {
 		change := sightings[i].Change
-		if at := sightings[i].Written; !at.IsZero() && !a.couldWrite(change.Path, at, git.LatestFor(at)) {
+		if at := sightings[i].Written; !at.IsZero() && !a.setBack && !a.couldWrite(change.Path, at, git.LatestFor(at)) {
 			change.Ignored, change.Surfaced = true, true
 		}
 		if change.By = a.by(&sightings[i]); change.By == "" {

@@ -82,7 +82,7 @@ func TestWaitingForAnApprovalIsAPause(t *testing.T) {
 
 func TestWhatTheUserSavesAfterACrashIsNotTheRuns(t *testing.T) {
 	b := newBench(t, smallRepo)
-	record := b.Start(b.Task(model.Bash("echo agent >>b; touch begun; sleep 600")))
+	record := b.Start(b.Task(model.Bash("echo agent >>b; : >begun; sleep 600")))
 	b.await("the command", func() bool { return b.Exists("begun") })
 	b.Kill()
 	b.Harness.Crash()

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/git"
 	"dsh-mcp/sidecar/internal/git/gittype"
@@ -80,7 +80,7 @@ func (r *Recorder) historyOf(ctx context.Context, caller access.Caller, session 
 		row, _ := r.Mirror.Row(session.ID)
 		h.Running = h.Running || row.Running || len(r.Mirror.RunningSubagents(session.ID)) > 0
 	}
-	until := time.Now().UnixMilli()
+	until := clock.NowMs()
 	if runID != "" && runs[0].Outcome != nil {
 		until = runs[0].Outcome.FinishedAt
 	}
@@ -99,6 +99,18 @@ func turnsOf(session *mirror.Session, record *run.Record) (turns []fold.Turn) {
 	return slices.DeleteFunc(turns, func(turn fold.Turn) bool { return record.Outcome != nil && turn.Number > record.Outcome.Turn })
 }
 
+// WorkedOutsideRuns reports whether a turn that belongs to no stored run has called tools.
+func (r *Recorder) WorkedOutsideRuns(ctx context.Context, session *mirror.Session) (bool, error) {
+	runs, err := r.Store.RunsIn(ctx, session.ID, -1)
+	inRun := map[int]bool{}
+	for i := range runs {
+		for _, turn := range turnsOf(session, &runs[i]) {
+			inRun[turn.Number] = true
+		}
+	}
+	return slices.ContainsFunc(ownTurns(session), func(turn fold.Turn) bool { return turn.ToolCalls > 0 && !inRun[turn.Number] }), err
+}
+
 func ownTurns(session *mirror.Session) (turns []fold.Turn) {
 	session.View(func(state mirror.State) {
 		for _, turn := range state.Turns {
@@ -113,7 +125,7 @@ func ownTurns(session *mirror.Session) (turns []fold.Turn) {
 func (r *Recorder) addRun(ctx context.Context, h *history, record *run.Record, turns []fold.Turn) (err error) {
 	var changes []gittype.Change
 	var digest *fold.Digest
-	from, until := record.StartedAt, time.Now().UnixMilli()
+	from, until := record.StartedAt, clock.NowMs()
 	if len(turns) > 0 {
 		from = turns[0].StartedAt
 	}
@@ -134,7 +146,12 @@ func (r *Recorder) addRun(ctx context.Context, h *history, record *run.Record, t
 		return ctx.Err()
 	}
 	h.note("%s", digest.FilesNote)
-	h.known = append(h.known, [2]int64{from, until})
+	known := [2]int64{from, until}
+	// After the clock has been set back, its turns are not all between the two.
+	for _, turn := range turns {
+		known = [2]int64{min(known[0], turn.StartedAt, turn.Until(until)), max(known[1], turn.StartedAt, turn.Until(until))}
+	}
+	h.known = append(h.known, known)
 	h.unseenCommands = h.unseenCommands || record.NoSnapshot == readOnlyRun &&
 		slices.ContainsFunc((&work{own: turns}).spans(), func(span fold.Span) bool { return span.Anywhere && span.Approved })
 	if len(changes) == 0 {
@@ -158,7 +175,7 @@ func (r *Recorder) addOtherWork(ctx context.Context, h *history, sessionID strin
 	if !slices.ContainsFunc(own, func(turn fold.Turn) bool { return turn.ToolCalls > 0 }) {
 		return nil
 	}
-	w, err := r.workOf(ctx, sessionID, own, until)
+	w, err := r.workOf(ctx, sessionID, own)
 	if err != nil {
 		return err
 	}

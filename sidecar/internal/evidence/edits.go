@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/git"
 	"dsh-mcp/sidecar/internal/git/gittype"
@@ -44,7 +44,7 @@ func (r *Recorder) edits(ctx context.Context, source *editSource, paths []string
 		defer root.Close()
 	}
 	var changes []gittype.Change
-	now := time.Now()
+	now := clock.Now()
 	active := activityOf(source.work, source.place, nil, now)
 	for _, path := range paths {
 		edits := calls[path]
@@ -159,6 +159,9 @@ func (r *Recorder) eventsWithText(ctx context.Context, sessionID string, w *work
 		}
 		events = append(events, slices.DeleteFunc(read.Events, func(event cordis.Event) bool { return event.Seq < read.Header.SeedLength })...)
 	}
-	slices.SortStableFunc(events, func(a, b cordis.Event) int { return cmp.Compare(a.Time, b.Time) })
+	// One log is in order, even if the clock was set back.
+	if len(queries) > 1 {
+		slices.SortStableFunc(events, func(a, b cordis.Event) int { return cmp.Compare(a.Time, b.Time) })
+	}
 	return events, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/base/isotime"
 	"dsh-mcp/sidecar/internal/base/textcut"
 	"dsh-mcp/sidecar/internal/fault"
@@ -195,7 +196,7 @@ func (r *Recorder) readEvents(ctx context.Context, query *EventQuery, mark *book
 	const eventFrame, pageFrame = 90, 500
 	// shortResult is how much of each end of a result the Host gives unasked.
 	const shortResult = 2000
-	now := time.Now().UnixMilli()
+	now := clock.NowMs()
 	ids, err := r.logsToRead(ctx, query, mark)
 	if err != nil {
 		return EventPage{}, err

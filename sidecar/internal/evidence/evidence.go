@@ -14,6 +14,7 @@ import (
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/auth"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/git"
 	"dsh-mcp/sidecar/internal/git/gittype"
@@ -45,15 +46,17 @@ const (
 // peekLimit bounds the scan for somebody who asks about a run that is under way.
 const peekLimit = 3 * time.Second
 
-// workOf adds to a session's turns those of its subagents until the given time, and their jobs.
-func (r *Recorder) workOf(ctx context.Context, sessionID string, own []fold.Turn, until int64) (*work, error) {
-	subagents, err := r.Mirror.SubagentTurns(ctx, sessionID, own, until)
+// workOf adds to a session's turns those of its subagents, and their jobs.
+func (r *Recorder) workOf(ctx context.Context, sessionID string, own []fold.Turn) (*work, error) {
+	subagents, err := r.Mirror.SubagentTurns(ctx, sessionID, own)
+	timeline := r.Mirror.Timeline(sessionID)
 	w := &work{own: own, subagents: subagents}
+	w.setBack = len(own) > 0 && (timeline.SetBackAfter(own[0].StartSeq) || own[len(own)-1].EndedAt > clock.NowMs())
 	if err != nil || !slices.ContainsFunc(w.spans(), func(span fold.Span) bool { return span.Job != "" }) {
 		return w, err
 	}
 	present, err := r.Host.Work(ctx, sessionID)
-	w.jobs = slices.DeleteFunc(present.Jobs, func(job cordis.Job) bool { return job.StartedAt < own[0].StartedAt || job.StartedAt > until })
+	w.jobs = slices.DeleteFunc(present.Jobs, func(job cordis.Job) bool { return !timeline.BegunBy(own, job.StartedAt) })
 	return w, fault.UnlessRefused(err)
 }
 
@@ -82,7 +85,7 @@ func (w *work) written(place git.Place) []string {
 
 // Digest sums up turns that belong to no run, from the logs alone.
 func (r *Recorder) Digest(ctx context.Context, sessionID, cwd string, turns []fold.Turn, until int64) (*fold.Digest, error) {
-	w, err := r.workOf(ctx, sessionID, turns, until)
+	w, err := r.workOf(ctx, sessionID, turns)
 	if err != nil {
 		return nil, err
 	}
@@ -117,19 +120,20 @@ func (r *Recorder) Collect(ctx context.Context, record *run.Record, turns []fold
 
 // SoFar is [Recorder.Collect] for a run that is under way. It stores nothing.
 func (r *Recorder) SoFar(ctx context.Context, record *run.Record, turns []fold.Turn) (*fold.Digest, []gittype.Change, error) {
-	return r.gather(ctx, record, r.recordings.get(record.ID), turns, time.Now().UnixMilli(), peekLimit)
+	return r.gather(ctx, record, r.recordings.get(record.ID), turns, clock.NowMs(), peekLimit)
 }
 
 func (r *Recorder) gather(ctx context.Context, record *run.Record, rec *recording, turns []fold.Turn, until int64, limit time.Duration,
 ) (*fold.Digest, []gittype.Change, error) {
-	w, err := r.workOf(ctx, record.SessionID, turns, until)
+	w, err := r.workOf(ctx, record.SessionID, turns)
 	if err != nil {
 		return nil, nil, err
 	}
 	digest, from, place := r.digestOf(ctx, record.SessionID, w, until), FromFileTools, PlaceOf(record)
 	var changes []gittype.Change
 	sighted := map[string]bool{}
-	counts := func(_ string, at int64) bool { return turns[0].StartedAt <= at && at <= until }
+	w.setBack = w.setBack || record.Clock.SetBack
+	counts := func(_ string, at int64) bool { return w.setBack || turns[0].StartedAt <= at && at <= until }
 	if rec != nil {
 		from = FromGit
 		if changes, err = rec.changes(ctx, w, place, sighted, limit); ctx.Err() != nil {
@@ -177,7 +181,8 @@ func (rec *recording) changes(ctx context.Context, w *work, place git.Place, sig
 	}
 	scanErr := rec.use(ctx, limit, scan)
 	err = rec.use(ctx, limit, func(_ context.Context, watch *git.Watch) (err error) {
-		activity := activityOf(w, place, watch.Outages, time.Now())
+		activity := activityOf(w, place, watch.Outages, clock.Now())
+		activity.setBack = activity.setBack || watch.SetBack
 		for i := range watch.Sightings {
 			s := &watch.Sightings[i]
 			sighted[s.Path] = sighted[s.Path] || activity.commands.overlap(s.From, s.To)

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/run"
 )
@@ -84,11 +85,11 @@ func (r *Recorder) Follow(ctx context.Context, record *run.Record) {
 	var beating sync.WaitGroup
 	defer func() {
 		beating.Wait()
-		rec.watch.AliveUntil(time.Now())
+		rec.watch.AliveUntil(clock.Now())
 	}()
 	beating.Go(func() {
 		for ticks := time.Tick(beatEach); ; {
-			rec.watch.AliveUntil(time.Now().Add(beatGrace))
+			rec.watch.AliveUntil(clock.Now().Add(beatGrace))
 			select {
 			case <-ticks:
 			case <-ctx.Done():

@@ -48,7 +48,7 @@ func (w *Watch) Scan(ctx context.Context) error {
 func (w *Watch) ScanAndForget(ctx context.Context, keep int) (forgotten []gittype.Change, err error) {
 	err = within(w.Root, func(root *os.Root) error {
 		s := scan{
-			Watch: w, root: root, began: time.Now().UnixNano(), realDirs: map[string]bool{},
+			Watch: w, root: root, began: w.now().UnixNano(), realDirs: map[string]bool{},
 			looked: map[string]seenFile{}, changes: map[string]*gittype.Change{}, old: map[string]bool{},
 		}
 		files, err := w.listAll(ctx)
@@ -141,11 +141,11 @@ func (s *scan) look(ctx context.Context, name string, entry indexed) (err error)
 		before.ID, before.Lost = file.Version.ID, file.Version.Lost
 	}
 	if info != nil && !before.Exists() && entry.Mode == "" && info.ModTime().UnixNano() < s.BeganAt {
-		s.old[name] = s.IgnoredFiles[lostFile(info).ID] || madeBefore(filepath.Join(s.Root, name), s.BeganAt)
+		s.old[name] = s.IgnoredFiles[lostFile(info).ID] || !s.SetBack && madeBefore(filepath.Join(s.Root, name), s.BeganAt)
 	}
 	if !known && entry.Mode == "" && !entry.Guarded && covers(s.Ignored, name) {
 		// The rules have changed, and nothing says what the file held before.
-		if file.Ignored = true; info != nil && file.Stamp.Changed != 0 && file.Stamp.Changed < s.BeganAt {
+		if file.Ignored = true; info != nil && !s.SetBack && file.Stamp.Changed != 0 && file.Stamp.Changed < s.BeganAt {
 			before = file.Version
 		} else {
 			before = UnknownVersion()
@@ -220,7 +220,7 @@ func (s *scan) record() {
 		// did not see it go, it comes from out of sight.
 		at := file.Stamp.Changed
 		unseen := !change.Before.Exists() && !inSight(change.After)
-		surfaced := unseen && at != 0 && at+tick(at) < s.ScannedAt
+		surfaced := unseen && !s.SetBack && at != 0 && at+tick(at) < s.ScannedAt
 		change.Surfaced = surfaced && at < s.BeganAt || unseen && s.old[name]
 		file.Ignored = file.Ignored || change.Surfaced
 		s.looked[name], change.Ignored = file, file.Ignored
@@ -236,7 +236,7 @@ func (s *scan) record() {
 
 // date narrows down when a file changed, by its change time and those of its directories.
 func (s *scan) date(change *gittype.Change, changed int64) Sighting {
-	now := time.Now()
+	now := s.now()
 	sighting := Sighting{Change: *change, From: time.Unix(0, s.ScannedAt), To: now}
 	recent := func(at int64) bool { return at != 0 && at+tick(at) >= s.ScannedAt && at <= now.UnixNano() }
 	// A file's own time does not show that it was deleted, or that a directory above it was moved.

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/git/gittype"
 )
 
@@ -31,6 +32,7 @@ const (
 // not safe for concurrent use.
 type Watch struct {
 	watchState
+	jumps clock.Jumps
 	store *Store
 	dir   string
 	guard func(path string) bool
@@ -47,6 +49,8 @@ type watchState struct {
 	// Outages are the times in which no process kept the watch.
 	Outages []Outage
 
+	// SetBack means that the clock was set back, so that a new file may bear an earlier time than those below.
+	SetBack            bool
 	BeganAt, ScannedAt int64
 	Checkouts          []*checkout
 	// Seen has each file that is known to differ from its index, or that git cannot vouch for.
@@ -128,8 +132,10 @@ func (s *Store) BeginWatch(ctx context.Context, name, cwd string, bounds Bounds)
 }
 
 func (s *Store) beginWatch(ctx context.Context, name string, repo repository, subdir string, bounds Bounds) (_ *Watch, err error) {
-	now := time.Now().UnixNano()
-	w := &Watch{store: s, dir: s.watchDir(name), guard: bounds.Guard, watchState: watchState{
+	var jumps clock.Jumps
+	began, _ := jumps.Read()
+	now := began.UnixNano()
+	w := &Watch{store: s, jumps: jumps, dir: s.watchDir(name), guard: bounds.Guard, watchState: watchState{
 		Root: repo.root, Loose: repo.ownDir == "", Scope: bounds.Under(repo.root), BeganAt: now, ScannedAt: now,
 		Seen: map[string]seenFile{}, Ignored: map[string]bool{}, IgnoredFiles: map[string]bool{},
 	}}
@@ -160,8 +166,15 @@ func (s *Store) ResumeWatch(name string, guard func(path string) bool) (*Watch, 
 	if err := readGob(w.statePath(), &w.watchState); err != nil {
 		return nil, err
 	}
-	w.Outages = append(w.Outages, Outage{From: info.ModTime(), To: time.Now()})
+	w.Outages = append(w.Outages, Outage{From: info.ModTime(), To: w.now()})
 	return w, nil
+}
+
+// now reads the clock, and notes if that has been set back.
+func (w *Watch) now() time.Time {
+	now, jumped := w.jumps.Read()
+	w.SetBack = w.SetBack || jumped < 0 || now.UnixNano() < w.ScannedAt
+	return now
 }
 
 func (w *Watch) statePath() string { return filepath.Join(w.dir, stateFile) }

@@ -12,7 +12,6 @@ import (
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/git"
 	"dsh-mcp/sidecar/internal/git/checkout"
-	"dsh-mcp/sidecar/internal/harness/mirror"
 )
 
 // Request asks for an apply or an undo of a session's change or, with RunID, of one run's.
@@ -55,7 +54,7 @@ func (l *Lander) Undo(ctx context.Context, request Request) (Result, error) {
 }
 
 func (l *Lander) move(ctx context.Context, request Request, undo bool) (Result, error) {
-	worked, err := l.authorize(ctx, request.Caller, request.SessionID)
+	workedOutside, err := l.authorize(ctx, request.Caller, request.SessionID)
 	if err != nil {
 		return Result{}, err
 	}
@@ -86,7 +85,7 @@ func (l *Lander) move(ctx context.Context, request Request, undo bool) (Result, 
 		Root: s.top, Done: moved.done, Nothing: moved.nothing, Conflicts: moved.Conflicts,
 		Skipped: slices.Compact(slices.Sorted(slices.Values(s.skipped))), Warnings: slices.Compact(s.warnings),
 	}
-	if request.RunID == "" && slices.ContainsFunc(worked, s.outsideRuns) {
+	if request.RunID == "" && workedOutside {
 		result.Warnings = append(result.Warnings, "The session also worked outside its stored runs, as on the Harness's page. What it changed then is not included.")
 	}
 	var rewritten []string
@@ -105,21 +104,14 @@ func (l *Lander) move(ctx context.Context, request Request, undo bool) (Result, 
 	return result, nil
 }
 
-// authorize returns when those of the session's turns began that called tools.
-func (l *Lander) authorize(ctx context.Context, caller access.Caller, sessionID string) (worked []int64, err error) {
+// authorize also reports whether the session has worked outside its stored runs.
+func (l *Lander) authorize(ctx context.Context, caller access.Caller, sessionID string) (workedOutside bool, err error) {
 	session, err := l.Auth.OpenAuthorized(ctx, caller, sessionID, false)
 	if err != nil {
-		return nil, err
+		return false, err
 	}
 	defer session.Close()
-	session.View(func(state mirror.State) {
-		for _, turn := range state.Turns {
-			if !turn.Inherited && turn.ToolCalls > 0 {
-				worked = append(worked, turn.StartedAt)
-			}
-		}
-	})
-	return worked, nil
+	return l.Evidence.WorkedOutsideRuns(ctx, session.Session)
 }
 
 func (l *Lander) holdsWhatPassed(ctx context.Context, s *session) bool {

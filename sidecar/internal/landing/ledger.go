@@ -9,8 +9,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/git"
 	"dsh-mcp/sidecar/internal/git/checkout"
@@ -185,7 +185,7 @@ func (l *ledger) write(ctx context.Context, c *checkout.Checkout, m move, parts 
 		maps.Copy(job.Permissions, p.Permissions)
 		rest := slices.DeleteFunc(slices.Clone(steps[i]), func(change gittype.Change) bool { return !leftAlone[change.Path] })
 		landings[i] = store.Landing{
-			RunID: p.runID, Applied: !m.undo, At: time.Now().UnixMilli(), Moves: p.Moves + 1,
+			RunID: p.runID, Applied: !m.undo, At: clock.NowMs(), Moves: p.Moves + 1,
 			Partial: m.undo && p.Partial || !m.undo && len(rest) > 0, Unfinished: len(rest) > 0, Permissions: map[string]fs.FileMode{},
 		}
 		if p.Unfinished {

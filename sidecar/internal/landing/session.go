@@ -21,8 +21,6 @@ type session struct {
 	// top is the user's checkout, and cwd the directory in it that the session works in or stands for.
 	top, cwd string
 	parts    []part
-	// spans are the times of its runs.
-	spans [][2]int64
 	// passed are the fingerprints of the files that passed a verify command.
 	passed []string
 	// ignored has the ignored files that its runs wrote in the worktree, which a pass may have needed.
@@ -30,10 +28,6 @@ type session struct {
 	// rewritten leads from a file of the worktree as the agent left it to what verify has made of it.
 	rewritten         map[string]gittype.Change
 	skipped, warnings []string
-}
-
-func (s *session) outsideRuns(at int64) bool {
-	return !slices.ContainsFunc(s.spans, func(span [2]int64) bool { return span[0] <= at && at <= span[1] })
 }
 
 // load reads the change of a session's runs or, given a run id, of that one.
@@ -87,9 +81,6 @@ func (l *Lander) place(first *run.Record) (*session, error) {
 func (s *session) add(ctx context.Context, l *Lander, record *run.Record, chosen bool) error {
 	if record.Verify.Passed && record.Verify.Fingerprint != "" {
 		s.passed = append(s.passed, record.Verify.Fingerprint)
-	}
-	if record.Outcome != nil {
-		s.spans = append(s.spans, [2]int64{record.StartedAt, record.Outcome.FinishedAt})
 	}
 	root, changes, err := l.Evidence.ChangesOf(ctx, record)
 	if err != nil && chosen {

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"dsh-mcp/sidecar/internal/approval"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/reporting"
 	"dsh-mcp/sidecar/internal/run"
@@ -89,7 +90,7 @@ func (f *Feed) add(record *run.Record, kind string, payload any) {
 	f.bytes += len(data)
 	f.kept = append(f.kept, notification{
 		RunID: record.ID, Kind: kind, Payload: data, EventID: uuid.NewString(), Cursor: f.latest,
-		OccurredAt: timestamp(time.Now().UnixMilli()), sessionID: record.SessionID,
+		OccurredAt: timestamp(clock.NowMs()), sessionID: record.SessionID,
 	})
 	for len(f.kept) > maxNotifications || f.bytes > maxFeedBytes {
 		f.bytes -= len(f.kept[0].Payload)

@@ -10,6 +10,7 @@ import (
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/approval"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/base/textcut"
 	"dsh-mcp/sidecar/internal/reporting"
 	"dsh-mcp/sidecar/internal/run"
@@ -126,7 +127,7 @@ func (t *tools) viewRun(report *reporting.Report) *runView {
 	if record.Lowered != "" {
 		view.warn(record.Lowered)
 	}
-	if record.Lease.Open() && time.Since(time.UnixMilli(record.StartedAt)) > t.Config.LeaseWarningAfter {
+	if record.Lease.Open() && clock.Now().Sub(time.UnixMilli(record.StartedAt)) > t.Config.LeaseWarningAfter {
 		view.warn("the run has held permission " + record.Lease.Granted + " for longer than DSH_RELAY_PERMISSION_LEASE_MS")
 	}
 	view.Warnings = append(view.Warnings, record.Leftovers()...)
@@ -199,7 +200,7 @@ func summarise(report *reporting.Report) *summary {
 	if record.Model != nil {
 		s.Provider, s.Model, s.ReasoningEffort = record.Model.Provider, record.Model.Model, record.Model.ReasoningEffort
 	}
-	until, digest := time.Now().UnixMilli(), report.SoFar
+	until, digest := clock.NowMs(), report.SoFar
 	if outcome := report.Outcome; outcome != nil {
 		until, digest, s.FinishedAt = outcome.FinishedAt, outcome.Digest, timestamp(outcome.FinishedAt)
 	}

@@ -3,11 +3,11 @@ package relay
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/google/uuid"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/server/toolkit"
 	"dsh-mcp/sidecar/internal/store"
@@ -28,7 +28,7 @@ func (t *tools) attach(ctx context.Context, workspace cordis.Workspace) (store.S
 			return err
 		}
 		if !found {
-			service = store.Service{ID: uuid.NewString(), Path: workspace.Path, AttachedAt: time.Now().UnixMilli()}
+			service = store.Service{ID: uuid.NewString(), Path: workspace.Path, AttachedAt: clock.NowMs()}
 		}
 		// A directory that was registered anew has another id.
 		service.WorkspaceID = workspace.ID
@@ -39,7 +39,7 @@ func (t *tools) attach(ctx context.Context, workspace cordis.Workspace) (store.S
 
 // detach stops a service. Its runs go on.
 func (t *tools) detach(ctx context.Context, id string) (store.Service, error) {
-	return t.editService(ctx, id, func(service *store.Service) { service.StoppedAt = cmp.Or(service.StoppedAt, time.Now().UnixMilli()) })
+	return t.editService(ctx, id, func(service *store.Service) { service.StoppedAt = cmp.Or(service.StoppedAt, clock.NowMs()) })
 }
 
 // noteBrowser records how opening a service's page went.

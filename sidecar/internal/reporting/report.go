@@ -12,6 +12,7 @@ import (
 	"dsh-mcp/sidecar/internal/auth"
 	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/base/background"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/evidence"
 	"dsh-mcp/sidecar/internal/git"
 	"dsh-mcp/sidecar/internal/git/gittype"
@@ -97,10 +98,9 @@ func (r *Reporter) addFolder(report *Report, cwd string, worktree *gittype.Workt
 }
 
 func (r *Reporter) addProgress(report *Report, state run.State, obs *run.Observation) {
-	now := time.Now().UnixMilli()
+	now := clock.NowMs()
 	report.Written, report.LastSeq, report.ProgressAt = fold.WrittenIn(obs.Turns), obs.LastSeq, obs.HeardAt
-	stallsAt := r.Runners.StallsAt(report.SessionID, state, obs.HeardAt)
-	report.Stalled = stallsAt != 0 && stallsAt <= now
+	report.Stalled, _ = r.Runners.Stalled(report.SessionID, state, obs)
 	var underway []run.Effect
 	if report.Run != nil {
 		underway = report.Run.Memory.Underway
@@ -183,7 +183,7 @@ func (r *Reporter) completeDigest(ctx context.Context, session *mirror.Session, 
 	if report.Run != nil {
 		digest, _, _ = r.Evidence.SoFar(ctx, report.Run, runner.Observe(session, report.Run.Steps).Turns)
 	} else {
-		digest, _ = r.Evidence.Digest(ctx, session.ID, session.Header().Cwd, report.turns, time.Now().UnixMilli())
+		digest, _ = r.Evidence.Digest(ctx, session.ID, session.Header().Cwd, report.turns, clock.NowMs())
 	}
 	report.SoFar = cmp.Or(digest, report.SoFar)
 }

@@ -3,10 +3,10 @@ package reporting
 import (
 	"context"
 	"slices"
-	"time"
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/harness/fold"
 	"dsh-mcp/sidecar/internal/harness/mirror"
@@ -49,7 +49,7 @@ func (r *Reporter) WaitSession(ctx context.Context, caller access.Caller, sessio
 	case err != nil || !report.Idle:
 	case open:
 		report.Idle = false
-		report.end(run.Failure(fault.New(run.CodeInterrupted, "the Harness stopped before it had stored this turn"), time.Now().UnixMilli()))
+		report.end(run.Failure(fault.New(run.CodeInterrupted, "the Harness stopped before it had stored this turn"), clock.NowMs()))
 	default:
 		report, err = r.reportIdle(ctx, caller, session.Session, last)
 	}
@@ -78,7 +78,7 @@ func (r *Reporter) runToWaitFor(ctx context.Context, caller access.Caller, sessi
 // turnsFrom observes a turn, by a number that outlasts a rebuilt log, and those that follow it unprompted.
 func turnsFrom(session *mirror.Session, first int) (obs *run.Observation) {
 	session.View(func(state mirror.State) {
-		obs = &run.Observation{HeardAt: state.HeardAt, LastSeq: state.NextSeq - 1}
+		obs = &run.Observation{HeardAt: state.HeardAt, SilentMs: state.Silent.Milliseconds(), LastSeq: state.NextSeq - 1}
 		for _, turn := range state.Turns {
 			if turn.Number > first && turn.Prompted {
 				obs.Foreign = new(*turn)

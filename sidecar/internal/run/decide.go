@@ -15,8 +15,8 @@ type Decision struct {
 	Abort bool
 	// Reread asks for an observation with [Observation.Work], at once.
 	Reread bool
-	// WakeAt is when to decide again even if nothing has happened; zero means never.
-	WakeAt int64
+	// WakeInMs is how soon to decide again even if nothing has happened; zero means never.
+	WakeInMs int64
 }
 
 // Decide returns a run's next record and what to do. Either of obs and input may be nil; without an
@@ -24,6 +24,7 @@ type Decision struct {
 func Decide(record *Record, obs *Observation, input Input, now int64) Decision {
 	m := &machine{Record: record.clone(), obs: obs, now: now}
 	if m.Outcome == nil {
+		m.noticeSetback()
 		if input != nil {
 			input.apply(m)
 		}
@@ -103,7 +104,7 @@ func (m *machine) end(outcome *Outcome) {
 	if m.obs != nil && outcome.Turn == 0 {
 		outcome.LastSeq = m.obs.LastSeq
 	}
-	outcome.MessageID = m.Steps[0].MessageID
+	outcome.MessageID, outcome.FinishedAt = m.Steps[0].MessageID, max(outcome.FinishedAt, m.StartedAt)
 	for i := range m.Steps {
 		if step := &m.Steps[i]; !step.Settled() && i == 0 {
 			m.reject(step, outcome.Error, step.unsent())
@@ -175,14 +176,6 @@ func (m *machine) abort() {
 
 func (m *machine) underway(kind EffectKind) bool {
 	return slices.ContainsFunc(m.Memory.Underway, func(effect Effect) bool { return effect.Kind == kind })
-}
-
-// due reports whether a time has come, and otherwise asks to be woken then.
-func (m *machine) due(at int64) bool {
-	if at > m.now && (m.decision.WakeAt == 0 || at < m.decision.WakeAt) {
-		m.decision.WakeAt = at
-	}
-	return at <= m.now
 }
 
 // confirmed returns the session's work, or nil after asking for it. The Harness takes some steps

@@ -58,7 +58,7 @@ func (r *Record) Leftovers() (sentences []string) {
 // ownJobs returns the jobs that the run's turns and subagents started, and that are not detached.
 func ownJobs(obs *Observation) []cordis.Job {
 	return slices.DeleteFunc(slices.Clone(obs.Work.Jobs), func(job cordis.Job) bool {
-		return job.Detached || job.StartedAt < obs.Turns[0].StartedAt || obs.Foreign != nil && job.StartedAt > obs.Foreign.StartedAt
+		return job.Detached || !obs.Timeline.BegunBy(obs.Turns, job.StartedAt)
 	})
 }
 
@@ -101,7 +101,7 @@ func (m *machine) recordJobs(jobs []cordis.Job, status string) {
 // correctJobs takes back a kill that did not happen: the job ended first, or this Harness cannot kill it.
 func (m *machine) correctJobs() {
 	for _, job := range m.obs.Work.Jobs {
-		if job.EndedAt != 0 && !job.Killed && job.StartedAt >= m.StartedAt {
+		if job.EndedAt != 0 && !job.Killed && m.obs.Timeline.TurnAt(job.StartedAt) >= m.obs.Turns[0].Number {
 			m.Jobs = slices.DeleteFunc(m.Jobs, func(named Job) bool { return named.ID == job.ID && named.Status == JobKilled })
 		}
 	}
@@ -114,10 +114,10 @@ func (m *machine) correctJobs() {
 
 // settleJobs reports whether no job holds the run any more. All its other work has ended.
 func (m *machine) settleJobs() bool {
-	own, lastEnd := ownJobs(m.obs), lastOf(m.obs.Turns).EndedAt
+	own, last := ownJobs(m.obs), lastOf(m.obs.Turns)
 	running := runningJobs(own)
 	untold := slices.DeleteFunc(own, func(job cordis.Job) bool {
-		return job.EndedAt <= lastEnd || job.Killed || job.SessionID != m.SessionID || m.namesJob(job.ID)
+		return !m.obs.afterTurns(job.EndedAt) || job.Killed || job.SessionID != m.SessionID || m.namesJob(job.ID)
 	})
 	asked := countSteps(m.Steps, StepCollectJobs) > 0
 	justAsked := m.Steps[len(m.Steps)-1].Kind == StepCollectJobs
@@ -131,7 +131,7 @@ func (m *machine) settleJobs() bool {
 			". Read what you need with job_output, then finish the task and give your final answer.")
 	case len(running) == 0:
 		return true
-	case !justAsked && !m.due(lastEnd+m.JobGraceMs):
+	case !justAsked && !m.due(m.since(&m.Clock.Idle, last.Number, last.EndedAt)+m.JobGraceMs):
 	case !asked:
 		m.followUpWithinBudget(StepCollectJobs, "These background jobs are still running: "+listJobs(running)+
 			". They will be killed when this turn ends, and you will not be notified. If you need one to finish, wait for it now: "+

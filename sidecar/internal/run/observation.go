@@ -24,11 +24,16 @@ type Observation struct {
 	LastSeq  int64
 	// HeardAt is the last sign of life from the session or its subagents.
 	HeardAt int64
+	// SilentMs is how long ago that was, whatever the clock has done since.
+	SilentMs int64
+	Timeline fold.Timeline
 
 	// Work is set only after a [Decision.Reread], and ReadAt is when that began. Everything else in
 	// the observation is then at least as new, with no step of the Harness's half shown.
 	Work   *cordis.Work
 	ReadAt int64
+	// Flushed means that Prompts are on the Harness's disk. A reread sees to that while a step is not settled.
+	Flushed bool
 	// Subagents are their turns during the run. They are set with Work, and for a token budget.
 	Subagents []fold.Turn
 	// Ahead has the outcome of each run in [Queue.Ahead], or nil while it has none.
@@ -47,7 +52,7 @@ type Prompt struct {
 
 // Observe reads what a session's log says of a run's steps.
 func Observe(log *fold.Log, live bool, steps []Step) *Observation {
-	obs := &Observation{Prompts: map[string]Prompt{}, Live: live, LastSeq: log.NextSeq - 1}
+	obs := &Observation{Prompts: map[string]Prompt{}, Live: live, LastSeq: log.NextSeq - 1, Timeline: log.Timeline}
 	if last := log.LastTurn(); last != nil {
 		obs.LastTurn = new(*last)
 	}
@@ -78,7 +83,7 @@ func Observe(log *fold.Log, live bool, steps []Step) *Observation {
 		}
 		obs.Turns = append(obs.Turns, *turn)
 	}
-	obs.Reloaded = !live || log.ResumedAt > lastOf(obs.Turns).StartedAt
+	obs.Reloaded = !live || log.ResumedSeq > lastOf(obs.Turns).StartSeq
 	return obs
 }
 
@@ -88,6 +93,11 @@ func (o *Observation) Until(now int64) int64 {
 		return o.Foreign.StartedAt
 	}
 	return now
+}
+
+// afterTurns reports whether work of the run that ended at that time outlasted its turns.
+func (o *Observation) afterTurns(endedAt int64) bool {
+	return endedAt != 0 && !o.Timeline.During(o.Turns, endedAt)
 }
 
 // TurnOpen reports whether the run's last turn has yet to end.

@@ -56,6 +56,11 @@ type Outcome struct {
 	EndSnapshot *gittype.Snapshot `json:"after,omitempty"`
 }
 
+// turnWentWrong tells a verdict that a turn's end gave from that of a check or a later stop.
+func (o *Outcome) turnWentWrong() bool {
+	return o.Verdict == Incomplete || o.Turn != 0 && o.End != nil && o.End.Reason != cordis.EndCompleted
+}
+
 // Failure returns the outcome of a run that failed before any turn could tell more.
 func Failure(cause *fault.Error, now int64) *Outcome {
 	return &Outcome{Verdict: Failed, Error: cause, FinishedAt: now}

@@ -46,9 +46,9 @@ func (m *machine) awaitSession() {
 		}
 		// A prompt that was merely withdrawn leaves the session as those behind it expect.
 		wentWrong := outcome.Verdict != Completed && !outcome.Parked && (outcome.Turn != 0 || outcome.Verdict == Failed)
-		// A turn that a crash cut off bears the time of its last event.
-		endedSince := outcome.FinishedAt >= m.StartedAt || outcome.Turn > m.Queue.EndedTurn
-		if wentWrong && !m.Queue.Ahead[i].Stopping && endedSince {
+		// A prompt that came after a turn had gone wrong did not count on that turn.
+		knownBefore := outcome.Turn <= m.Queue.EndedTurn && outcome.turnWentWrong()
+		if wentWrong && !m.Queue.Ahead[i].Stopping && !knownBefore {
 			m.park(outcome.Verdict, outcome.Error, outcome.End)
 			return
 		}

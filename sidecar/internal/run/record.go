@@ -110,6 +110,7 @@ type Record struct {
 	// StoppedBy names the limit of the budget that was reached.
 	StoppedBy string `json:"stoppedBy,omitempty"`
 	Stop      Stop   `json:"stop,omitzero"`
+	Clock     Clock  `json:"clock,omitzero"`
 
 	// Ending is the outcome while the run is Releasing. Outcome is nil until it is Done.
 	Ending  *Outcome `json:"ending,omitempty"`

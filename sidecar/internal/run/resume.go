@@ -37,7 +37,7 @@ func (m *machine) resume(outcome *Outcome) bool {
 	}
 	last := lastOf(m.obs.Turns)
 	// The time for which the Harness was down is not the run's.
-	m.Budget.PausedMs += max(0, m.now-last.EndedAt)
+	m.Budget.PausedMs += m.now - m.happened(last.EndedAt)
 	if m.enforceBudget() {
 		outcome.Verdict, outcome.Error = Cancelled, nil
 		return false

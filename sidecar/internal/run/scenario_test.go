@@ -70,6 +70,11 @@ func (w *world) play(t *testing.T, words []string) {
 	case "wait":
 		pause, _ := time.ParseDuration(first)
 		w.now += pause.Milliseconds()
+	case "jump":
+		by, _ := time.ParseDuration(first)
+		if w.now += by.Milliseconds(); second != "unnoticed" {
+			w.record = *w.record.AfterJump(by.Milliseconds(), w.now)
+		}
 	default:
 		w.move(t, words[0], first, second)
 	}

@@ -180,15 +180,28 @@ func (m *machine) reconcileSteps() {
 		switch {
 		case found:
 			step.MessageID = prompt.MessageID
-			// An unconfirmed task may have failed to reach the disk. A cold log was read from there. A
-			// Harness stores a session before it calls the model, unless it has just died.
-			if !step.Settled() && (step.Delivery == Pending || i > 0 || !m.obs.Live || !prompt.Waiting && m.confirmed() != nil) {
+			if !step.Settled() && m.onDisk(step, prompt) {
 				step.accept()
 				step.Reconciled = true
 			}
 		case m.due(step.ConfirmBy) && m.confirmed() != nil:
 			m.giveUpOn(step)
 		}
+	}
+}
+
+// onDisk reports whether a step that the feed has shown would outlast a crash of the Harness.
+func (m *machine) onDisk(step *Step, prompt Prompt) bool {
+	switch {
+	case !m.obs.Live:
+		// A cold log was read from there.
+		return true
+	case step.Kind == StepTask && step.Delivery == Unknown:
+		// Its caller has been told of the doubt. A Harness stores a session before it calls the model,
+		// unless it has just died.
+		return !prompt.Waiting && m.confirmed() != nil
+	default:
+		return m.confirmed() != nil && (m.obs.Flushed || !prompt.Waiting)
 	}
 }
 

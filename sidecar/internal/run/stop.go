@@ -6,6 +6,7 @@ import (
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/harness/fold"
 )
 
 // stopAgainMs is the pause before work that is still there is told to stop once more.
@@ -68,7 +69,8 @@ func (m *machine) stopTree() (ended bool) {
 	// A job or a subagent may have begun between our last look and the stop.
 	killed := slices.DeleteFunc(ownJobs(m.obs), func(job cordis.Job) bool { return !job.Killed || job.EndedAt < m.Stop.At })
 	m.recordJobs(killed, JobKilled)
-	m.Stop.Cut = m.Stop.Cut || open || len(killed) > 0 || firstUnfinished(subagentsSince(m.obs, m.Stop.At)) != nil
+	stopped := slices.DeleteFunc(slices.Clone(m.obs.Subagents), func(turn fold.Turn) bool { return turn.EndedAt < m.Stop.At })
+	m.Stop.Cut = m.Stop.Cut || open || len(killed) > 0 || firstUnfinished(stopped) != nil
 	// Terminals are in no list, so a stop that was asked for is sent even if nothing seems open.
 	if !open && !work.Running && !m.obs.TurnOpen() && (m.Stop.SentTurn != 0 || !m.StopAsked()) {
 		return !m.underway(StopTree)

@@ -79,13 +79,22 @@ func (m *machine) recordWork() {
 	m.recordJobs(slices.DeleteFunc(ownJobs(m.obs), func(job cordis.Job) bool { return !job.Killed || job.SessionID == m.SessionID }), JobKilled)
 	m.correctJobs()
 	switch goal := work.Goal; {
-	case goal != nil && goal.UpdatedAt > m.obs.Until(m.now):
-	case goal != nil && (goal.Open() || m.Goal != nil || goal.UpdatedAt >= m.obs.Turns[0].StartedAt):
+	case goal != nil && m.obs.Foreign != nil && m.obs.Timeline.TurnAt(goal.UpdatedAt) >= m.obs.Foreign.Number:
+	case goal != nil && (goal.Open() || m.Goal != nil || changedByRun(m.obs, goal)):
 		m.Goal = goal
 	case m.Goal.Open():
 		m.Goal = new(*m.Goal)
 		m.Goal.Armed = false
 	}
+}
+
+// changedByRun tells a goal that the run has ended from one that an earlier run left. A goal can
+// change at any moment, so once the clock has been set back its time says nothing.
+func changedByRun(obs *Observation, goal *cordis.Goal) bool {
+	if obs.Timeline.SetBackAfter(0) {
+		return slices.ContainsFunc(obs.Turns, func(turn fold.Turn) bool { return turn.SetGoal })
+	}
+	return obs.Timeline.BegunBy(obs.Turns, goal.UpdatedAt)
 }
 
 // lostWork reports whether work that outlasted the last turn was ended from outside. The agent was
@@ -94,17 +103,16 @@ func (m *machine) lostWork() bool {
 	if m.obs.Reloaded {
 		return m.judgedTurns() == nil || slices.ContainsFunc(m.judgedTurns(), mayOutlast)
 	}
-	lastEnd := lastOf(m.obs.Turns).EndedAt
 	killed := func(job cordis.Job) bool {
-		return job.Killed && job.SessionID == m.SessionID && job.EndedAt > lastEnd && !m.namesJob(job.ID)
+		return job.Killed && job.SessionID == m.SessionID && m.obs.afterTurns(job.EndedAt) && !m.namesJob(job.ID)
 	}
-	cutOff := firstUnfinished(subagentsSince(m.obs, lastEnd+1))
+	cutOff := firstUnfinished(subagentsAfterTurns(m.obs))
 	return cutOff != nil || slices.ContainsFunc(ownJobs(m.obs), killed)
 }
 
-// subagentsSince returns the subagents' turns that had not ended before a time.
-func subagentsSince(obs *Observation, at int64) []fold.Turn {
-	return slices.DeleteFunc(slices.Clone(obs.Subagents), func(turn fold.Turn) bool { return turn.End != nil && turn.EndedAt < at })
+// subagentsAfterTurns returns the subagents' turns that outlasted the run's own.
+func subagentsAfterTurns(obs *Observation) []fold.Turn {
+	return slices.DeleteFunc(slices.Clone(obs.Subagents), func(turn fold.Turn) bool { return turn.End != nil && !obs.afterTurns(turn.EndedAt) })
 }
 
 // OpenWork names, for a person, what a run has open besides its turn. It needs [Observation.Work].
@@ -112,18 +120,17 @@ func OpenWork(record *Record, obs *Observation) []string {
 	if len(obs.Turns) == 0 {
 		return nil
 	}
-	subagents, goalOpen, since := len(obs.Work.Subagents), obs.Work.Goal.Open(), int64(0)
+	subagents, goalOpen := len(obs.Work.Subagents), obs.Work.Goal.Open()
 	if obs.Foreign != nil {
 		// What is open now may be the foreign turn's, and what has ended since was open then.
-		since = lastOf(obs.Turns).EndedAt
-		subagents, goalOpen = len(subagentsSince(obs, since+1)), record.Goal.Open()
+		subagents, goalOpen = len(subagentsAfterTurns(obs)), record.Goal.Open()
 	}
 	var open []string
 	if subagents > 0 {
 		open = append(open, fmt.Sprintf("%d subagent(s)", subagents))
 	}
 	for _, job := range ownJobs(obs) {
-		if job.EndedAt == 0 || since != 0 && job.EndedAt > since && !record.KeepJobs {
+		if job.EndedAt == 0 || obs.Foreign != nil && obs.afterTurns(job.EndedAt) && !record.KeepJobs {
 			open = append(open, describeJob(job.ID, job.Label))
 		}
 	}

@@ -24,10 +24,10 @@ type world struct {
 	// effects and abort are what has been decided since they were last cleared.
 	effects []Effect
 	abort   bool
-	wakeAt  int64
+	wakeIn  int64
 }
 
-const epoch = 1_000_000
+const epoch = 1_000_000_000
 
 func newWorld() *world {
 	return &world{now: epoch, log: fold.New(cordis.Header{ID: "session"}), record: Record{
@@ -94,7 +94,7 @@ func (w *world) settle(input Input) {
 		obs := Observe(w.log, !w.cold, w.record.Steps)
 		obs.Subagents, obs.Ahead = w.subagents, w.ahead
 		if reread {
-			obs.Work, obs.ReadAt = new(w.work), w.now
+			obs.Work, obs.ReadAt, obs.Flushed = new(w.work), w.now, true
 		}
 		decision := Decide(&w.record, obs, nil, w.now)
 		if w.take(decision); !decision.Reread {
@@ -106,7 +106,7 @@ func (w *world) settle(input Input) {
 }
 
 func (w *world) take(decision Decision) {
-	w.record, w.wakeAt = decision.Record, decision.WakeAt
+	w.record, w.wakeIn = decision.Record, decision.WakeInMs
 	w.effects, w.abort = append(w.effects, decision.Effects...), w.abort || decision.Abort
 }
 
@@ -141,8 +141,8 @@ func (w *world) describe() string {
 	if w.abort {
 		lines = append(lines, "abort")
 	}
-	if w.effects, w.abort = nil, false; w.wakeAt != 0 && r.Outcome == nil {
-		lines = append(lines, fmt.Sprintf("wake in %d ms", w.wakeAt-w.now))
+	if w.effects, w.abort = nil, false; w.wakeIn != 0 && r.Outcome == nil {
+		lines = append(lines, fmt.Sprintf("wake in %d ms", w.wakeIn))
 	}
 	if r.Outcome == nil {
 		return strings.Join(lines, "\n")

@@ -5,6 +5,7 @@ import (
 	"dsh-mcp/sidecar/internal/base/background"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/run"
+	"time"
 )
 
 // maxRefusals in a row, which take about 5 s, show that a session is lost to its run.
@@ -37,14 +38,14 @@ func (f *failures) add(r *Runner, cause *fault.Error, refused bool) *fault.Error
 	}
 }
 
-// noteReadFailure returns when to observe again.
-func (r *Runner) noteReadFailure(err error) (wakeAt int64) {
+// noteReadFailure returns how soon to observe again.
+func (r *Runner) noteReadFailure(err error) time.Duration {
 	if lost := r.readFailures.add(r, fault.Of(err), cordis.CodeOf(err) != ""); lost != nil {
 		r.Submit(run.SessionLost{Cause: lost})
 	} else if r.readFailures.all == 1 {
 		r.pool.Group.Logger.Info("reading a run's session failed and will be tried again", "run", r.id, "error", err)
 	}
-	return nowMs() + background.Backoff(r.readFailures.all).Milliseconds()
+	return background.Backoff(r.readFailures.all)
 }
 
 // countFailure watches the effects that [run.Decide] asks for again until they succeed.

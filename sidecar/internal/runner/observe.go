@@ -2,8 +2,10 @@ package runner
 
 import (
 	"context"
+	"slices"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/run"
@@ -25,7 +27,7 @@ func Observe(session *mirror.Session, steps []run.Step) *run.Observation {
 func observeWith(session *mirror.Session, steps []run.Step, work cordis.Work) (obs *run.Observation) {
 	session.View(func(state mirror.State) {
 		obs = run.Observe(state.Log, state.Live || 0 < work.NextSeq && work.NextSeq <= state.NextSeq, steps)
-		obs.HeardAt = state.HeardAt
+		obs.HeardAt, obs.SilentMs = state.HeardAt, state.Silent.Milliseconds()
 	})
 	return obs
 }
@@ -55,7 +57,7 @@ func (r *Runner) observe(ctx context.Context, reread bool) (v view, err error) {
 		}
 	}
 	if record.Budget.MaxTokens > 0 || v.Work != nil && (v.Foreign != nil || !run.Busy(v.Work)) {
-		if v.Subagents, err = p.Mirror.SubagentTurns(ctx, record.SessionID, v.Turns, v.Until(nowMs())); err != nil {
+		if v.Subagents, err = p.Mirror.SubagentTurns(ctx, record.SessionID, v.Turns); err != nil {
 			return v, err
 		}
 	}
@@ -68,7 +70,7 @@ func (r *Runner) observe(ctx context.Context, reread bool) (v view, err error) {
 // reread asks what the session has under way, and then reads the log at least that far. If nothing
 // was under way, nothing has begun since but by a prompt.
 func (r *Runner) reread(ctx context.Context, record *run.Record, before *run.Observation) (*run.Observation, error) {
-	readAt := nowMs()
+	readAt := clock.NowMs()
 	work, err := r.pool.Host.Work(ctx, record.SessionID)
 	if err != nil {
 		return nil, err
@@ -84,8 +86,18 @@ func (r *Runner) reread(ctx context.Context, record *run.Record, before *run.Obs
 	// What was under way before a whole new turn says nothing of what is now.
 	if len(obs.Turns) == len(before.Turns) && (obs.TurnOpen() || !before.TurnOpen()) {
 		obs.Work, obs.ReadAt = &work, readAt
+		obs.Flushed, err = r.flushUnsettled(ctx, record, obs)
 	}
-	return obs, nil
+	return obs, err
+}
+
+// flushUnsettled has the log put on disk if only the feed has shown that a step arrived.
+func (r *Runner) flushUnsettled(ctx context.Context, record *run.Record, obs *run.Observation) (flushed bool, err error) {
+	if !slices.ContainsFunc(record.Steps, func(step run.Step) bool { return !step.Settled() && obs.Prompts[step.RequestID].Waiting }) {
+		return false, nil
+	}
+	read, err := r.pool.Host.Log(ctx, cordis.LogQuery{SessionID: record.SessionID, FromSeq: obs.LastSeq + 1, Durable: true})
+	return err == nil && read.NextSeq > obs.LastSeq, fault.UnlessRefused(err)
 }
 
 func (r *Runner) observeQueue(ctx context.Context, record *run.Record, v *view) error {

@@ -183,15 +183,15 @@ func (p *Pool) delist(r *Runner) {
 	delete(p.runners, r.id)
 }
 
-// StallsAt returns when a silent run counts as stalled, or 0 while it waits for an answer or for us.
-func (p *Pool) StallsAt(sessionID string, state run.State, heardAt int64) int64 {
+// Stalled reports whether a run has been silent for too long, and if not, how soon it will have been.
+// That is 0 while it waits for an answer or for us.
+func (p *Pool) Stalled(sessionID string, state run.State, obs *run.Observation) (stalled bool, in time.Duration) {
 	if state == run.Preparing || state == run.Checking || len(p.Mirror.Requests(sessionID)) > 0 {
-		return 0
+		return false, 0
 	}
-	return heardAt + p.StallAfter.Milliseconds()
+	in = p.StallAfter - time.Duration(obs.SilentMs)*time.Millisecond
+	return in <= 0, max(0, in)
 }
-
-func nowMs() int64 { return time.Now().UnixMilli() }
 
 // Authorized returns the runner of a run that the caller may touch, and its session's owner.
 func (p *Pool) Authorized(ctx context.Context, caller access.Caller, runID string) (*Runner, *store.Owner, error) {

@@ -7,6 +7,7 @@ import (
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/answerschema"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/evidence"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/git"
@@ -34,7 +35,7 @@ func (r *Runner) review(ctx context.Context, record *run.Record, obs *run.Observ
 func (p *Pool) reviewWork(ctx context.Context, record *run.Record, obs *run.Observation, turn int) (review *run.Review, err error) {
 	review = &run.Review{Turn: turn}
 	var changes []gittype.Change
-	if review.Digest, changes, err = p.Evidence.Collect(ctx, record, obs.Turns, obs.Until(nowMs())); err != nil {
+	if review.Digest, changes, err = p.Evidence.Collect(ctx, record, obs.Turns, obs.Until(clock.NowMs())); err != nil {
 		return nil, err
 	}
 	if !record.Scope.IsZero() {

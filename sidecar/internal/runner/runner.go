@@ -8,6 +8,7 @@ import (
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/base/background"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/harness/mirror"
 	"dsh-mcp/sidecar/internal/run"
@@ -40,6 +41,7 @@ type Runner struct {
 	acknowledged bool
 	session      *mirror.Session
 	stalled      bool
+	jumps        clock.Jumps
 	// abortEffect cuts short the last effect that can be.
 	abortEffect context.CancelFunc
 	// followed means that the run's files are being scanned.
@@ -167,27 +169,30 @@ func (r *Runner) drive(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		var wakeAt int64
+		var wakeIn time.Duration
 		if err != nil {
-			wakeAt = r.noteReadFailure(err)
+			wakeIn = r.noteReadFailure(err)
 		} else {
 			r.readFailures = failures{}
 			decision := r.decide(ctx, view.Observation, nil)
 			if reread = decision.Reread; reread || decision.Record.Outcome != nil || view.Observation == nil && observes(&decision.Record) {
 				continue
 			}
-			wakeAt = earliest(decision.WakeAt, r.watchStall(view.Observation))
+			wakeIn = sooner(time.Duration(decision.WakeInMs)*time.Millisecond, r.watchStall(view.Observation))
 		}
-		r.sleep(ctx, &view, wakeAt)
+		r.sleep(ctx, &view, wakeIn)
 	}
 }
 
-func (r *Runner) sleep(ctx context.Context, view *view, wakeAt int64) {
-	var poll <-chan time.Time
+func (r *Runner) sleep(ctx context.Context, view *view, wakeIn time.Duration) {
+	var alarm, poll <-chan time.Time
+	if wakeIn > 0 {
+		alarm = time.After(wakeIn)
+	}
 	if r.pool.Standalone || r.unsaved {
 		poll = time.After(pollEach)
 	}
-	for alarm := background.Alarm(wakeAt); ; poll = time.After(pollEach) {
+	for ; ; poll = time.After(pollEach) {
 		select {
 		case <-r.arrived:
 		case <-view.logged:
@@ -208,7 +213,15 @@ func (r *Runner) sleep(ctx context.Context, view *view, wakeAt int64) {
 // decide takes one step: the next record is stored and shown, and then its effects begin.
 func (r *Runner) decide(ctx context.Context, obs *run.Observation, input run.Input) *run.Decision {
 	previous := r.Record()
-	decision := run.Decide(previous, obs, input, nowMs())
+	now, jumped := r.jumps.Read()
+	if jumped != 0 {
+		previous = previous.AfterJump(jumped.Milliseconds(), now.UnixMilli())
+		if obs != nil {
+			// Nothing says on which side of the jump it was read.
+			obs.Work = nil
+		}
+	}
+	decision := run.Decide(previous, obs, input, now.UnixMilli())
 	record := &decision.Record
 	r.forgetDelivered(previous, record)
 	if record.Outcome != nil {
@@ -268,29 +281,26 @@ func (r *Runner) abandon(ctx context.Context, cause *fault.Error) {
 	if lease, err := r.pool.restore(ctx, &record); err == nil {
 		record.Lease = lease
 	}
-	record.State, record.Ending, record.Outcome = run.Done, nil, run.Failure(cause, nowMs())
+	record.State, record.Ending, record.Outcome = run.Done, nil, run.Failure(cause, clock.NowMs())
 	r.finish(&record)
 }
 
-// watchStall tells of a run that stalls or recovers, and returns when it would stall.
-func (r *Runner) watchStall(obs *run.Observation) (wakeAt int64) {
+// watchStall tells of a run that stalls or recovers, and returns how soon it would stall.
+func (r *Runner) watchStall(obs *run.Observation) time.Duration {
 	if obs == nil {
 		return 0
 	}
 	record := r.Record()
-	stallsAt := r.pool.StallsAt(record.SessionID, record.State, obs.HeardAt)
-	if stalled := stallsAt != 0 && stallsAt <= nowMs(); stalled != r.stalled {
+	stalled, stallsIn := r.pool.Stalled(record.SessionID, record.State, obs)
+	if stalled != r.stalled {
 		r.stalled = stalled
 		r.pool.Changed(r)
 	}
-	if r.stalled {
-		return 0
-	}
-	return stallsAt
+	return stallsIn
 }
 
-// earliest returns the earlier of two times, of which zero means never.
-func earliest(a, b int64) int64 {
+// sooner returns the shorter of two waits, of which zero means for ever.
+func sooner(a, b time.Duration) time.Duration {
 	if a == 0 || b == 0 {
 		return max(a, b)
 	}

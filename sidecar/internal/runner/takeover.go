@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/run"
 	"dsh-mcp/sidecar/internal/store"
@@ -24,7 +25,7 @@ func (r *Runner) takeOver() bool {
 		record, err := p.Store.Run(ctx, r.id)
 		if fault.Is(err, fault.NotFound) {
 			record = *r.Record()
-			record.State, record.Outcome = run.Done, run.Failure(run.NeverDelivered(), nowMs())
+			record.State, record.Outcome = run.Done, run.Failure(run.NeverDelivered(), clock.NowMs())
 		} else if err != nil {
 			continue
 		}

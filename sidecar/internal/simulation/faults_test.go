@@ -31,6 +31,10 @@ var faults = []fault{
 	{"spells of a full disk", 2, always((*injector).fillDisk)},
 	{"dropped connections", 2, always(func(i *injector) { i.DropConnections() })},
 	{"crashes of the Harness", 1, always((*injector).crash)},
+	{"small jumps of the clock forward", 1, jump(5 * time.Second)},
+	{"small jumps of the clock back", 2, jump(-5 * time.Second)},
+	{"large jumps of the clock forward", 1, jump(15 * 24 * time.Hour)},
+	{"large jumps of the clock back", 1, jump(-15 * 24 * time.Hour)},
 }
 
 func always(inject func(*injector)) func(*injector) bool {
@@ -38,6 +42,15 @@ func always(inject func(*injector)) func(*injector) bool {
 		inject(i)
 		return true
 	}
+}
+
+// jump moves the wall clock by a fiftieth of most, or more.
+func jump(most time.Duration) func(*injector) bool {
+	return always(func(i *injector) {
+		by := most / 50 * time.Duration(1+i.random.IntN(50))
+		i.logger.Info("the clock jumps", "by", by)
+		i.clock.Jump(by)
+	})
 }
 
 type injector struct {

@@ -14,6 +14,7 @@ import (
 	"modernc.org/sqlite"
 
 	"dsh-mcp/internal/soak"
+	"dsh-mcp/sidecar/internal/base/clock/clocktest"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/harness/fake"
 )
@@ -21,6 +22,7 @@ import (
 // world is an in-memory Harness, one sidecar after another, and their callers.
 type world struct {
 	*soak.Soak
+	clock    *clocktest.Clock
 	harness  *fake.Harness
 	settings config.Config
 	stateDir string
@@ -37,7 +39,7 @@ type world struct {
 
 func newWorld(t *testing.T, seed uint64) *world {
 	t.Helper()
-	w := &world{harness: fake.New(t), stateDir: t.TempDir()}
+	w := &world{clock: clocktest.New(t), harness: fake.New(t), stateDir: t.TempDir()}
 	w.logger = hclog.New(&hclog.LoggerOptions{Output: &w.journal, TimeFormat: "15:04:05.000"})
 	var problems []config.Problem
 	w.settings, problems = config.Parse(fmt.Appendf(nil, `{"answerUserRequests": true, "searchIndex": false, "maxConcurrentTurns": %d, "jobGraceMs": %d,

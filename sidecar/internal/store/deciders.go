@@ -2,8 +2,8 @@ package store
 
 import (
 	"context"
-	"time"
 
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/harness/fold"
 )
 
@@ -11,7 +11,7 @@ import (
 // only the outcome.
 func (t *Tx) PutDecider(sessionID, request string, decider fold.Decider, replace bool) error {
 	return t.put(decider, `INSERT INTO deciders (session_id, request, written_at, doc) VALUES (?1, ?2, ?3, ?5)
-		ON CONFLICT DO UPDATE SET doc = excluded.doc WHERE ?4`, sessionID, request, time.Now().UnixMilli(), replace)
+		ON CONFLICT DO UPDATE SET doc = excluded.doc WHERE ?4`, sessionID, request, clock.NowMs(), replace)
 }
 
 // Decider returns what [Tx.PutDecider] recorded, or the zero value.

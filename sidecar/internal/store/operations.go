@@ -6,8 +6,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"time"
 
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/run"
 )
@@ -98,7 +98,7 @@ func (t *Tx) PutOperation(operation *Operation) error {
 	}
 	return t.put(operation, `INSERT INTO operations (id, run_id, scope, key, written_at, doc) VALUES (?, ?, ?, ?, ?, ?)
 		ON CONFLICT (id) DO UPDATE SET key = excluded.key, written_at = excluded.written_at, doc = excluded.doc`,
-		operation.ID, operation.RunID, operation.Scope, key, time.Now().UnixMilli())
+		operation.ID, operation.RunID, operation.Scope, key, clock.NowMs())
 }
 
 // EditOperation changes an operation, if there is one with that id.
@@ -108,7 +108,7 @@ func (t *Tx) EditOperation(id string, edit func(*Operation)) error {
 		return err
 	}
 	edit(&operation)
-	operation.UpdatedAt = time.Now().UnixMilli()
+	operation.UpdatedAt = clock.NowMs()
 	return t.PutOperation(&operation)
 }
 
@@ -124,7 +124,7 @@ func (t *Tx) AddOperation(operation *Operation) (err error) {
 			return ErrKeyTaken
 		}
 	}
-	operation.CreatedAt = time.Now().UnixMilli()
+	operation.CreatedAt = clock.NowMs()
 	operation.UpdatedAt = operation.CreatedAt
 	if operation.Holder, err = t.Hold(); err != nil {
 		return err
@@ -172,7 +172,7 @@ func (t *Tx) TrackOperations(record *run.Record) error {
 	for i := 0; err == nil && i < len(operations); i++ {
 		operation := operations[i]
 		if operation.Track(record); operation != operations[i] {
-			operation.UpdatedAt = time.Now().UnixMilli()
+			operation.UpdatedAt = clock.NowMs()
 			err = t.PutOperation(&operation)
 		}
 	}

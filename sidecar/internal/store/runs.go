@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"time"
 
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/run"
 )
@@ -54,7 +54,7 @@ func (t *Tx) PutRun(record *run.Record) error {
 			repository = excluded.repository, finished_at = excluded.finished_at, unsettled = excluded.unsettled,
 			written_at = excluded.written_at, verdict = excluded.verdict, doc = excluded.doc`,
 		record.ID, record.SessionID, record.ServiceID, repository, record.StartedAt, finishedAt,
-		record.Outcome == nil || record.Lease.Open(), time.Now().UnixMilli(),
+		record.Outcome == nil || record.Lease.Open(), clock.NowMs(),
 		record.CallerID, folderKey(cmp.Or(record.Folder, record.Cwd)), string(verdict))
 }
 
@@ -137,8 +137,10 @@ func (t *Tx) Prune(before int64, keep int, spared ...string) error {
 	if err != nil {
 		return err
 	}
+	// A run counts as no older than the start of any before it, in case the clock was set back.
 	const old = `SELECT id FROM runs WHERE NOT unsettled AND session_id NOT IN (SELECT value FROM json_each(?3)) AND (written_at < ?1
-		OR (?2 > 0 AND serial IN (SELECT serial FROM runs WHERE NOT unsettled ORDER BY written_at DESC, serial DESC LIMIT -1 OFFSET ?2)))`
+		OR (?2 > 0 AND serial IN (SELECT serial FROM runs WHERE NOT unsettled
+			ORDER BY max(written_at, max(started_at) OVER (ORDER BY serial)) DESC, serial DESC LIMIT -1 OFFSET ?2)))`
 	if err := t.exec(`DELETE FROM operations WHERE run_id IN (`+old+`)
 		OR (written_at < ?1 AND run_id NOT IN (SELECT id FROM runs))`, before, keep, string(sessions)); err != nil {
 		return err

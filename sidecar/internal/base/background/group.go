@@ -133,11 +133,3 @@ func Nudge(signal chan<- struct{}) {
 	default:
 	}
 }
-
-// Alarm fires at a time in epoch milliseconds; zero means never.
-func Alarm(atMs int64) <-chan time.Time {
-	if atMs == 0 {
-		return nil
-	}
-	return time.After(time.Until(time.UnixMilli(atMs)))
-}

@@ -18,6 +18,7 @@ import (
 	"dsh-mcp/internal/model"
 	"dsh-mcp/sidecar/internal/admission"
 	"dsh-mcp/sidecar/internal/auth/access"
+	"dsh-mcp/sidecar/internal/base/clock/clocktest"
 	"dsh-mcp/sidecar/internal/base/file"
 	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/engine"
@@ -48,6 +49,16 @@ func Test(t *testing.T, settings string, test func(*Bench)) {
 	t.Helper()
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) { test(New(t, settings)) })
+}
+
+// TestWithClock is [Test] with a wall clock that the test can move.
+func TestWithClock(t *testing.T, settings string, test func(*Bench, *clocktest.Clock)) {
+	t.Helper()
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		wall := clocktest.New(t)
+		test(New(t, settings), wall)
+	})
 }
 
 // New returns a bench. Outside a bubble its clock is the one that stamps files.

@@ -11,6 +11,7 @@ import (
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/internal/model"
+	"dsh-mcp/sidecar/internal/base/clock"
 )
 
 // turn is the turn under way.
@@ -218,7 +219,7 @@ func (w *stream) Text(chunk string) {
 	w.signedAt = now()
 	w.s.h.mu.Lock()
 	defer w.s.h.mu.Unlock()
-	w.s.notify(cordis.Notice{Kind: cordis.NoticeEvent, Event: &cordis.Event{Type: cordis.EventStreaming, Time: w.signedAt}})
+	w.s.notify(cordis.Notice{Kind: cordis.NoticeEvent, Event: &cordis.Event{Type: cordis.EventStreaming, Time: clock.NowMs()}})
 }
 
 // cancel stops the running turn, unless it is later than lastTurn.

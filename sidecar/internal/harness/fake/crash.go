@@ -39,7 +39,7 @@ func (h *Harness) Restart() {
 // stored returns as much of the log as is on disk.
 func (s *session) stored() []entry {
 	n := s.flushed
-	for n < len(s.log) && now()-s.log[n].Time >= writeTime.Milliseconds() {
+	for n < len(s.log) && now()-s.log[n].at >= writeTime.Milliseconds() {
 		n++
 	}
 	return slices.Clone(s.log[:n])
@@ -62,7 +62,7 @@ func closeOpenTurn(log []entry) []entry {
 	}
 	add := func(event cordis.Event, chat model.Message) {
 		event.Turn, event.Seq, event.Time = turn, int64(len(log)), log[len(log)-1].Time
-		log = append(log, entry{Event: event, chat: chat})
+		log = append(log, entry{Event: event, at: log[len(log)-1].at, chat: chat})
 	}
 	if callID != "" {
 		result := failure("TOOL_OUTCOME_UNKNOWN", "The tool call was interrupted. Its outcome is unknown.")

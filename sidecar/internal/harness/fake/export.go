@@ -8,6 +8,7 @@ import (
 
 // ExportLogs returns each session's log in the form in which rc.8 stores it, one JSON object to a
 // line. It has only the events and fields that say what ran, when, and under which settings.
+// Its times ignore jumps of the clock.
 func (h *Harness) ExportLogs() []string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -20,7 +21,7 @@ func (h *Harness) ExportLogs() []string {
 		lines := []string{toJSON(header)}
 		for _, e := range s.log {
 			if kind, data := e.export(); data != nil {
-				lines = append(lines, toJSON(object{"type": kind, "time": e.Time, "data": data}))
+				lines = append(lines, toJSON(object{"type": kind, "time": e.at, "data": data}))
 			}
 		}
 		logs = append(logs, strings.Join(lines, "\n"))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/base/clock"
 )
 
 const defaultMaxRounds = 256
@@ -24,7 +25,7 @@ func (s *session) editGoal(change func(*goal)) {
 // endGoal moves the goal out of its active phase.
 func (s *session) endGoal(phase, reason string) {
 	s.editGoal(func(g *goal) {
-		g.Phase, g.Reason, g.Armed, g.UpdatedAt = phase, reason, false, now()
+		g.Phase, g.Reason, g.Armed, g.UpdatedAt = phase, reason, false, clock.NowMs()
 		g.revision++
 	})
 }
@@ -44,7 +45,7 @@ func (s *session) createGoal(args arguments) cordis.ToolResult {
 	}
 	s.goal = &goal{revision: 1, maxRounds: cmp.Or(args.MaxRounds, defaultMaxRounds)}
 	s.editGoal(func(g *goal) {
-		g.Goal = cordis.Goal{ID: s.h.newID("goal"), Objective: args.Objective, Phase: cordis.GoalActive, Armed: true, UpdatedAt: now()}
+		g.Goal = cordis.Goal{ID: s.h.newID("goal"), Objective: args.Objective, Phase: cordis.GoalActive, Armed: true, UpdatedAt: clock.NowMs()}
 	})
 	return s.goal.result()
 }

@@ -175,6 +175,7 @@ func pause(ctx context.Context, d time.Duration) {
 	}
 }
 
+// now is for what only tests see. What a Host carries bears the wall clock's time, which may jump.
 func now() int64 { return time.Now().UnixMilli() }
 
 func refusal(code, format string, arguments ...any) error {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/base/clock"
 )
 
 // maxJobWakes is how many turns in a row the ends of jobs may start.
@@ -24,7 +25,7 @@ type job struct {
 func (s *session) startJob(box sandbox, line string) *job {
 	ctx, abort := context.WithCancel(s.process)
 	j := &job{owner: s, abort: abort, done: make(chan struct{})}
-	j.Job = cordis.Job{ID: fmt.Sprintf("bash-%d", len(s.h.jobs)+1), SessionID: s.header.ID, Label: line, StartedAt: now()}
+	j.Job = cordis.Job{ID: fmt.Sprintf("bash-%d", len(s.h.jobs)+1), SessionID: s.header.ID, Label: line, StartedAt: clock.NowMs()}
 	s.h.jobs = append(s.h.jobs, j)
 	s.workChanged()
 	s.h.spawn(func() {
@@ -33,7 +34,7 @@ func (s *session) startJob(box sandbox, line string) *job {
 		if ctx.Err() == nil {
 			j.ExitCode = &ran.exitCode
 		}
-		j.ran, j.EndedAt, j.Killed = ran, now(), ctx.Err() != nil
+		j.ran, j.EndedAt, j.Killed = ran, clock.NowMs(), ctx.Err() != nil
 		abort()
 		close(j.done)
 		if !j.silent && !j.awaited && !s.crashed() {

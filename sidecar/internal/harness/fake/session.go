@@ -8,6 +8,7 @@ import (
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/internal/model"
+	"dsh-mcp/sidecar/internal/base/clock"
 )
 
 // session is a log and, while it is live, its agent. A crash replaces it, so that what is left of
@@ -43,6 +44,8 @@ type session struct {
 // entry is a logged event, untrimmed. One without a Type stands for those that no Host carries.
 type entry struct {
 	cordis.Event
+	// at is when it was logged, whatever the wall clock said.
+	at int64
 	// inserted has the whole of what a splice inserts.
 	inserted []message
 	// chat is what the model sees of it, if it has a Role.
@@ -72,7 +75,7 @@ func (h *Harness) newMessage(source, text string) message {
 
 // add makes a live session whose log begins with seed.
 func (h *Harness) add(header cordis.Header, seed []entry) *session {
-	header.ID, header.CreatedAt, header.SeedLength = h.newID("session"), now(), int64(len(seed))
+	header.ID, header.CreatedAt, header.SeedLength = h.newID("session"), clock.NowMs(), int64(len(seed))
 	s := h.load(header, seed)
 	s.live = true
 	h.sessions, h.byID[header.ID] = append(h.sessions, s), s
@@ -146,7 +149,7 @@ func (s *session) liveNotice() cordis.Notice {
 func (s *session) emit(event cordis.Event) { s.append(entry{Event: event}) }
 
 func (s *session) append(e entry) {
-	e.Seq, e.Time = int64(len(s.log)), now()
+	e.Seq, e.Time, e.at = int64(len(s.log)), clock.NowMs(), now()
 	s.log = append(s.log, e)
 	if e.Type != "" && e.Type != cordis.EventResumed {
 		s.notify(cordis.Notice{Kind: cordis.NoticeEvent, Event: new(trimmed(e.Event, cordis.LogQuery{}))})

@@ -35,8 +35,9 @@ type Log struct {
 	// NextSeq is where reading goes on; earlier events are ignored.
 	NextSeq     int64
 	LastEventAt int64
-	// ResumedAt is when the Harness last loaded the session from the disk.
-	ResumedAt  int64
+	Timeline    Timeline
+	// ResumedSeq is where the Harness last loaded the session from the disk.
+	ResumedSeq int64
 	Title      string
 	Permission string
 	Messages   []Message
@@ -102,6 +103,9 @@ func (l *Log) Apply(event *cordis.Event) {
 	if isWork(event) {
 		l.lastWork.seq, l.lastWork.time = event.Seq, event.Time
 	}
+	if event.Time < l.LastEventAt {
+		l.Timeline.setbacks = append(l.Timeline.setbacks, setback{event.Seq, l.LastEventAt})
+	}
 	l.NextSeq, l.LastEventAt = event.Seq+1, event.Time
 	l.Weight += eventWeight
 	inherited := event.Seq < l.Header.SeedLength
@@ -114,11 +118,12 @@ func (l *Log) Apply(event *cordis.Event) {
 		}
 	case cordis.EventTurnStart:
 		l.Turns = append(l.Turns, &Turn{Number: event.Turn, StartedAt: event.Time, StartSeq: event.Seq, Inherited: inherited})
+		l.Timeline.causes = append(l.Timeline.causes, cause{at: event.Time, turn: event.Turn})
 		l.strand(nil)
 	case cordis.EventTurnEnd:
 		l.endTurn(event)
 	case cordis.EventResumed:
-		l.ResumedAt = event.Time
+		l.ResumedSeq = event.Seq
 		l.strandRest(&cordis.TurnEnd{Reason: cordis.EndInterrupted})
 	case cordis.EventUserMessage, cordis.EventAssistant:
 		l.addMessage(event)

@@ -61,6 +61,8 @@ type Turn struct {
 	MovedTo string
 	// StartedJob means that it ran a command in the background.
 	StartedJob bool
+	// SetGoal means that it made or changed a goal.
+	SetGoal bool
 	// CutOffCalls describes the calls that an abort or a crash left with an unknown outcome.
 	CutOffCalls []string
 }
@@ -152,6 +154,8 @@ func (l *Log) openCall(event *cordis.Event) {
 	}
 	call.Ambiguous, turn.Narrated = other != nil && other.Seq > turn.StartSeq, len(turn.Answers)
 	turn.ToolCalls++
+	l.Timeline.causes = append(l.Timeline.causes, cause{at: event.Time, turn: turn.Number, call: true})
+	turn.SetGoal = turn.SetGoal || call.Name == "create_goal" || call.Name == "update_goal"
 	turn.MayHaveDelegated = turn.MayHaveDelegated || !soloTools[call.Name]
 	turn.beginSpan(call, Span{From: event.Time})
 	turn.StartedJob = turn.StartedJob || call.Input.Background

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/harness/fold"
 )
 
@@ -101,7 +102,8 @@ func (r *Registry) ListChanged() (int64, <-chan struct{}) {
 // since the given time.
 func (r *Registry) Subagents(ctx context.Context, id string, since int64) ([]string, error) {
 	r.mu.Lock()
-	witnessed := since > r.watchingSince
+	timeline := r.timeline(id)
+	witnessed := r.watchingSince < since && since <= clock.NowMs() && !timeline.SetBackAfter(0)
 	// The list is a scan of every stored session, which a run's end should not wait for in vain.
 	entry := r.logs[id]
 	alone := entry != nil && entry.log != nil && !slices.ContainsFunc(entry.log.Turns, func(turn *fold.Turn) bool { return turn.MayHaveDelegated })

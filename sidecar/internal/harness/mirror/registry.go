@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/harness/fold"
 )
 
@@ -34,15 +35,16 @@ type Registry struct {
 	logs     map[string]*entry
 	requests map[string]*Request
 	signals  map[string]*signal
-	// epoch counts resets, and watchingSince is the time of the last.
+	// epoch counts resets, and watchingSince is the time of the last. resetAt is that on the monotonic clock.
 	epoch         int
 	watchingSince int64
+	resetAt       time.Time
 }
 
 // New returns a registry that knows nothing until [Registry.Watch].
 func New(host cordis.Host, hooks Hooks) *Registry {
 	return &Registry{
-		host: host, hooks: hooks, loading: make(chan struct{}, 1), roster: newRoster(),
+		host: host, hooks: hooks, loading: make(chan struct{}, 1), roster: newRoster(), watchingSince: clock.NowMs(), resetAt: time.Now(),
 		logs: map[string]*entry{}, requests: map[string]*Request{}, signals: map[string]*signal{},
 	}
 }
@@ -85,7 +87,7 @@ func (r *Registry) deliver(notices []cordis.Notice) {
 
 func (r *Registry) reset() {
 	r.epoch++
-	r.watchingSince = time.Now().UnixMilli()
+	r.watchingSince, r.resetAt = clock.NowMs(), time.Now()
 	r.roster.forget()
 	for _, entry := range r.logs {
 		// A Harness that was killed may have lost events that we saw.
@@ -101,6 +103,9 @@ func (r *Registry) reset() {
 }
 
 func (r *Registry) applyEvent(id string, event *cordis.Event) {
+	if member := r.roster.members[id]; member != nil {
+		member.fedAt = time.Now()
+	}
 	r.roster.observe(id, event)
 	if entry := r.logs[id]; entry != nil {
 		entry.observe(event)

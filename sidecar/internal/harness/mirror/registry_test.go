@@ -160,7 +160,7 @@ func TestASubagentsNewsReachesItsParent(t *testing.T) {
 		b.next(session)
 		var own []fold.Turn
 		session.View(func(state mirror.State) { own = append(own, *state.LastTurn()) })
-		turns, err := b.SubagentTurns(b.t.Context(), session.ID, own, time.Now().UnixMilli())
+		turns, err := b.SubagentTurns(b.t.Context(), session.ID, own)
 		b.must(err)
 		b.want("2", len(turns))
 	})

@@ -8,13 +8,15 @@ import (
 	"time"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/base/clock"
 )
 
 // Request is an approval or a question that the Harness holds open.
 type Request struct {
 	cordis.Request
 	SessionID string
-	SeenAt    time.Time
+	// SeenAt is when the feed brought it, on the wall clock, and Seen the same on the monotonic one.
+	SeenAt, Seen time.Time
 	// Abandoned closes when every other answerer has declined.
 	Abandoned chan struct{}
 	// Closed closes when the request is settled. Outcome is then set, unless we lost track of it.
@@ -51,7 +53,7 @@ func (r *Registry) ask(sessionID string, asked *cordis.Request) {
 	request := r.requests[asked.Key]
 	if request == nil {
 		request = &Request{
-			Request: *asked, SessionID: sessionID, SeenAt: time.Now(),
+			Request: *asked, SessionID: sessionID, SeenAt: clock.Now(), Seen: time.Now(),
 			Abandoned: make(chan struct{}), Closed: make(chan struct{}), ruled: make(chan struct{}),
 		}
 		r.requests[asked.Key] = request
@@ -90,6 +92,6 @@ func (r *Registry) Requests(sessionID string) []*Request {
 			open = append(open, request)
 		}
 	}
-	slices.SortFunc(open, func(a, b *Request) int { return cmp.Or(a.SeenAt.Compare(b.SeenAt), cmp.Compare(a.Key, b.Key)) })
+	slices.SortFunc(open, func(a, b *Request) int { return cmp.Or(a.Seen.Compare(b.Seen), cmp.Compare(a.Key, b.Key)) })
 	return open
 }

@@ -26,6 +26,8 @@ type member struct {
 	Row
 	// heardAt is the time of the last sign of life, streaming included.
 	heardAt int64
+	// fedAt is when the feed last brought one, on the monotonic clock.
+	fedAt time.Time
 	// editedIn is the roster's version after the last edit.
 	editedIn int64
 	removed  bool

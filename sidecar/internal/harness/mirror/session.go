@@ -56,6 +56,8 @@ type State struct {
 	Live, Running bool
 	// HeardAt is the last sign of life from the session or its subagents.
 	HeardAt int64
+	// Silent is how long ago that was. A jump of the clock changes it only if the feed was away.
+	Silent time.Duration
 }
 
 // Open returns a session with everything that the Harness has logged so far. It wakes nothing.
@@ -225,12 +227,16 @@ func (s *Session) View(look func(State)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	state := State{Log: s.entry.log, HeardAt: s.entry.log.LastEventAt}
+	family := r.roster.descendants(s.ID)
 	if member := r.roster.members[s.ID]; member != nil {
-		state.Live, state.Running = member.Live, member.Running
+		state.Live, state.Running, family = member.Live, member.Running, append(family, member)
+	}
+	for _, member := range family {
 		state.HeardAt = max(state.HeardAt, member.heardAt)
 	}
-	for _, member := range r.roster.descendants(s.ID) {
-		state.HeardAt = max(state.HeardAt, member.heardAt)
+	state.Silent = time.Since(r.resetAt) + time.Duration(max(0, r.watchingSince-state.HeardAt))*time.Millisecond
+	for _, member := range family {
+		state.Silent = min(state.Silent, time.Since(member.fedAt))
 	}
 	look(state)
 }

@@ -8,13 +8,27 @@ import (
 	"dsh-mcp/sidecar/internal/harness/fold"
 )
 
-// SubagentTurns returns what a session's subagents began between the start of some of its turns and a later time.
-func (r *Registry) SubagentTurns(ctx context.Context, sessionID string, own []fold.Turn, until int64) ([]fold.Turn, error) {
+// Timeline returns that of a session which is open.
+func (r *Registry) Timeline(sessionID string) fold.Timeline {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.timeline(sessionID)
+}
+
+func (r *Registry) timeline(sessionID string) fold.Timeline {
+	if entry := r.logs[sessionID]; entry != nil && entry.log != nil {
+		return entry.log.Timeline
+	}
+	return fold.Timeline{}
+}
+
+// SubagentTurns returns the turns of subagents that some turns of an open session led to.
+func (r *Registry) SubagentTurns(ctx context.Context, sessionID string, own []fold.Turn) ([]fold.Turn, error) {
 	if !slices.ContainsFunc(own, func(turn fold.Turn) bool { return turn.MayHaveDelegated }) {
 		return nil, nil
 	}
-	since := own[0].StartedAt
-	ids, err := r.Subagents(ctx, sessionID, since)
+	timeline := r.Timeline(sessionID)
+	ids, err := r.Subagents(ctx, sessionID, own[0].StartedAt)
 	if err != nil {
 		return nil, fault.UnlessRefused(err)
 	}
@@ -29,7 +43,7 @@ func (r *Registry) SubagentTurns(ctx context.Context, sessionID string, own []fo
 		}
 		subagent.View(func(state State) {
 			for _, turn := range state.Turns {
-				if !turn.Inherited && since <= turn.StartedAt && turn.StartedAt <= until {
+				if !turn.Inherited && timeline.BegunBy(own, turn.StartedAt) {
 					turns = append(turns, *turn)
 				}
 			}

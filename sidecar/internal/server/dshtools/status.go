@@ -77,7 +77,7 @@ func (t *tools) serverStatus(ctx context.Context, call *toolkit.Call) statusResu
 	result := statusResult{
 		Server: ServerName, DSHVersion: dshmcp.Version(), Profile: t.Profile, DSHHome: t.Home, Endpoint: t.URL,
 		HarnessVersion: census.Harness.Version, MissingServices: census.Harness.Missing,
-		UptimeMs: time.Since(t.StartedAt).Milliseconds(), ActiveTurns: census.ActiveTurns, Sessions: census.Sessions, LiveAgents: census.Live,
+		UptimeMs: max(0, time.Since(t.StartedAt).Milliseconds()), ActiveTurns: census.ActiveTurns, Sessions: census.Sessions, LiveAgents: census.Live,
 		MaxConcurrentTurns: t.Config.MaxConcurrentTurns, DefaultModel: t.Config.DefaultModel,
 		AnswerApprovals: t.Config.AnswerApprovals, AnswerQuestions: t.Config.AnswerQuestions,
 		AnswerUserRequests: t.Config.AnswerApprovals || t.Config.AnswerQuestions, RestrictToOwner: t.Config.RestrictToOwner,
