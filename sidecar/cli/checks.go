@@ -73,14 +73,6 @@ func probe[T any](ctx context.Context, c *link.Client, tool string) (T, error) {
 	return r.value, err
 }
 
-// causeOf returns zero unless err is a failure of the link.
-func causeOf(err error) link.Cause {
-	if failure, ok := errors.AsType[*link.Error](err); ok {
-		return failure.Cause
-	}
-	return 0
-}
-
 func (e *examination) checked(check string) bool {
 	return slices.ContainsFunc(e.findings, func(f finding) bool { return f.Check == check })
 }
@@ -195,7 +187,7 @@ func (e *examination) checkCall(ctx context.Context) (works bool) {
 		DSHVersion string
 		ToolNames  []string
 	}](ctx, e.client(), "dsh_status")
-	cause := causeOf(err)
+	cause := link.CauseOf(err)
 	switch refusal, refused := errors.AsType[*link.RefusalError](err); {
 	case refused && refusal.Kind() == link.KindMisconfigured:
 		e.add("config", fail, refusal.Message, configRemedy)
@@ -237,7 +229,7 @@ type health struct {
 
 func (e *examination) checkHealth(ctx context.Context) {
 	h, err := probe[health](ctx, e.client().Admin(), "health")
-	if causeOf(err) == link.BadToken {
+	if link.CauseOf(err) == link.BadToken {
 		e.add("harness", skip, "only the main token may see the rest", "")
 		return
 	} else if err != nil {

@@ -74,7 +74,7 @@ func tryEntry(ctx context.Context, entry setup.Finding) (problem string, refused
 	switch {
 	case err == nil:
 		return "", false
-	case causeOf(err) != link.BadToken:
+	case link.CauseOf(err) != link.BadToken:
 		return "a call to " + target.URL + " failed: " + link.Problem(err), false
 	case entry.Token.Indirect, entry.Bridge && target.Token == "":
 		return "", false

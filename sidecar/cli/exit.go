@@ -61,7 +61,7 @@ func exitCodeOf(err error) int {
 	if chosen, ok := errors.AsType[*exitError](err); ok {
 		return chosen.code
 	}
-	if _, ok := errors.AsType[*link.Error](err); ok {
+	if link.CauseOf(err) != 0 {
 		return exitUnreachable
 	}
 	return exitFailed

@@ -3,7 +3,6 @@ package bridge
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"net/http"
 	"net/url"
@@ -145,7 +144,7 @@ func (r *endpointRoute) call(ctx context.Context, m *message, request link.Reque
 func (r *endpointRoute) outlast(ctx context.Context, request link.Request) ([]byte, error) {
 	for giveUp := time.Now().Add(link.OutagePatience); ; {
 		response, err := r.link.Deliver(ctx, request)
-		if _, down := errors.AsType[*link.Error](err); !down || time.Now().After(giveUp) || link.Pause(ctx) != nil {
+		if link.CauseOf(err) == 0 || time.Now().After(giveUp) || link.Pause(ctx) != nil {
 			return response, err
 		}
 	}

@@ -3,10 +3,10 @@ package link
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode"
 
@@ -25,6 +25,8 @@ const (
 type Client struct {
 	link *Link
 	name string
+	// reached is set once the endpoint has answered. From then on its absence is an outage.
+	reached atomic.Bool
 }
 
 // New returns a client that calls itself name.
@@ -70,12 +72,16 @@ func (c *Client) Do(ctx context.Context, call Call) (json.RawMessage, error) {
 	for {
 		sent := time.Now()
 		result, err := c.attempt(ctx, call.Tool, request)
+		cause := CauseOf(err)
+		// The Harness may also go between two calls, such as two waits for one run.
+		gone := c.reached.Load() && cause != 0 && cause != BadToken
 		// A call that held for a while ended the last outage, so its loss begins a new one.
-		if call.Repeatable && interrupted(err) && (giveUp.IsZero() || time.Since(sent) > restartPatience) {
+		lostAgain := interrupted(err) && time.Since(sent) > restartPatience
+		if call.Repeatable && (giveUp.IsZero() && (gone || interrupted(err)) || lostAgain) {
 			giveUp = time.Now().Add(OutagePatience)
 			call.report("lost the connection to the Harness; reconnecting")
 		}
-		if _, down := errors.AsType[*Error](err); giveUp.IsZero() || (!down && !interrupted(err)) {
+		if giveUp.IsZero() || cause == 0 && !interrupted(err) {
 			return result, err
 		}
 		if time.Now().After(giveUp) {
@@ -92,6 +98,7 @@ func (c *Client) attempt(ctx context.Context, tool string, request Request) (jso
 	if err != nil {
 		return nil, err
 	}
+	c.reached.Store(true)
 	return decodeResult(tool, response)
 }
 

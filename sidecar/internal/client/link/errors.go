@@ -70,11 +70,16 @@ func linkErrorf(cause Cause, patience time.Duration, format string, args ...any)
 	return &Error{Cause: cause, Patience: patience, Problem: fmt.Sprintf(format, args...)}
 }
 
-// MayHaveRun reports whether a call that failed with err may yet have been carried out.
-func MayHaveRun(err error) bool {
-	failure, ok := errors.AsType[*Error](err)
-	return ok && failure.Cause == Lost
+// CauseOf returns zero unless err is a failure of the link.
+func CauseOf(err error) Cause {
+	if failure, ok := errors.AsType[*Error](err); ok {
+		return failure.Cause
+	}
+	return 0
 }
+
+// MayHaveRun reports whether a call that failed with err may yet have been carried out.
+func MayHaveRun(err error) bool { return CauseOf(err) == Lost }
 
 // CodeServerError is the JSON-RPC code of a failure that has no code of its own.
 const CodeServerError = -32000

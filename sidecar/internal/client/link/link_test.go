@@ -83,9 +83,12 @@ func TestTimeSpentOnAReloadLeavesATryForTheNewToken(t *testing.T) {
 }
 
 func TestATokenThatStaysRefusedIsGivenUp(t *testing.T) {
-	c, _ := scripted(t, replying(http.StatusUnauthorized, "text/plain", "no"))
-	_, err := c.Do(t.Context(), Call{Tool: "read", Repeatable: true})
-	if failure, ok := errors.AsType[*Error](err); !ok || failure.Cause != BadToken {
+	c, _ := scripted(t, succeeding, replying(http.StatusUnauthorized, "text/plain", "no"))
+	read := Call{Tool: "read", Repeatable: true}
+	if _, err := c.Do(t.Context(), read); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := c.Do(t.Context(), read); CauseOf(err) != BadToken {
 		t.Errorf("got %v", err)
 	}
 }
@@ -110,6 +113,33 @@ func TestOnlyARepeatableCallIsSentAgainAfterItMayHaveRun(t *testing.T) {
 				t.Errorf("a read gave %v after %d requests", err, served.Load())
 			}
 		})
+	}
+}
+
+func TestAHarnessThatGoesBetweenTwoCallsIsWaitedFor(t *testing.T) {
+	c, _ := scripted(t, succeeding)
+	up, misses := c.link.locate, 0
+	c.link.locate = func() (Target, error) {
+		if misses--; misses >= 0 {
+			return Target{}, linkErrorf(NotRunning, 0, "not running")
+		}
+		return up()
+	}
+	for _, step := range []struct {
+		name   string
+		call   Call
+		misses int
+		want   string
+	}{
+		{"it was never there", Call{Tool: "read", Repeatable: true}, 2, "not running"},
+		{"it is there", Call{Tool: "read", Repeatable: true}, 0, "<nil>"},
+		{"it has gone", Call{Tool: "read", Repeatable: true}, 2, "<nil>"},
+		{"a change does not wait", Call{Tool: "change"}, 2, "not running"},
+	} {
+		misses = step.misses
+		if _, err := c.Do(t.Context(), step.call); fmt.Sprint(err) != step.want {
+			t.Errorf("%s: got %v, want %s", step.name, err, step.want)
+		}
 	}
 }
 
