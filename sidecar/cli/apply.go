@@ -42,9 +42,6 @@ func (a *app) moveCommand(tool string, cmd *cobra.Command) *cobra.Command {
 	var flags moveFlags
 	cmd.Args, cmd.ValidArgsFunction = exactly("SESSION"), a.completeSession
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if cmd.Flags().Changed("run") && strings.TrimSpace(flags.run) == "" {
-			return usageErrorf("--run is empty; leave it out to take all of the session's runs")
-		}
 		named, err := a.resolveChange(cmd.Context(), args[0], flags.run)
 		if err != nil {
 			return err
@@ -54,6 +51,7 @@ func (a *app) moveCommand(tool string, cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringVar(&flags.run, "run", "", "only the run with this `id`")
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "only tell what would happen")
 	cmd.Flags().BoolVar(&flags.markers, "markers", false, "write in spite of conflicts, with conflict markers")
+	markNotBlank(cmd, "run")
 	return a.connected(cmd)
 }
 

@@ -70,6 +70,7 @@ func (a *app) changesCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&namesOnly, "files", false, "list the changed files instead")
 	cmd.Flags().BoolVar(&stat, "stat", false, "like --files, with who changed each and by how many lines")
 	cmd.Flags().StringVar(&runID, "run", "", "only the changes of the run with this `id`")
+	markNotBlank(cmd, "run")
 	return a.connected(cmd)
 }
 

@@ -22,14 +22,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 		Example: `  DSH_MCP_TOKEN=$(dsh-mcp token create reviewer --max-permission read-only --root ~/src/app)`,
 		Args:    exactly("NAME"),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			// An unset shell variable must not turn into no limit, or into the current directory.
-			if cmd.Flags().Changed("max-permission") && strings.TrimSpace(maxPermission) == "" {
-				return usageErrorf("--max-permission is empty")
-			}
 			for i, root := range roots {
-				if strings.TrimSpace(root) == "" {
-					return usageErrorf("--root is empty")
-				}
 				if roots[i], err = filepath.Abs(endpoint.ExpandTilde(root)); err != nil {
 					return err
 				}
@@ -42,6 +35,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&maxPermission, "max-permission", "", "the widest permission `preset` that the client may use")
 	cmd.Flags().StringArrayVar(&roots, "root", nil, "a `directory` that its sessions must lie in; may be repeated")
+	markNotBlank(cmd, "max-permission", "root")
 	return a.connected(cmd)
 }
 

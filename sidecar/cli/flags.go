@@ -3,18 +3,20 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // exactly wants one argument that is not blank, and names it if it is missing.
 func exactly(name string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		switch {
-		case len(args) == 0 || strings.TrimSpace(args[0]) == "":
+		case len(args) == 0 || isBlank(args[0]):
 			return fmt.Errorf("%s is missing", name)
 		case len(args) > 1:
 			return fmt.Errorf("expected one %s, got %d arguments", name, len(args))
@@ -22,6 +24,34 @@ func exactly(name string) cobra.PositionalArgs {
 		return nil
 	}
 }
+
+const notBlankAnnotation = "dsh-mcp/not-blank"
+
+// markNotBlank has an empty value of these flags refused. An unset shell variable must not turn into
+// the default, or into no limit.
+func markNotBlank(cmd *cobra.Command, names ...string) {
+	for _, name := range names {
+		if err := cmd.Flags().SetAnnotation(name, notBlankAnnotation, nil); err != nil {
+			panic(err)
+		}
+	}
+}
+
+// checkNotBlank refuses what [markNotBlank] has ruled out.
+func checkNotBlank(cmd *cobra.Command) (err error) {
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		if _, marked := flag.Annotations[notBlankAnnotation]; marked && slices.ContainsFunc(values, isBlank) {
+			err = fmt.Errorf("--%s is empty", flag.Name)
+		}
+	})
+	return err
+}
+
+func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
 func timeoutFlag(cmd *cobra.Command, timeout *time.Duration) {
 	cmd.Flags().Var(&durationValue{target: timeout}, "timeout", "stop waiting after this long, such as 90s or 10m; the run goes on")

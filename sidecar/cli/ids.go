@@ -48,7 +48,7 @@ func (a *app) resolve(ctx context.Context, id string) (target, error) {
 
 // resolveRun is [app.resolve] for a flag that takes only runs.
 func (a *app) resolveRun(ctx context.Context, id string) (string, error) {
-	if id = strings.TrimSpace(id); id == "" || isUUID(id) {
+	if id = strings.TrimSpace(id); isUUID(id) {
 		return id, nil
 	}
 	found, err := a.runsNamed(ctx, id)
@@ -59,7 +59,7 @@ func (a *app) resolveRun(ctx context.Context, id string) (string, error) {
 // resolveWithRun resolves an argument and the flag --run, which overrides the run that it names.
 func (a *app) resolveWithRun(ctx context.Context, id, runFlag string) (target, error) {
 	named, err := a.resolve(ctx, id)
-	if err == nil && strings.TrimSpace(runFlag) != "" {
+	if err == nil && runFlag != "" {
 		named.runID, err = a.resolveRun(ctx, runFlag)
 	}
 	return named, err
@@ -69,7 +69,7 @@ func (a *app) resolveWithRun(ctx context.Context, id, runFlag string) (target, e
 // there only the flag picks one out.
 func (a *app) resolveChange(ctx context.Context, id, runFlag string) (target, error) {
 	named, err := a.resolveWithRun(ctx, id, runFlag)
-	if named.row.Worktree && strings.TrimSpace(runFlag) == "" {
+	if named.row.Worktree && runFlag == "" {
 		named.runID = ""
 	}
 	return named, err

@@ -23,9 +23,6 @@ func (a *app) reviewCommand() *cobra.Command {
 		Example: "  dsh-mcp review\n  dsh-mcp review --base origin/main --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("base") && strings.TrimSpace(base) == "" {
-				return usageErrorf("--base is empty")
-			}
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
 			cwd, err := filepath.Abs(endpoint.ExpandTilde(r.cwd))
@@ -51,6 +48,7 @@ func (a *app) reviewCommand() *cobra.Command {
 	flags.StringVarP(&r.model, "model", "m", "", "the `provider/model` to use")
 	flags.StringVar(&r.key, "key", "", "an idempotency `key`: the same command again gives the same run")
 	timeoutFlag(cmd, &r.timeout)
+	markNotBlank(cmd, "base", "cwd", "key")
 	_ = cmd.MarkFlagDirname("cwd")
 	return a.connected(cmd)
 }

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -43,11 +44,8 @@ func (a *app) main(ctx context.Context, args []string) int {
 	root.SetArgs(args)
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		// cobra makes these two checks only after this hook.
-		if err := cmd.ValidateRequiredFlags(); err != nil {
-			return err
-		}
-		if err := cmd.ValidateFlagGroups(); err != nil {
+		// cobra checks the groups only after this hook, when an error would not count as one of usage.
+		if err := cmp.Or(cmd.ValidateFlagGroups(), checkNotBlank(cmd)); err != nil {
 			return err
 		}
 		started = true

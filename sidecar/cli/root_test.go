@@ -13,7 +13,7 @@ import (
 func TestMistakesAreNamedBeforeAnythingIsCalled(t *testing.T) {
 	t.Setenv("DSH_HOME", t.TempDir())
 	for line, want := range map[string]string{
-		"rnu":                          "run",
+		"rnu":                          "Did you mean this?\n\trun",
 		"worktree prun":                `did you mean "prune"`,
 		"wait":                         "SESSION is missing",
 		"cancel a b":                   "expected one SESSION",
@@ -29,6 +29,13 @@ func TestMistakesAreNamedBeforeAnythingIsCalled(t *testing.T) {
 		"run x --session=":             "--session is empty",
 		"run x --permission=":          "--permission is empty",
 		"run x --cwd=":                 "--cwd is empty",
+		"run x --key=":                 "--key is empty",
+		"run x --output-schema=":       "--output-schema is empty",
+		"run x --allow a --allow=":     "--allow is empty",
+		"wait a --run=":                "--run is empty",
+		"changes a --run=":             "--run is empty",
+		"undo a --run=":                "--run is empty",
+		"review --cwd=":                "--cwd is empty",
 		"run x --max-tokens 0":         "--max-tokens must be above 0",
 		"run x --max-turn-ms 0s":       "--max-turn-ms must be above 0",
 		"completion zhs":               `did you mean "zsh"`,

@@ -5,14 +5,12 @@ import (
 	"context"
 	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"dsh-mcp/sidecar/internal/client/link"
 	"dsh-mcp/sidecar/internal/endpoint"
@@ -97,16 +95,12 @@ func (a *app) runCommand() *cobra.Command {
 	for _, newSessionOnly := range []string{"cwd", "agent-preset", "worktree", "base", "attempts"} {
 		cmd.MarkFlagsMutuallyExclusive("session", newSessionOnly)
 	}
+	markNotBlank(cmd, "session", "cwd", "permission", "base", "on-request", "setup", "verify", "write-scope", "exclude", "allow", "output-schema", "key")
 	_ = cmd.RegisterFlagCompletionFunc("session", a.completeSession)
 	_ = cmd.MarkFlagDirname("cwd")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		// An unset shell variable, or a spent allowance, must not turn into the default or into no limit.
-		for _, name := range []string{"session", "cwd", "permission", "base", "on-request", "setup", "verify", "write-scope", "exclude", "allow"} {
-			if isBlank(flags.Lookup(name)) {
-				return usageErrorf("--%s is empty", name)
-			}
-		}
 		r.session = strings.TrimSpace(r.session)
+		// A spent allowance must not turn into no limit.
 		switch {
 		case r.maxTurn == 0 && flags.Changed("max-turn-ms"):
 			return usageErrorf("--max-turn-ms must be above 0; leave it out for no limit")
@@ -120,15 +114,6 @@ func (a *app) runCommand() *cobra.Command {
 		return r.checks.check(flags)
 	}
 	return a.connected(cmd)
-}
-
-// isBlank reports whether a flag was given with no value, if only once.
-func isBlank(flag *pflag.Flag) bool {
-	values := []string{flag.Value.String()}
-	if list, ok := flag.Value.(pflag.SliceValue); ok {
-		values = list.GetSlice()
-	}
-	return flag.Changed && slices.ContainsFunc(values, func(value string) bool { return strings.TrimSpace(value) == "" })
 }
 
 // call returns the call that starts the run. It always has a key, so that it can be repeated.

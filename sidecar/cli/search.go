@@ -20,7 +20,7 @@ func (a *app) searchCommand() *cobra.Command {
 		Example: `  dsh-mcp search race condition
   dsh-mcp search --scope title --limit 50 parser`,
 		Args: func(_ *cobra.Command, words []string) error {
-			if strings.TrimSpace(strings.Join(words, "")) == "" {
+			if isBlank(strings.Join(words, "")) {
 				return errors.New("give the text to look for")
 			}
 			return nil

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,7 +24,7 @@ func (a *app) waitCommand() *cobra.Command {
   dsh-mcp wait "$id"
   dsh-mcp wait "$id" --timeout 10m --json`,
 		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 || slices.ContainsFunc(args, func(id string) bool { return strings.TrimSpace(id) == "" }) {
+			if len(args) == 0 || slices.ContainsFunc(args, isBlank) {
 				return errors.New("SESSION is missing")
 			} else if len(args) > 1 && cmd.Flags().Changed("run") {
 				return errors.New("--run needs just one SESSION")
@@ -48,6 +47,7 @@ func (a *app) waitCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&runID, "run", "", "wait for the run with this `id`, not the latest")
+	markNotBlank(cmd, "run")
 	timeoutFlag(cmd, &timeout)
 	return a.connected(cmd)
 }

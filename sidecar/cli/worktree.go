@@ -34,7 +34,7 @@ func (a *app) worktreeCommand() *cobra.Command {
   dsh-mcp worktree prune --force "$id"`,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			switch {
-			case slices.ContainsFunc(names, func(name string) bool { return strings.TrimSpace(name) == "" }):
+			case slices.ContainsFunc(names, isBlank):
 				return usageErrorf("a NAME is empty")
 			case force && all == (len(names) > 0):
 				return usageErrorf("--force deletes unsaved work, so it needs either the worktrees' names, or --all for those of every repository")
