@@ -41,14 +41,27 @@ func (r *relayRoute) listen(key string, tell func()) {
 
 // subscribe is how a client of revision 2026-07-28 asks for changes. It lasts until cancelled.
 func (r *relayRoute) subscribe(ctx context.Context, id json.RawMessage, notify func([]byte)) ([]byte, error) {
+	// A change that comes before the acknowledgement must be told after it.
+	changed := make(chan struct{}, 1)
+	r.listen(string(id), func() {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	})
+	defer r.listen(string(id), nil)
 	meta := map[string]any{mcp.MetaKeySubscriptionID: id}
 	notify(outgoing{"method": "notifications/subscriptions/acknowledged", "params": map[string]any{
 		"_meta": meta, "notifications": map[string]bool{"toolsListChanged": true},
 	}}.encode())
-	r.listen(string(id), func() { notify(outgoing{"method": listChanged, "params": map[string]any{"_meta": meta}}.encode()) })
-	defer r.listen(string(id), nil)
-	<-ctx.Done()
-	return nil, context.Cause(ctx)
+	for {
+		select {
+		case <-changed:
+			notify(outgoing{"method": listChanged, "params": map[string]any{"_meta": meta}}.encode())
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
 }
 
 // watchFiles calls look now, and whenever one of the files, which share a directory, may have

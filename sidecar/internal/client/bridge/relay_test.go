@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -123,6 +124,22 @@ func TestTheProxyAnnouncesARouteAndKeepsItsRefusals(t *testing.T) {
 	}
 	<-changed
 	wantOnly("start_run")
+}
+
+func TestAChangeJustAsASubscriptionBeginsIsTold(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		route := &relayRoute{listeners: map[string]func(){}, up: new(false)}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		var told []string
+		_, _ = route.subscribe(ctx, json.RawMessage("1"), func(message []byte) {
+			told = append(told, string(message))
+			route.observe(true)
+		})
+		if len(told) != 2 || !strings.Contains(told[0], "acknowledged") || !strings.Contains(told[1], listChanged) {
+			t.Errorf("told %q", told)
+		}
+	})
 }
 
 func TestARouteThatIsDownHasItsReason(t *testing.T) {
