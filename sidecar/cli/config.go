@@ -3,8 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -17,8 +15,6 @@ import (
 	"dsh-mcp/sidecar/internal/client/profile"
 	"dsh-mcp/sidecar/internal/endpoint"
 )
-
-const tokenBytes = 32
 
 func (a *app) profile() (profile.Profile, error) {
 	return profile.Find(endpoint.Home(a.homeFlag), strings.TrimSpace(a.profileFlag))
@@ -208,38 +204,6 @@ func (a *app) configUnsetCommand() *cobra.Command {
 				}
 				return s.Unset(name)
 			})
-		},
-	}
-}
-
-func (a *app) tokenRotateCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "rotate",
-		Short: "Set a new fixed main token",
-		Long: "Set a new fixed main token in the profile's " + patch.FileName + ". The old one stops working.\n" +
-			"The bridge and these commands follow by themselves; a client that connects over HTTP needs the new one.",
-		Example: "  dsh-mcp token rotate && dsh-mcp config get token",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			secret := make([]byte, tokenBytes)
-			_, _ = rand.Read(secret) // It never fails.
-			var before profile.Settings
-			err := a.updateSettings(cmd.Context(), "token", "Set a new token", func(s profile.Settings) (profile.Settings, error) {
-				before = s
-				return s.Set("token", base64.RawURLEncoding.EncodeToString(secret))
-			})
-			if err != nil {
-				return err
-			}
-			if err := before.ForgetGeneratedToken(); err != nil {
-				return err
-			}
-			old, _ := before.Get("token")
-			if _, computed := old.(patch.Expression); computed {
-				a.notef("It replaces a !!js expression, so the token no longer comes from there.")
-			}
-			a.notef("To see it: %s", a.commandLine("config", "get", "token"))
-			return nil
 		},
 	}
 }

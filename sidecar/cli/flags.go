@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"dsh-mcp/sidecar/internal/base/isotime"
 )
 
 // exactly wants one argument that is not blank, and names it if it is missing.
@@ -84,4 +86,16 @@ func (d *durationValue) Set(text string) error {
 	}
 	*d.target = duration
 	return nil
+}
+
+// sinceValue is a flag that takes an age or a time. It holds the time, since the sidecar's zone may differ.
+type sinceValue string
+
+func (s *sinceValue) Type() string   { return "age" }
+func (s *sinceValue) String() string { return string(*s) }
+
+func (s *sinceValue) Set(text string) error {
+	ms, err := isotime.Since(text, time.Now())
+	*s = sinceValue(isotime.FromMs(ms))
+	return err
 }

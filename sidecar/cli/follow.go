@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"dsh-mcp/sidecar/internal/client/link"
 	"dsh-mcp/sidecar/internal/server/dshtools"
@@ -16,11 +15,6 @@ import (
 
 // longestWait is the length of one call. A turn may last any number of them.
 const longestWait = time.Hour
-
-// interruptible returns a context that Ctrl-C ends.
-func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-}
 
 // follower stays with one turn until it ends or cannot go on without the user.
 type follower struct {
@@ -41,6 +35,54 @@ func (a *app) newFollower(timeout time.Duration) *follower {
 		f.deadline = time.Now().Add(timeout)
 	}
 	return f
+}
+
+// begin makes a call that starts work, and does not wait, so that the ids are known before anything
+// can interrupt us.
+func begin[T any](ctx context.Context, f *follower, request link.Call) (result[T], error) {
+	request.Args = f.waitArgs(request.Args)
+	request.Args["wait"] = false
+	request.Progress = f.progress.show
+	started, err := call[T](ctx, f.endpoint, request)
+	f.progress.clear()
+	if err != nil && (ctx.Err() != nil || link.MayHaveRun(err)) {
+		f.notef("The task may have started. To find it, or start it just once, repeat the command with --key %s",
+			plainLine(shellescape.Quote(request.Args["idempotencyKey"].(string))))
+	}
+	if err != nil && ctx.Err() != nil {
+		err = exitWith(exitInterrupted)
+	}
+	return started, err
+}
+
+// start starts a run and, unless it is to detach, follows it.
+func (f *follower) start(ctx context.Context, request link.Call, detach bool) error {
+	started, err := begin[turn](ctx, f, request)
+	if err != nil {
+		return err
+	}
+	f.sessionID, f.runID = started.value.SessionID, started.value.RunID
+	if !detach {
+		f.notef("%s", paint(f.stderr, faint, "session "+plainLine(f.sessionID)))
+	}
+	if tree := started.value.Worktree; tree != nil {
+		f.notef("%s", paint(f.stderr, faint, "worktree "+plainLine(tree.Path)+" on branch "+plainLine(tree.Branch)))
+		if len(tree.LeftBehind) > 0 {
+			f.noteRemark("left behind: " + plainLine(strings.Join(tree.LeftBehind, ", ")) + " (.worktreeinclude names the ignored files to copy)")
+		}
+		if len(tree.AsStored) > 0 {
+			f.noteRemark("as git stores them, since no filter is run: " + plainLine(strings.Join(tree.AsStored, ", ")))
+		}
+	}
+	switch {
+	case !detach:
+		return f.follow(ctx)
+	case f.json:
+		return f.printJSON(started.whole)
+	default:
+		f.printf("%s", plainLine(f.sessionID))
+		return nil
+	}
 }
 
 // follow prints the run's result, or how to take it up again.

@@ -27,3 +27,25 @@ func TestATaskThatWouldBeGarbledIsRefused(t *testing.T) {
 		t.Errorf("a Latin-1 argument gives %v", err)
 	}
 }
+
+func TestTheTaskFromWordsAndStdin(t *testing.T) {
+	for _, c := range []struct {
+		words       []string
+		stdin, want string
+	}{
+		{[]string{"a", "-", "b"}, "unread", "a - b"},
+		{nil, "\ufeff one\r\ntwo\r\n", " one\ntwo"},
+		{nil, "\xff\xfeh\x00i\x00\r\x00\n\x00", "hi"},
+		{[]string{"review", "this", "-"}, "diff\n", "review this\n\ndiff"},
+		{[]string{"-", "explain"}, "log\n", "log\n\nexplain"},
+		{[]string{"review", "-"}, " \n", "stdin is empty"},
+	} {
+		got, err := (&app{stdin: strings.NewReader(c.stdin)}).readTask(c.words)
+		if err != nil {
+			got, _, _ = strings.Cut(err.Error(), ";")
+		}
+		if got != c.want {
+			t.Errorf("%q with %q gave %q, want %q", c.words, c.stdin, got, c.want)
+		}
+	}
+}

@@ -57,6 +57,11 @@ func steersTerminal(r rune) bool {
 	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
 }
 
+// indent puts first before text's first line, and rest before each other.
+func indent(text, first, rest string) string {
+	return first + strings.ReplaceAll(text, "\n", "\n"+rest)
+}
+
 // A style is the parameter of a terminal's "select graphic rendition" sequence.
 type style string
 

@@ -82,10 +82,6 @@ func (q question) describe() string {
 	return strings.Join(lines, "\n")
 }
 
-func indent(text, first, rest string) string {
-	return first + strings.ReplaceAll(text, "\n", "\n"+rest)
-}
-
 func (a *app) noteRequest(r request) { a.notef("%s", paint(a.stderr, yellow, r.describe())) }
 
 func (a *app) noteHowToAnswer(r request) { a.notef("%s", a.howToAnswer(r)) }

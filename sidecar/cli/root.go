@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -98,6 +100,11 @@ func (a *app) rootCommand() *cobra.Command {
 		a.selftestCommand(), a.versionCommand(),
 	)
 	return root
+}
+
+// interruptible returns a context that Ctrl-C ends.
+func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 }
 
 // addCompletion adds cobra's own command early, so that it too refuses a misspelt shell.

@@ -2,13 +2,11 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"path/filepath"
 	"strings"
 	"time"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
@@ -151,52 +149,4 @@ func (r *runFlags) call(task string) (link.Call, error) {
 		args["images"], err = readImages(r.images)
 	}
 	return request, err
-}
-
-// begin makes a call that starts work, and does not wait, so that the ids are known before anything
-// can interrupt us.
-func begin[T any](ctx context.Context, f *follower, request link.Call) (result[T], error) {
-	request.Args = f.waitArgs(request.Args)
-	request.Args["wait"] = false
-	request.Progress = f.progress.show
-	started, err := call[T](ctx, f.endpoint, request)
-	f.progress.clear()
-	if err != nil && (ctx.Err() != nil || link.MayHaveRun(err)) {
-		f.notef("The task may have started. To find it, or start it just once, repeat the command with --key %s",
-			plainLine(shellescape.Quote(request.Args["idempotencyKey"].(string))))
-	}
-	if err != nil && ctx.Err() != nil {
-		err = exitWith(exitInterrupted)
-	}
-	return started, err
-}
-
-// start starts a run and, unless it is to detach, follows it.
-func (f *follower) start(ctx context.Context, request link.Call, detach bool) error {
-	started, err := begin[turn](ctx, f, request)
-	if err != nil {
-		return err
-	}
-	f.sessionID, f.runID = started.value.SessionID, started.value.RunID
-	if !detach {
-		f.notef("%s", paint(f.stderr, faint, "session "+plainLine(f.sessionID)))
-	}
-	if tree := started.value.Worktree; tree != nil {
-		f.notef("%s", paint(f.stderr, faint, "worktree "+plainLine(tree.Path)+" on branch "+plainLine(tree.Branch)))
-		if len(tree.LeftBehind) > 0 {
-			f.noteRemark("left behind: " + plainLine(strings.Join(tree.LeftBehind, ", ")) + " (.worktreeinclude names the ignored files to copy)")
-		}
-		if len(tree.AsStored) > 0 {
-			f.noteRemark("as git stores them, since no filter is run: " + plainLine(strings.Join(tree.AsStored, ", ")))
-		}
-	}
-	switch {
-	case !detach:
-		return f.follow(ctx)
-	case f.json:
-		return f.printJSON(started.whole)
-	default:
-		f.printf("%s", plainLine(f.sessionID))
-		return nil
-	}
 }

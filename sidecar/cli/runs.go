@@ -2,17 +2,12 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"dsh-mcp/sidecar/internal/base/file"
-	"dsh-mcp/sidecar/internal/base/isotime"
-	"dsh-mcp/sidecar/internal/browse"
 	"dsh-mcp/sidecar/internal/client/link"
 	"dsh-mcp/sidecar/internal/server/dshtools"
 )
@@ -88,62 +83,4 @@ func yesNo(known *bool) string {
 	default:
 		return "no"
 	}
-}
-
-func (a *app) usageCommand() *cobra.Command {
-	since, by := sinceValue("7d"), browse.ByDay
-	cmd := &cobra.Command{
-		Use:   "usage",
-		Short: "Sum the tokens of ended runs",
-		Long:  "Sum the tokens of ended runs, with those of their subagents. INPUT leaves out CACHED, which costs far less.",
-		Example: `  dsh-mcp usage
-  dsh-mcp usage --since 30d --by repo`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			request := reading("dsh_get_usage", link.Args{"since": string(since), "by": by})
-			return show(cmd.Context(), a, a.client(), request, func(sums struct {
-				dshtools.UsageSums
-				Note string
-			}) {
-				sums.Total.Name = "total"
-				rows := [][]string{{strings.ToUpper(by), "RUNS", "INPUT", "CACHED", "OUTPUT"}}
-				for _, s := range append(sums.Groups, sums.Total) {
-					rows = append(rows, []string{withTilde(s.Name), strconv.Itoa(s.Runs), grouped(s.Input + s.CacheWrite), grouped(s.CacheRead), grouped(s.Output)})
-				}
-				a.printf("%s", a.table(rows))
-				a.noteRemark(sums.Note)
-			})
-		},
-	}
-	cmd.Flags().Var(&since, "since", "count runs that have ended since then, such as 12h, 30d or a date")
-	cmd.Flags().StringVar(&by, "by", by, "the `grouping`: day, repo, client or model")
-	return a.connected(cmd)
-}
-
-// grouped writes a count with commas.
-func grouped(count int64) string {
-	if count < 1000 {
-		return strconv.FormatInt(count, 10)
-	}
-	return fmt.Sprintf("%s,%03d", grouped(count/1000), count%1000)
-}
-
-func withTilde(path string) string {
-	home, _ := os.UserHomeDir()
-	if rest, inside := strings.CutPrefix(path, home+string(os.PathSeparator)); inside && home != "" {
-		return "~" + string(os.PathSeparator) + rest
-	}
-	return path
-}
-
-// sinceValue is a flag that takes an age or a time. It holds the time, since the sidecar's zone may differ.
-type sinceValue string
-
-func (s *sinceValue) Type() string   { return "age" }
-func (s *sinceValue) String() string { return string(*s) }
-
-func (s *sinceValue) Set(text string) error {
-	ms, err := isotime.Since(text, time.Now())
-	*s = sinceValue(isotime.FromMs(ms))
-	return err
 }

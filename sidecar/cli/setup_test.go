@@ -3,7 +3,6 @@
 package cli
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,43 +14,6 @@ import (
 	dshmcp "dsh-mcp"
 	"dsh-mcp/sidecar/internal/base/file"
 )
-
-// scratchUser is a home directory with one file of interest.
-type scratchUser struct {
-	*testing.T
-	path string
-}
-
-func newScratchUser(t *testing.T, name, text string) scratchUser {
-	home := t.TempDir()
-	t.Setenv("HOME", home)
-	for _, name := range []string{"DSH_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME", "GEMINI_CLI_HOME", "LOCALAPPDATA", "DSH_MCP_URL", "DSH_MCP_TOKEN"} {
-		t.Setenv(name, "")
-	}
-	return scratchUser{T: t}.at(name).write(text)
-}
-
-func (u scratchUser) must(err error) {
-	u.Helper()
-	if err != nil {
-		u.Fatal(err)
-	}
-}
-
-func (u scratchUser) text() string {
-	data, err := os.ReadFile(u.path)
-	u.must(err)
-	return string(data)
-}
-
-func (u scratchUser) run(line string, code int, says string) {
-	u.Helper()
-	var out bytes.Buffer
-	a := &app{stdin: strings.NewReader(""), stdout: &out, stderr: &out}
-	if got := a.main(u.Context(), strings.Fields(line)); got != code || !strings.Contains(out.String(), says) || strings.Contains(out.String(), "s3cret") {
-		u.Fatalf("%s: want code %d, %q and no secret; got %d:\n%s", line, code, says, got, &out)
-	}
-}
 
 func TestSetupLeavesWhatItMustNotChange(t *testing.T) {
 	for _, c := range []struct {
@@ -124,31 +86,6 @@ func TestRemoveAfterAnUpdateLeavesTheOldEntryInTheBackup(t *testing.T) {
 	u.run("setup cursor --yes --remove", exitOK, "Saved")
 	if backup, err := os.ReadFile(u.path + ".dsh-mcp-1.bak"); string(backup) != old || u.text() != `{"mcpServers":{}}` {
 		t.Errorf("the file has %s, and the backup %s (%v)", u.text(), backup, err)
-	}
-}
-
-// at returns the same user with another file of interest.
-func (u scratchUser) at(name string) scratchUser {
-	return scratchUser{u.T, filepath.Join(os.Getenv("HOME"), name)}
-}
-
-func (u scratchUser) write(text string) scratchUser {
-	u.must(os.MkdirAll(filepath.Dir(u.path), 0o700))
-	u.must(os.WriteFile(u.path, []byte(text), 0o600))
-	return u
-}
-
-func (u scratchUser) has(part string) {
-	u.Helper()
-	if !strings.Contains(u.text(), part) {
-		u.Errorf("%s lacks %s:\n%s", u.path, part, u.text())
-	}
-}
-
-func (u scratchUser) isAbsent() {
-	u.Helper()
-	if _, err := os.Lstat(u.path); !os.IsNotExist(err) {
-		u.Errorf("%s is there (%v)", u.path, err)
 	}
 }
 
@@ -237,50 +174,4 @@ func TestClaudeDesktopAsAWindowsPackage(t *testing.T) {
 	u.run("setup claude-desktop --dry-run", exitOK, packaged.path)
 	plain.write("{}").run("setup claude-desktop --dry-run", exitOK, plain.path)
 	packaged.write("{}").run("setup claude-desktop --dry-run", exitOK, packaged.path)
-}
-
-func TestDoctorsRemedyKeepsAnEntrysHarness(t *testing.T) {
-	u := newScratchUser(t, ".cursor/mcp.json",
-		`{"mcpServers":{"work":{"command":"/gone/dsh-mcp","args":["stdio","--profile","work"],"env":{"DSH_HOME":"/my home"}}}}`)
-	u.run("doctor --profile other", exitFailed, "Run `dsh-mcp setup cursor --name work --dsh-home '/my home' --profile work`")
-}
-
-func TestDoctorSeesADisabledRow(t *testing.T) {
-	u := newScratchUser(t, ".dsh/profiles/web/cordis.patch.yml", "\ufeff- {id: dsh-mcp-server, disabled: true}\n- {id: dsh-mcp-server, config: {}}\n")
-	profile := filepath.Dir(u.path)
-	u.must(os.WriteFile(filepath.Join(profile, "package.json"), []byte(`{"dsh":{"profile":{"bundles":["@local/dsh-mcp-server"]}}}`), 0o600))
-	u.run("doctor", exitFailed, "`disabled: true` out of "+u.path)
-	u.must(os.WriteFile(filepath.Join(profile, "../../cordis.patch.yml"), []byte("- {id: dsh-mcp-server, disabled: false}\n"), 0o600))
-	u.run("doctor", exitFailed, "Start the Harness")
-}
-
-func TestDoctorNamesTheOtherServersPackage(t *testing.T) {
-	const remedy = "Run `dsh plugin --profile web remove dsh-mcp-btwy`"
-	u := newScratchUser(t, ".dsh/profiles/web/package.json", `{"dsh":{"profile":{"bundles":["dsh-mcp-btwy","@local/dsh-mcp-server"]}}}`)
-	u.run("doctor", exitFailed, "fail  bundle    dsh-mcp-btwy is in profile web too")
-	u.run("doctor", exitFailed, remedy+". Your settings stay")
-	u.must(os.WriteFile(u.path, []byte(`{"dsh":{"profile":{"bundles":["dsh-mcp-btwy"]}}}`), 0o600))
-	u.run("doctor", exitFailed, remedy+", then `dsh plugin --profile web add")
-}
-
-func TestConfigCommands(t *testing.T) {
-	const row = "- id: dsh-mcp-server\n  config:\n"
-	u := newScratchUser(t, ".dsh/profiles/web/cordis.patch.yml", row+"    tokn: s3cret\n    relay: false\n    defaultModel: p/m\n")
-	u.run("config get", exitOK, "tokn = (hidden)")
-	u.run("config get maxConcurrentTurns", exitOK, "8\n")
-	u.run("config set restrictToOwnr true", exitUsage, "did you mean restrictToOwner?")
-	u.run("config set restrictToOwner ture", exitUsage, "did you mean true?")
-	u.run("config unset tokn", exitOK, "Unset tokn")
-	u.run("config set relay.route /r", exitOK, "next start")
-	u.run("config get relay.enabled", exitOK, "false")
-	u.run("config set relay on", exitOK, "Set relay")
-	u.run("config set defaultModel.provider q", exitOK, "Set defaultModel.provider")
-	u.run("config set defaultModel.provider q", exitOK, "Nothing to change")
-	if want := row + "    relay:\n      enabled: true\n      route: /r\n    defaultModel:\n      model: m\n      provider: q\n"; u.text() != want {
-		t.Errorf("got %s", u.text())
-	}
-
-	u.must(os.WriteFile(filepath.Join(os.Getenv("HOME"), ".dsh/cordis.patch.yml"), []byte(row+"    path: /x\n"), 0o600))
-	u.run("config get path", exitOK, "/x")
-	u.run("token rotate", exitFailed, "replaces every profile's")
 }

@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"fmt"
 	"io"
+	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -44,4 +47,20 @@ func clock(isoTime string) string {
 		return moment.Format("15:04")
 	}
 	return moment.Format(time.DateOnly)
+}
+
+// grouped writes a count with commas.
+func grouped(count int64) string {
+	if count < 1000 {
+		return strconv.FormatInt(count, 10)
+	}
+	return fmt.Sprintf("%s,%03d", grouped(count/1000), count%1000)
+}
+
+func withTilde(path string) string {
+	home, _ := os.UserHomeDir()
+	if rest, inside := strings.CutPrefix(path, home+string(os.PathSeparator)); inside && home != "" {
+		return "~" + string(os.PathSeparator) + rest
+	}
+	return path
 }

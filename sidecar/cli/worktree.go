@@ -10,6 +10,7 @@ import (
 
 	"dsh-mcp/sidecar/internal/client/link"
 	"dsh-mcp/sidecar/internal/landing"
+	"dsh-mcp/sidecar/internal/server/dshtools"
 )
 
 type worktreeList struct{ Worktrees []landing.Worktree }
@@ -93,6 +94,28 @@ func (a *app) prune(ctx context.Context, args link.Args) error {
 		return exitWith(exitFailed)
 	}
 	return err
+}
+
+func (a *app) discardCommand() *cobra.Command {
+	return a.connected(&cobra.Command{
+		Use:               "discard SESSION...",
+		Short:             "Remove sessions' worktrees, whatever they hold; their diffs stay",
+		Example:           `  dsh-mcp discard "$first" "$second"`,
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: a.completeSession,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ids, err := a.resolveSessions(cmd.Context(), args)
+			if err != nil {
+				return err
+			}
+			request := link.Call{Tool: "dsh_discard_worktrees", Args: link.Args{"sessionIds": ids}, Repeatable: true}
+			return show(cmd.Context(), a, a.client(), request, func(result dshtools.Discarded) {
+				for _, removed := range result.Removed {
+					a.printRemoved([]string{removed.Path}, strings.Fields(removed.KeptBranch))
+				}
+			})
+		},
+	})
 }
 
 func (a *app) printRemoved(paths, keptBranches []string) {

@@ -1,0 +1,33 @@
+//go:build unix
+
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestDoctorsRemedyKeepsAnEntrysHarness(t *testing.T) {
+	u := newScratchUser(t, ".cursor/mcp.json",
+		`{"mcpServers":{"work":{"command":"/gone/dsh-mcp","args":["stdio","--profile","work"],"env":{"DSH_HOME":"/my home"}}}}`)
+	u.run("doctor --profile other", exitFailed, "Run `dsh-mcp setup cursor --name work --dsh-home '/my home' --profile work`")
+}
+
+func TestDoctorSeesADisabledRow(t *testing.T) {
+	u := newScratchUser(t, ".dsh/profiles/web/cordis.patch.yml", "\ufeff- {id: dsh-mcp-server, disabled: true}\n- {id: dsh-mcp-server, config: {}}\n")
+	profile := filepath.Dir(u.path)
+	u.must(os.WriteFile(filepath.Join(profile, "package.json"), []byte(`{"dsh":{"profile":{"bundles":["@local/dsh-mcp-server"]}}}`), 0o600))
+	u.run("doctor", exitFailed, "`disabled: true` out of "+u.path)
+	u.must(os.WriteFile(filepath.Join(profile, "../../cordis.patch.yml"), []byte("- {id: dsh-mcp-server, disabled: false}\n"), 0o600))
+	u.run("doctor", exitFailed, "Start the Harness")
+}
+
+func TestDoctorNamesTheOtherServersPackage(t *testing.T) {
+	const remedy = "Run `dsh plugin --profile web remove dsh-mcp-btwy`"
+	u := newScratchUser(t, ".dsh/profiles/web/package.json", `{"dsh":{"profile":{"bundles":["dsh-mcp-btwy","@local/dsh-mcp-server"]}}}`)
+	u.run("doctor", exitFailed, "fail  bundle    dsh-mcp-btwy is in profile web too")
+	u.run("doctor", exitFailed, remedy+". Your settings stay")
+	u.must(os.WriteFile(u.path, []byte(`{"dsh":{"profile":{"bundles":["dsh-mcp-btwy"]}}}`), 0o600))
+	u.run("doctor", exitFailed, remedy+", then `dsh plugin --profile web add")
+}
