@@ -26,6 +26,7 @@ func (a *app) changesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "changes SESSION [PATH...]",
 		Short: "Print what a session changed, as a diff for git apply",
+		Long:  "Print what a session changed, as a diff for git apply. A PATH starts from the repository's top, as in the diff.",
 		Example: `  dsh-mcp changes "$id" --files
   dsh-mcp changes "$id" src/parser.go
   dsh-mcp changes last >fix.patch`,

@@ -30,15 +30,14 @@ func (a *app) connected(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// setting returns the flag's value, else the variable's.
-func setting(flag, variable string) string {
+func flagOrVariable(flag, variable string) string {
 	return cmp.Or(strings.TrimSpace(flag), strings.TrimSpace(os.Getenv(variable)))
 }
 
 func (a *app) locator() *link.Locator {
 	locator := &link.Locator{
-		URL:     setting(a.connection.url, "DSH_MCP_URL"),
-		Token:   setting(a.connection.token, "DSH_MCP_TOKEN"),
+		URL:     flagOrVariable(a.connection.url, "DSH_MCP_URL"),
+		Token:   flagOrVariable(a.connection.token, "DSH_MCP_TOKEN"),
 		File:    endpoint.ExpandTilde(strings.TrimSpace(a.connection.file)),
 		Home:    endpoint.Home(a.homeFlag),
 		Profile: strings.TrimSpace(a.profileFlag),
@@ -51,7 +50,7 @@ func (a *app) locator() *link.Locator {
 }
 
 func (a *app) client() *link.Client {
-	return link.New(a.locator().Locate, cmp.Or(setting(a.connection.client, "DSH_MCP_CLIENT"), callerName))
+	return link.New(a.locator().Locate, cmp.Or(flagOrVariable(a.connection.client, "DSH_MCP_CLIENT"), callerName))
 }
 
 // result is a tool's result, both as far as a command reads it and whole, for --json.

@@ -25,13 +25,13 @@ import (
 const (
 	probeLimit   = 10 * time.Second
 	configRemedy = "Correct it with `dsh-mcp config set` or `dsh-mcp config unset`."
-	// rivalPackage is the later dsh-mcp-server's name on npm.
-	rivalPackage = "dsh-mcp-btwy"
+	// otherServerPackage is the later dsh-mcp-server's name on npm.
+	otherServerPackage = "dsh-mcp-btwy"
 )
 
 var errNoAnswer = fmt.Errorf("no answer within %s", probeLimit)
 
-// chain is the links in order. A broken one hides most of those after it.
+// chain is the checks, from the bundle to the store. A failed one hides most of those after it.
 var chain = []string{"bundle", "endpoint", "sidecar", "token", "call", "harness", "config", "store", "index"}
 
 // examination gathers the doctor's findings.
@@ -47,8 +47,7 @@ func (a *app) examine(ctx context.Context) []finding {
 	e.profile = cmp.Or(e.where.Profile, endpoint.DefaultProfile)
 	installed := e.checkBundle()
 	// Without the bundle, advice to start the Harness would mislead.
-	given := e.where.URL != "" || e.where.File != ""
-	serving := (installed || given) && e.checkEndpointFile() && e.checkCall(ctx)
+	serving := (installed || e.endpointGiven()) && e.checkEndpointFile() && e.checkCall(ctx)
 	if serving {
 		e.checkHealth(ctx)
 	}
@@ -81,6 +80,8 @@ func (e *examination) add(check string, status verdict, summary, remedy string) 
 	e.findings = append(e.findings, finding{check, status, summary, remedy})
 }
 
+func (e *examination) endpointGiven() bool { return e.where.URL != "" || e.where.File != "" }
+
 func (e *examination) logPath() string {
 	return filepath.Join(endpoint.StateDir(e.where.Home, e.profile), "sidecar.log")
 }
@@ -97,19 +98,19 @@ func (e *examination) checkBundle() (installed bool) {
 	if len(profiles) > 0 {
 		e.profile = profiles[0]
 	}
-	rivals, _ := patch.ProfilesWith(home, rivalPackage)
+	others, _ := patch.ProfilesWith(home, otherServerPackage)
 	switch {
-	case slices.Contains(rivals, e.profile) && len(profiles) > 0:
-		e.add("bundle", fail, fmt.Sprintf("%s is in profile %s too; both add the row dsh-mcp-server, so the Harness cannot start", rivalPackage, e.profile),
-			fmt.Sprintf("Run `dsh plugin --profile %s remove %s`. Your settings stay.", shellescape.Quote(e.profile), rivalPackage))
+	case slices.Contains(others, e.profile) && len(profiles) > 0:
+		e.add("bundle", fail, fmt.Sprintf("%s is in profile %s too; both add the row dsh-mcp-server, so the Harness cannot start", otherServerPackage, e.profile),
+			fmt.Sprintf("Run `dsh plugin --profile %s remove %s`. Your settings stay.", shellescape.Quote(e.profile), otherServerPackage))
 		return false
 	case len(profiles) > 0:
 		e.add("bundle", pass, fmt.Sprintf("installed in profile %s of %s", strings.Join(profiles, ", "), home), "")
-	case e.where.URL != "" || e.where.File != "":
+	case e.endpointGiven():
 		e.add("bundle", skip, "the endpoint was given, and may belong to another home", "")
-	case slices.Contains(rivals, e.profile):
-		e.add("bundle", fail, fmt.Sprintf("profile %s of %s has %s, not %s", e.profile, home, rivalPackage, dshmcp.Name()), fmt.Sprintf(
-			"Run `dsh plugin --profile %s remove %s`, then `dsh plugin --profile %[1]s add PACKAGE.tgz`.", shellescape.Quote(e.profile), rivalPackage))
+	case slices.Contains(others, e.profile):
+		e.add("bundle", fail, fmt.Sprintf("profile %s of %s has %s, not %s", e.profile, home, otherServerPackage, dshmcp.Name()), fmt.Sprintf(
+			"Run `dsh plugin --profile %s remove %s`, then `dsh plugin --profile %[1]s add PACKAGE.tgz`.", shellescape.Quote(e.profile), otherServerPackage))
 	case err != nil:
 		e.add("bundle", fail, err.Error(), "Repair that file, or install the bundle again.")
 	default:

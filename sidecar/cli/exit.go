@@ -29,7 +29,7 @@ const exitCodeHelp = `Exit codes:
     3  the Harness could not be reached, or refused the token
     4  the run is waiting for an approval or an answer
     5  the wait ran out and the run goes on
-    6  the run was cancelled, or stopped by a limit
+    6  the run was cancelled, or stopped by a budget
     7  the --verify command still fails
   130  interrupted by Ctrl-C; the run goes on`
 

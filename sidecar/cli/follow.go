@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"strings"
@@ -13,20 +14,22 @@ import (
 	"dsh-mcp/sidecar/internal/server/dshtools"
 )
 
-// longestWait is the length of one call. A turn may last any number of them.
+// longestWait is the length of one call. A run may last any number of them.
 const longestWait = time.Hour
 
-// follower stays with one turn until it ends or cannot go on without the user.
+// follower stays with one run until it ends or cannot go on without the user.
 type follower struct {
 	*app
 	endpoint *link.Client
 	progress progress
-	// sessionID is empty until it is known; an empty runID means the session's latest turn.
+	// sessionID is empty until it is known; an empty runID means the session's latest work.
 	target
 	// narrated counts the messages that have been shown on stderr.
 	narrated int
 	// deadline is zero for none.
 	deadline time.Time
+	// printOutput, if set, shows a structured answer in place of its JSON.
+	printOutput func(json.RawMessage) error
 }
 
 func (a *app) newFollower(timeout time.Duration) *follower {
@@ -57,7 +60,7 @@ func begin[T any](ctx context.Context, f *follower, request link.Call) (result[T
 
 // start starts a run and, unless it is to detach, follows it.
 func (f *follower) start(ctx context.Context, request link.Call, detach bool) error {
-	started, err := begin[turn](ctx, f, request)
+	started, err := begin[runResult](ctx, f, request)
 	if err != nil {
 		return err
 	}
@@ -107,17 +110,17 @@ func (f *follower) follow(ctx context.Context) error {
 	if !last.value.ended() {
 		f.noteHowToResume()
 	}
-	return f.printTurn(last)
+	return f.printResult(last)
 }
 
-func (f *follower) await(ctx context.Context) (result[turn], error) {
+func (f *follower) await(ctx context.Context) (result[runResult], error) {
 	for {
 		last, err := f.waitOnce(ctx)
 		if err != nil || last.value.ended() {
 			return last, err
 		}
 		if last.value.Status == dshtools.StatusNeedsInput {
-			if goOn, err := f.meet(ctx, last.value.Pending); err != nil || !goOn {
+			if goOn, err := f.handleRequests(ctx, last.value.Pending); err != nil || !goOn {
 				return last, err
 			}
 			continue
@@ -134,13 +137,13 @@ func (f *follower) await(ctx context.Context) (result[turn], error) {
 
 func (f *follower) overdue() bool { return !f.deadline.IsZero() && !time.Now().Before(f.deadline) }
 
-func (f *follower) waitOnce(ctx context.Context) (result[turn], error) {
+func (f *follower) waitOnce(ctx context.Context) (result[runResult], error) {
 	request := reading("dsh_wait_session", f.waitArgs(link.Args{"sessionId": f.sessionID, "runId": f.runID}))
 	request.Progress = f.progress.show
 	if !f.json {
 		request.Args["narrated"] = f.narrated
 	}
-	last, err := call[turn](ctx, f.endpoint, request)
+	last, err := call[runResult](ctx, f.endpoint, request)
 	f.progress.clear()
 	for _, message := range last.value.Narration {
 		f.narrated++
@@ -168,9 +171,9 @@ func (f *follower) waitArgs(args link.Args) link.Args {
 	return args
 }
 
-// meet deals with open requests, and reports whether to go on waiting. Without a terminal nobody
-// would see that the turn is stuck, so the command ends.
-func (f *follower) meet(ctx context.Context, open *dshtools.Pending) (goOn bool, err error) {
+// handleRequests reports whether to go on waiting. Without a terminal nobody would see that the
+// run is stuck, so the command ends.
+func (f *follower) handleRequests(ctx context.Context, open *dshtools.Pending) (goOn bool, err error) {
 	requests := requestsOf(open)
 	for _, r := range requests {
 		if r.Answerable && f.interactive() {

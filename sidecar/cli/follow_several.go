@@ -13,7 +13,7 @@ import (
 // several is the result of waiting for some sessions. With maxChars 0, each of its results is whole.
 type several struct {
 	dshtools.WaitAnyResult
-	Results []turn `json:"results"`
+	Results []runResult `json:"results"`
 }
 
 // startAttempts is [follower.start] for several attempts at one task.
@@ -90,13 +90,13 @@ func (f *follower) awaitSeveral(ctx context.Context, ids []string) (last result[
 		request.Progress = f.progress.show
 		last, err = call[several](ctx, f.endpoint, request)
 		f.progress.clear()
-		asking := slices.IndexFunc(last.value.Results, func(r turn) bool { return r.Status == dshtools.StatusNeedsInput })
+		asking := slices.IndexFunc(last.value.Results, func(r runResult) bool { return r.Status == dshtools.StatusNeedsInput })
 		switch {
 		case err != nil:
 			return last, exitOK, err
 		case asking >= 0:
 			f.sessionID = last.value.Results[asking].SessionID
-			if goOn, err := f.meet(ctx, last.value.Results[asking].Pending); err != nil || !goOn {
+			if goOn, err := f.handleRequests(ctx, last.value.Results[asking].Pending); err != nil || !goOn {
 				return last, exitNeedsInput, err
 			}
 		case len(last.value.StillRunning) == 0:

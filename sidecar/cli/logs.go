@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -70,9 +69,7 @@ func (a *app) printLogs(ctx context.Context, sessionID string, follow bool) erro
 
 func (a *app) printEvent(whole json.RawMessage) error {
 	if a.json {
-		var line bytes.Buffer
-		_ = json.Compact(&line, whole) // It has just been decoded.
-		_, err := fmt.Fprintln(a.stdout, plainText(line.String()))
+		_, err := fmt.Fprintln(a.stdout, jsonLine(whole))
 		return err
 	}
 	var event evidence.Event
@@ -80,15 +77,14 @@ func (a *app) printEvent(whole json.RawMessage) error {
 		return err
 	}
 	// Output is indented, so that it cannot pass for a call.
-	const indent = "  "
-	text := indent + strings.ReplaceAll(strings.TrimRight(plainText(event.Text), "\n"), "\n", "\n"+indent)
+	text := indent(strings.TrimRight(plainText(event.Text), "\n"), "  ", "  ")
 	if event.Type == cordis.EventToolCall {
 		text = paint(a.stdout, bold, plainLine(event.Tool)+text[1:])
 	}
 	if id := plainLine(event.Subagent); id != "" {
-		const shortID = 6
-		label := paint(a.stdout, faint, "subagent "+id[max(0, len(id)-shortID):]+" | ")
-		text = label + strings.ReplaceAll(text, "\n", "\n"+label)
+		const endOfID = 6
+		label := paint(a.stdout, faint, "subagent "+id[max(0, len(id)-endOfID):]+" | ")
+		text = indent(text, label, label)
 	}
 	_, err := fmt.Fprintln(a.stdout, text)
 	return err

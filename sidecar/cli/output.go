@@ -9,9 +9,9 @@ import (
 	"strings"
 	"unicode"
 
-	"dsh-mcp/sidecar/internal/base/escape"
-
 	"golang.org/x/term"
+
+	"dsh-mcp/sidecar/internal/base/escape"
 )
 
 // printf writes one line of the result to stdout. Pass others' text through [plainText] or
@@ -39,6 +39,13 @@ func (a *app) printJSON(value any) error {
 	}
 	_, err := io.WriteString(a.stdout, escape.Where(encoded.String(), steersTerminal))
 	return err
+}
+
+// jsonLine returns JSON that is known to be valid as one line, safe to show.
+func jsonLine(valid json.RawMessage) string {
+	var line bytes.Buffer
+	_ = json.Compact(&line, valid)
+	return plainText(line.String())
 }
 
 // plainText makes text safe to show, keeping its lines and tabs.

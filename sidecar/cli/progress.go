@@ -11,7 +11,7 @@ import (
 
 const eraseLine = "\r\x1b[K"
 
-// progress shows what a turn is doing: in place on a terminal, else as one line for each change.
+// progress shows what a run is doing: in place on a terminal, else as one line for each change.
 type progress struct {
 	out  io.Writer
 	last string

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -38,8 +37,9 @@ func (a *app) reviewCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.printOutput = a.printReview
-			return a.newFollower(r.timeout).start(ctx, request, false)
+			f := a.newFollower(r.timeout)
+			f.printOutput = a.printReview
+			return f.start(ctx, request, false)
 		},
 	}
 	flags := cmd.Flags()
@@ -63,7 +63,7 @@ func (a *app) printReview(output json.RawMessage) error {
 		if finding.Line > 0 {
 			place += fmt.Sprintf(":%.0f", finding.Line)
 		}
-		a.printf("%s: %s: %s", plainLine(place), plainLine(finding.Severity), strings.ReplaceAll(plainText(finding.Problem), "\n", "\n    "))
+		a.printf("%s: %s: %s", plainLine(place), plainLine(finding.Severity), indent(plainText(finding.Problem), "", "    "))
 	}
 	if len(report.Findings) == 0 {
 		a.printf("No findings.")

@@ -5,7 +5,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -36,8 +35,6 @@ type app struct {
 	stdout, stderr io.Writer
 	// answers delivers the lines that the person types; see [app.ask].
 	answers <-chan string
-	// printOutput, if set, shows a structured answer in place of its JSON.
-	printOutput func(json.RawMessage) error
 }
 
 func (a *app) main(ctx context.Context, args []string) int {

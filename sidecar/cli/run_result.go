@@ -13,29 +13,29 @@ import (
 	"dsh-mcp/sidecar/internal/server/dshtools"
 )
 
-// turn is the result of starting a run or waiting for one.
-type turn struct{ dshtools.WaitResult }
+// runResult is the result of starting a run or waiting for one.
+type runResult struct{ dshtools.WaitResult }
 
-func (t *turn) ended() bool {
-	return t.Status != dshtools.StatusStarted && t.Status != dshtools.StatusTimedOut && t.Status != dshtools.StatusNeedsInput
+func (r *runResult) ended() bool {
+	return r.Status != dshtools.StatusStarted && r.Status != dshtools.StatusTimedOut && r.Status != dshtools.StatusNeedsInput
 }
 
 // outcome is the status, except that an idle session stands for its last turn, if it had one.
-func (t *turn) outcome() string {
+func (r *runResult) outcome() string {
 	switch {
-	case t.Status != dshtools.StatusIdle || t.TurnEndReason == "":
-		return t.Status
-	case t.Error != "":
+	case r.Status != dshtools.StatusIdle || r.TurnEndReason == "":
+		return r.Status
+	case r.Error != "":
 		return dshtools.StatusError
-	case t.TurnEndReason == dshtools.StatusCompleted:
+	case r.TurnEndReason == dshtools.StatusCompleted:
 		return dshtools.StatusCompleted
 	default:
 		return dshtools.StatusCancelled
 	}
 }
 
-func (t *turn) exitCode() int {
-	switch t.outcome() {
+func (r *runResult) exitCode() int {
+	switch r.outcome() {
 	case dshtools.StatusCompleted:
 		return exitOK
 	case dshtools.StatusCancelled:
@@ -45,62 +45,62 @@ func (t *turn) exitCode() int {
 	case dshtools.StatusStarted, dshtools.StatusTimedOut:
 		return exitRunning
 	}
-	if strings.HasSuffix(t.Error, "("+string(run.CodeVerifyFailed)+")") {
+	if strings.HasSuffix(r.Error, "("+string(run.CodeVerifyFailed)+")") {
 		return exitUnverified
 	}
 	return exitFailed
 }
 
-// printTurn puts the answer on stdout and all else on stderr.
-func (a *app) printTurn(r result[turn]) error {
-	t := &r.value
+// printResult puts the answer on stdout and all else on stderr.
+func (f *follower) printResult(last result[runResult]) error {
+	r := &last.value
 	switch {
-	case a.json:
-		if err := a.printJSON(r.whole); err != nil {
+	case f.json:
+		if err := f.printJSON(last.whole); err != nil {
 			return err
 		}
-	case len(t.Output) > 0 && a.printOutput != nil:
-		if err := a.printOutput(t.Output); err != nil {
+	case len(r.Output) > 0 && f.printOutput != nil:
+		if err := f.printOutput(r.Output); err != nil {
 			return err
 		}
-	case len(t.Output) > 0:
-		if err := a.printJSON(t.Output); err != nil {
+	case len(r.Output) > 0:
+		if err := f.printJSON(r.Output); err != nil {
 			return err
 		}
-	case t.ended() && t.Text != "":
-		a.printf("%s", plainText(strings.TrimRight(t.Text, "\r\n")))
+	case r.ended() && r.Text != "":
+		f.printf("%s", plainText(strings.TrimRight(r.Text, "\r\n")))
 	}
 	switch {
-	case t.outcome() == dshtools.StatusIdle:
-		a.notef("%s %s", paint(a.stderr, red, "dsh-mcp:"), plainText(t.Note))
-	case t.ended():
-		a.noteEnd(t)
+	case r.outcome() == dshtools.StatusIdle:
+		f.notef("%s %s", paint(f.stderr, red, "dsh-mcp:"), plainText(r.Note))
+	case r.ended():
+		f.noteEnd(r)
 	}
-	return exitWith(t.exitCode())
+	return exitWith(r.exitCode())
 }
 
-func (a *app) noteEnd(t *turn) {
-	a.noteCheck("setup", t.Setup)
-	if t.Digest != nil {
-		a.noteDigest(t.Digest)
+func (a *app) noteEnd(r *runResult) {
+	a.noteCheck("setup", r.Setup)
+	if r.Digest != nil {
+		a.noteDigest(r.Digest)
 	}
-	if t.Goal != nil {
-		a.noteFact("goal", "%s: %s %s", t.Goal.Status, t.Goal.Objective, t.Goal.Reason)
+	if r.Goal != nil {
+		a.noteFact("goal", "%s: %s %s", r.Goal.Status, r.Goal.Objective, r.Goal.Reason)
 	}
-	a.noteCheck("verify", t.Verify)
-	summary, colour := plainLine(t.outcome()), green
+	a.noteCheck("verify", r.Verify)
+	summary, colour := plainLine(r.outcome()), green
 	// The note names killed jobs and a lowered permission, and repeats an error.
-	note := strings.TrimSpace(strings.Replace(t.Note, "The run failed: "+t.Error+".", "", 1))
-	if t.outcome() != dshtools.StatusCompleted {
+	note := strings.TrimSpace(strings.Replace(r.Note, "The run failed: "+r.Error+".", "", 1))
+	if r.outcome() != dshtools.StatusCompleted {
 		colour = red
-		if reason := cmp.Or(t.Error, note); reason != "" {
+		if reason := cmp.Or(r.Error, note); reason != "" {
 			summary += ": " + plainText(reason)
 		}
 	}
-	if note != "" && t.Status != dshtools.StatusIdle && (t.Error != "" || colour == green) {
+	if note != "" && r.Status != dshtools.StatusIdle && (r.Error != "" || colour == green) {
 		a.noteFact("note", "%s", note)
 	}
-	if d := t.Digest; d != nil {
+	if d := r.Digest; d != nil {
 		facts := fmt.Sprintf("%s, %d tokens in, %d cached, %d out", elapsed(d.ElapsedMs), d.Usage.Input, d.Usage.CacheRead, d.Usage.Output)
 		if d.Model != "" {
 			facts += ", " + plainLine(d.Model)

@@ -16,7 +16,6 @@ import (
 	dshmcp "dsh-mcp"
 	"dsh-mcp/cordis/patch"
 	"dsh-mcp/sidecar/internal/base/file"
-	"dsh-mcp/sidecar/internal/client/profile"
 	"dsh-mcp/sidecar/internal/client/selftest"
 	"dsh-mcp/sidecar/internal/endpoint"
 )
@@ -99,7 +98,7 @@ func (a *app) bundleDir() (string, error) {
 		program, _ = file.Resolve(program)
 		candidates = append(candidates, filepath.Dir(filepath.Dir(program)))
 	}
-	if installed, err := profile.Find(endpoint.Home(a.homeFlag), strings.TrimSpace(a.profileFlag)); err == nil {
+	if installed, err := a.profile(); err == nil {
 		candidates = append(candidates, filepath.Join(patch.ProfileDir(installed.Home, installed.Name), "node_modules", dshmcp.Name()))
 	}
 	for _, dir := range candidates {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -116,9 +115,7 @@ func (a *app) watchSessions(ctx context.Context, request link.Call) error {
 func (a *app) watchFrame(list result[dshtools.SessionList]) string {
 	switch {
 	case a.json:
-		var line bytes.Buffer
-		_ = json.Compact(&line, list.whole) // It has just been decoded.
-		return plainText(line.String())
+		return jsonLine(list.whole)
 	case understandsEscapes(a.stdout):
 		_, height := terminalSize(a.stdout)
 		list.value.Sessions = list.value.Sessions[:min(len(list.value.Sessions), max(height-2, 1))]

@@ -58,7 +58,7 @@ func (a *app) stdioCommand() *cobra.Command {
 			locator := a.locator()
 			locator.Selfcheck = selfcheck
 			options := bridge.Options{
-				Locate: locator.Locate, Client: setting(a.connection.client, "DSH_MCP_CLIENT"), Timeout: limit, Offline: dshtools.Offline(),
+				Locate: locator.Locate, Client: flagOrVariable(a.connection.client, "DSH_MCP_CLIENT"), Timeout: limit, Offline: dshtools.Offline(),
 				CallLimit: func(program string) time.Duration { return cmp.Or(stated, callLimit(program)) },
 			}
 			// The Harness starts that bridge in its own folder, whichever agent then calls.
@@ -99,7 +99,7 @@ func (a *app) serveRelay(ctx context.Context, streams bridge.Streams, timeout st
 	if limit = cmp.Or(limit, defaultProxyTimeout); limit < time.Second || limit > 2*time.Minute {
 		return usageErrorf("--timeout-ms or DSH_RELAY_PROXY_TIMEOUT_MS must be from 1000 to 120000")
 	}
-	principal := cmp.Or(setting(a.connection.client, "DSH_RELAY_CLIENT_PRINCIPAL_ID"), defaultPrincipal)
+	principal := cmp.Or(flagOrVariable(a.connection.client, "DSH_RELAY_CLIENT_PRINCIPAL_ID"), defaultPrincipal)
 	if !config.PrincipalForm.MatchString(principal) {
 		return usageErrorf("--client or DSH_RELAY_CLIENT_PRINCIPAL_ID must be 1 to 64 letters, digits and ._:- that start with a letter or digit")
 	}
@@ -111,10 +111,10 @@ func (a *app) serveRelay(ctx context.Context, streams bridge.Streams, timeout st
 }
 
 func (a *app) relayDescriptor() string {
-	if given := setting(a.connection.file, "DSH_RELAY_ENDPOINT_DESCRIPTOR"); given != "" {
+	if given := flagOrVariable(a.connection.file, "DSH_RELAY_ENDPOINT_DESCRIPTOR"); given != "" {
 		return endpoint.ExpandTilde(given)
 	}
-	home, profile := endpoint.Home(a.homeFlag), setting(a.profileFlag, "DSH_PROFILE")
+	home, profile := endpoint.Home(a.homeFlag), flagOrVariable(a.profileFlag, "DSH_PROFILE")
 	if profile == "" {
 		// If this cannot be told, the proxy's doctor shows where it looked.
 		if profiles, _ := patch.ProfilesWith(home, dshmcp.Name()); len(profiles) > 0 && !slices.Contains(profiles, endpoint.DefaultProfile) {
@@ -127,7 +127,7 @@ func (a *app) relayDescriptor() string {
 // milliseconds returns the flag's time, else the variable's, else zero.
 func milliseconds(flag, variable string) (time.Duration, error) {
 	var limit time.Duration
-	if text := setting(flag, variable); text != "" && (&durationValue{&limit, "ms"}).Set(text) != nil {
+	if text := flagOrVariable(flag, variable); text != "" && (&durationValue{&limit, "ms"}).Set(text) != nil {
 		return 0, usageErrorf("--timeout-ms or %s must be a number of milliseconds, not %q", variable, text)
 	}
 	return limit, nil

@@ -79,14 +79,16 @@ func queueMessage(ctx context.Context, to thread, notice string) error {
 // Getenv is [os.Getenv] as the client has it. Codex withholds CODEX_HOME from its servers, but puts
 // CODEX_HOME/tmp/*/codex-arg0* on their PATH.
 func Getenv(name string) string {
-	value := os.Getenv(name)
+	if value := os.Getenv(name); value != "" || name != "CODEX_HOME" {
+		return value
+	}
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		tmp := filepath.Dir(filepath.Dir(dir))
-		if name == "CODEX_HOME" && strings.HasPrefix(filepath.Base(dir), "codex-arg0") && filepath.Base(tmp) == "tmp" {
-			value = cmp.Or(value, filepath.Dir(tmp))
+		if strings.HasPrefix(filepath.Base(dir), "codex-arg0") && filepath.Base(tmp) == "tmp" {
+			return filepath.Dir(tmp)
 		}
 	}
-	return value
+	return ""
 }
 
 // waker follows the runs that were started with wake, for as long as the bridge lasts.
@@ -132,7 +134,7 @@ func (w *waker) take(response []byte, to thread, caller http.Header) {
 	}) {
 		return
 	}
-	// One attempt's result is not that of them all, so several runs go by another key.
+	// One attempt's result is not that of them all, so several runs are kept under a key that is no run's id.
 	key := runs[0].RunID + strings.Repeat("+", len(runs)-1)
 	ctx, stop := context.WithCancel(w.life)
 	if _, already := w.followed.LoadOrStore(key, stop); already {
@@ -146,8 +148,8 @@ func (w *waker) take(response []byte, to thread, caller http.Header) {
 	}()
 }
 
-// follow polls rather than waits: a wait would use up the first meeting with a request, at which
-// the caller is shown its form.
+// follow polls rather than waits: only a caller's first wait that meets a request shows its form,
+// and that must be the client's own.
 func (w *waker) follow(ctx context.Context, runs []toolkit.Wake, to thread, caller http.Header) {
 	told := map[string]bool{}
 	for running := slices.Clone(runs); pause(ctx); {

@@ -13,7 +13,7 @@ import (
 
 const skillName = "delegate-to-dsh"
 
-// PutSkill plans to give the entry's client today's Skill.
+// PutSkill plans to give the entry's client this version's Skill.
 func (e Entry) PutSkill() (Change, error) {
 	change, ours, err := e.skill()
 	switch {

@@ -1,5 +1,5 @@
 // Package setup knows where each MCP client keeps its servers and what an entry looks like
-// there. This file is the table; it touches no disk.
+// there. [Client.Locate] touches no disk, and so can describe another machine.
 package setup
 
 import (
@@ -41,7 +41,7 @@ const (
 	OpenCodeV2 Dialect = "opencode-v2"
 )
 
-// Client is one row of the table.
+// Client is an MCP client that can be set up.
 type Client struct {
 	Name, Title string
 
