@@ -158,26 +158,30 @@ func TestTheBridgeRelaysProgressAndCancellation(t *testing.T) {
 	rig.Equal(t, len(b.messages(fmt.Sprint("id==", run))), 0)
 }
 
-func TestTheBridgeDrainsAtTheEndOfInput(t *testing.T) {
+func TestTheBridgeExitsAtTheEndOfInputWithACallInFlight(t *testing.T) {
 	t.Parallel()
 	h := shared(t)
 	b, gate := startBridge(t, h), h.Gate(t)
 	b.beginCall(t, "dsh_run_prompt", rig.Object{"prompt": model.Script(gate.Hold())})
 	gate.Await(t)
-	quick := b.beginCall(t, "dsh_whoami", nil)
 	rig.Must(t, b.input.Close())
 	b.wantExit(t, 0)
-	rig.Equal(t, len(b.messages(fmt.Sprint("id==", quick))), 1)
+}
+
+func TestTheBridgeOutlivesACallThatTimesOut(t *testing.T) {
+	t.Parallel()
+	h := shared(t)
+	b := startBridge(t, h, "--timeout-ms", "500")
+	rig.Contains(t, b.call(t, "dsh_run_prompt", rig.Object{"prompt": model.Script(h.Gate(t).Hold())}).Get("error").Raw, "-32000", "timed out after 500 ms")
+	rig.Equal(t, b.response(t, b.begin(t, "ping", nil)).Get("result").Raw, "{}")
 }
 
 func TestTheBridgeOutlivesWhatGoesWrong(t *testing.T) {
 	t.Parallel()
 	h := shared(t)
-	b := startBridge(t, h, "--timeout-ms", "5000")
-	slow := b.beginCall(t, "dsh_run_prompt", rig.Object{"prompt": model.Script(h.Gate(t).Hold())})
+	b := startBridge(t, h)
 	b.send(t, "not JSON\n[]\n")
 	rig.Equal(t, b.await(t, "error.code==-32600").Get("id").Raw, "null")
-	rig.Contains(t, b.response(t, slow).Get("error").Raw, "-32000", "timed out after 5000 ms")
 	rig.Contains(t, b.call(t, "dsh_run_prompt", rig.Object{"prompt": strings.Repeat("x", 9<<20)}).Get("error.message").Str, "maxBodyBytes")
 	rig.Contains(t, b.call(t, "dsh_nope", nil).Get("error").Raw, "-32602")
 	rig.Equal(t, b.call(t, "dsh_status", nil).Get("result.structuredContent.server").Str, "dsh-mcp-server")

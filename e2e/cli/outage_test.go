@@ -87,7 +87,9 @@ func TestThroughOutages(t *testing.T) {
 		rig.Equal(t, run.stdout.String(), "rode it out\n")
 		rig.Equal(t, len(typed.Arrived())+len(bridged.Arrived()), 2)
 		rig.Contains(t, status(t), "dshVersion")
-		rig.Equal(t, startBridge(t, h).greet(t, "late").Get("instructions").Str, "Be brief.")
+		// The bridge answers a handshake itself if the Harness is slow to.
+		late := startBridge(t, h)
+		rig.Await(t, "the new instructions", func() bool { return late.greet(t, "late").Get("instructions").Str == "Be brief." })
 		watch.stdout.await(t, expectJSON(t, h, 0, "run", "--client", "latecomer", "hello").Get("sessionId").Str)
 	})
 

@@ -2,8 +2,10 @@ package install_test
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -20,6 +22,21 @@ const thisPlatform = runtime.GOOS + "-" + runtime.GOARCH
 func releaseName(t *testing.T) string {
 	t.Helper()
 	return fmt.Sprintf("dsh-mcp-%s-%s.tgz", manifest(t, ".").Get("version").Str, thisPlatform)
+}
+
+// askBridge keeps the bridge's input open until it has answered, since it gives a call only 2 s after that.
+func askBridge(t *testing.T, bridge *exec.Cmd, method string, params rig.Object) string {
+	t.Helper()
+	var output rig.Buffer
+	bridge.Stdout, bridge.Stderr = &output, t.Output()
+	input, err := bridge.StdinPipe()
+	rig.Must(t, err)
+	rig.Must(t, bridge.Start())
+	defer func() { rig.Must(t, errors.Join(input.Close(), bridge.Wait())) }()
+	_, err = fmt.Fprintln(input, rig.Request(method, params))
+	rig.Must(t, err)
+	rig.Await(t, "the bridge's answer", func() bool { return strings.HasSuffix(output.String(), "\n") })
+	return output.String()
 }
 
 func TestAReleaseFromInstallToRemovalWithoutGo(t *testing.T) {
@@ -47,8 +64,7 @@ func TestAReleaseFromInstallToRemovalWithoutGo(t *testing.T) {
 	t.Run("the endpoint file's launcher is a bridge", func(t *testing.T) {
 		cmd := h.Exec(rig.Tools(t).Program("node"), h.Endpoint(t).Get("stdioBridge").Str)
 		cmd.Env = []string{"HOME=" + h.UserHome, "PATH=" + path}
-		cmd.Stdin = strings.NewReader(rig.Request("tools/call", rig.Object{"name": "dsh_list_sessions"}) + "\n")
-		rig.Expect(t, gjson.Parse(succeed(t, cmd).Stdout), "result.structuredContent.total", 1)
+		rig.Expect(t, gjson.Parse(askBridge(t, cmd, "tools/call", rig.Object{"name": "dsh_list_sessions"})), "result.structuredContent.total", 1)
 	})
 
 	t.Run("the selfcheck finds it", func(t *testing.T) { wantStatusThroughSelfcheck(t, h) })
@@ -58,8 +74,8 @@ func TestAReleaseFromInstallToRemovalWithoutGo(t *testing.T) {
 		entry := gjson.Get(rig.ReadFile(t, filepath.Join(h.UserHome, ".cursor", "mcp.json")), "mcpServers.dsh")
 		through := func(method string, params rig.Object) string {
 			cmd := h.Exec(entry.Get("command").Str, entry.Get("args.0").Str)
-			cmd.Env, cmd.Stdin = []string{"HOME=" + h.UserHome}, strings.NewReader(rig.Request(method, params)+"\n")
-			return succeed(t, cmd).Stdout
+			cmd.Env = []string{"HOME=" + h.UserHome}
+			return askBridge(t, cmd, method, params)
 		}
 		h.Stop(t)
 		h.Plugin(t, "remove", "@local/dsh-mcp-server")

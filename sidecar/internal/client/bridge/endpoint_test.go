@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -18,24 +17,22 @@ import (
 )
 
 func TestTheEndpointLearnsTheProgramBehindAGivenName(t *testing.T) {
-	heard := make(chan string, 2)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		heard <- r.Header.Get("X-Dsh-Mcp-Client") + " " + r.UserAgent()
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = io.WriteString(w, `{"jsonrpc":"2.0","id":1,"result":{}}`)
+		_, _ = io.WriteString(w, `{"result":"`+r.Header.Get("X-Dsh-Mcp-Client")+" "+r.UserAgent()+`"}`)
 	}))
 	defer server.Close()
-	input := `{"id":1,"method":"initialize","params":{"clientInfo":{"name":"claude-ai","version":"0.1"}}}
-{"id":2,"method":"tools/call"}`
-	if err := Serve(t.Context(), Streams{strings.NewReader(input), io.Discard, io.Discard}, Options{
-		Client: "desk", Offline: &toolkit.Set{}, Locate: func() (link.Target, error) { return link.Target{URL: server.URL}, nil },
-	}); err != nil {
-		t.Fatal(err)
+	client := throughBridge(t, link.Target{URL: server.URL}, Options{Client: "desk"})
+	defer func() { _ = client.Writer.Close() }()
+	replies, got := bufio.NewReader(client.Reader), ""
+	for _, request := range []string{
+		`{"id":1,"method":"initialize","params":{"clientInfo":{"name":"claude-ai","version":"0.1"}}}`, `{"id":2,"method":"tools/call"}`,
+	} {
+		_, _ = io.WriteString(client.Writer, request+"\n")
+		got, _ = replies.ReadString('\n')
 	}
-	for range cap(heard) {
-		if got := <-heard; got != "desk claude-ai@0.1" {
-			t.Errorf("the endpoint heard %q", got)
-		}
+	if got != `{"result":"desk claude-ai@0.1"}`+"\n" {
+		t.Errorf("the endpoint heard %s", got)
 	}
 }
 
