@@ -39,7 +39,7 @@ func TestAGitInstallIsBuiltWithTheUsersGo(t *testing.T) {
 	env["PATH"], env["GOOGLE_API_KEY"], env["DEEPSEEK_API_KEY"] = path, "not-for-go", "not-for-go"
 	h := rig.New(t, rig.Options{Bundles: []string{gitURL(t)}, Env: env, NoEndpoint: true})
 	h.Plugin(t, "add", installed(h, "selfcheck"))
-	rig.Contains(t, rig.ReadFile(t, installed(h, "clients/.agents/plugins/marketplace.json")), "./dsh-mcp")
+	rig.Contains(t, rig.ReadFile(t, installed(h, ".agents/plugins/marketplace.json")), "./clients/dsh-mcp")
 
 	// A binary that is not from this source must never run, and without Go nothing can replace it.
 	staleRan := filepath.Join(programs, "stale-ran")

@@ -18,11 +18,10 @@ import (
 // TestCodexPlugin follows the manifests from a copy, as Codex does, to a tool call.
 func TestCodexPlugin(t *testing.T) {
 	t.Parallel()
-	h, market := shared(t), t.TempDir()
-	rig.Must(t, os.CopyFS(market, os.DirFS(filepath.Join(rig.Bundle(t), "clients"))))
+	h, market, root := shared(t), rig.Bundle(t), t.TempDir()
 	read := func(parts ...string) gjson.Result { return gjson.Parse(rig.ReadFile(t, filepath.Join(parts...))) }
 	listed := read(market, ".agents/plugins/marketplace.json").Get("plugins.0")
-	root := filepath.Join(market, listed.Get("source.path").Str)
+	rig.Must(t, os.CopyFS(root, os.DirFS(filepath.Join(market, listed.Get("source.path").Str))))
 	plugin := read(root, ".codex-plugin/plugin.json")
 	if plugin.Get("name").Str != listed.Get("name").Str {
 		t.Errorf("the marketplace lists %s as %s", plugin.Get("name"), listed.Get("name"))

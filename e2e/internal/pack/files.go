@@ -11,7 +11,7 @@ import (
 var allowed = []string{
 	"package.json", "cordis.patch.yml", "dsh.bundle", "LICENSE", "README*.md",
 	"bundle/*.js", "bin/*.mjs", "selfcheck/package.json", "selfcheck/cordis.patch.yml", "docs/*.md",
-	".agents/plugins/*.json", ".claude-plugin/*.json", "clients/.agents/plugins/*.json", "clients/dsh-mcp/.*-plugin/*.json",
+	".agents/plugins/*.json", ".claude-plugin/*.json", "clients/dsh-mcp/.*-plugin/*.json",
 	"clients/dsh-mcp/commands/*.md", "clients/dsh-mcp/scripts/*.mjs", "clients/dsh-mcp/skills/*/SKILL.md",
 }
 
