@@ -111,7 +111,7 @@ func logToFile(logger hclog.Logger, dir string) (stop func()) {
 	if !ok || os.MkdirAll(dir, 0o700) != nil {
 		return func() {}
 	}
-	file := &lumberjack.Logger{Filename: filepath.Join(dir, "sidecar.log"), MaxSize: 2, MaxBackups: 1}
+	file := &lumberjack.Logger{Filename: filepath.Join(dir, endpoint.LogName), MaxSize: 2, MaxBackups: 1}
 	sink := hclog.NewSinkAdapter(&hclog.LoggerOptions{Output: file, Level: hclog.Info})
 	intercepted.RegisterSink(sink)
 	return func() {

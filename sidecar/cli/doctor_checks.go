@@ -83,7 +83,7 @@ func (e *examination) add(check string, status verdict, summary, remedy string) 
 func (e *examination) endpointGiven() bool { return e.where.URL != "" || e.where.File != "" }
 
 func (e *examination) logPath() string {
-	return filepath.Join(endpoint.StateDir(e.where.Home, e.profile), "sidecar.log")
+	return filepath.Join(endpoint.StateDir(e.where.Home, e.profile), endpoint.LogName)
 }
 
 func (e *examination) checkBundle() (installed bool) {

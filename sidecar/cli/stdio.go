@@ -21,10 +21,7 @@ import (
 	"dsh-mcp/sidecar/internal/server/dshtools"
 )
 
-const (
-	defaultPrincipal    = "local-user"
-	defaultProxyTimeout = 35 * time.Second
-)
+const defaultProxyTimeout = 35 * time.Second
 
 func (a *app) stdioCommand() *cobra.Command {
 	var timeout string
@@ -99,7 +96,7 @@ func (a *app) serveRelay(ctx context.Context, streams bridge.Streams, timeout st
 	if limit = cmp.Or(limit, defaultProxyTimeout); limit < time.Second || limit > 2*time.Minute {
 		return usageErrorf("--timeout-ms or DSH_RELAY_PROXY_TIMEOUT_MS must be from 1000 to 120000")
 	}
-	principal := cmp.Or(flagOrVariable(a.connection.client, "DSH_RELAY_CLIENT_PRINCIPAL_ID"), defaultPrincipal)
+	principal := cmp.Or(flagOrVariable(a.connection.client, "DSH_RELAY_CLIENT_PRINCIPAL_ID"), config.DefaultPrincipal)
 	if !config.PrincipalForm.MatchString(principal) {
 		return usageErrorf("--client or DSH_RELAY_CLIENT_PRINCIPAL_ID must be 1 to 64 letters, digits and ._:- that start with a letter or digit")
 	}

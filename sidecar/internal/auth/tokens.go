@@ -13,6 +13,9 @@ import (
 	"dsh-mcp/sidecar/internal/store"
 )
 
+// ClientTokenPrefix tells a client token from the main one.
+const ClientTokenPrefix = "dshc_"
+
 // hashToken needs no salt or stretching: a token is random, not a password. Looking up its hash
 // also tells a guesser nothing by its timing.
 func hashToken(token string) string {
@@ -43,7 +46,7 @@ func (g *Guard) CreateToken(ctx context.Context, name, maxPermission string, roo
 		}
 		token.Limits.Roots = append(token.Limits.Roots, dir)
 	}
-	secret := "dshc_" + rand.Text() + rand.Text()
+	secret := ClientTokenPrefix + rand.Text() + rand.Text()
 	return secret, g.Store.WriteDurably(ctx, func(t *store.Tx) error {
 		added, err := t.AddToken(caller.ID, hashToken(secret), token)
 		if err == nil && !added {

@@ -10,6 +10,9 @@ import (
 	"dsh-mcp/sidecar/internal/base/suggest"
 )
 
+// DefaultPrincipal is the caller's name in Relay's stdio proxy, unless it is given another.
+const DefaultPrincipal = "local-user"
+
 // Key is one setting.
 type Key struct {
 	// Name is its place in the row; a dot separates "relay" from the keys under it.
@@ -238,7 +241,7 @@ func (c *Config) standaloneKeys() []Key {
 			Doc: "The Harness's web address."},
 		{Env: "DSH_RELAY_STATE_FILE", kind: filePath(&r.StateFile), closes: relayRoute,
 			Doc: "Relay's state file, imported whenever it has changed; the store goes in a directory beside it, with `.d` added to the name. Unset, it is `dsh-relay/state.json` in `LOCALAPPDATA` or the user's directory."},
-		{Env: "DSH_RELAY_CLIENT_PRINCIPAL_ID", Default: "local-user", kind: principal(&r.Principal), closes: relayRoute,
+		{Env: "DSH_RELAY_CLIENT_PRINCIPAL_ID", Default: DefaultPrincipal, kind: principal(&r.Principal), closes: relayRoute,
 			Doc: "The caller's name."},
 		{Env: "DSH_RELAY_ANSWER_USER_REQUESTS", Default: "false", kind: flag(&c.AnswerUserRequests), closes: relayRoute,
 			Doc: "As the setting `answerUserRequests`."},

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 
 	"dsh-mcp/sidecar/internal/base/file"
@@ -59,4 +60,9 @@ func RemoveIfOwn(path, instanceID string) error {
 		return nil
 	}
 	return err
+}
+
+// SessionPage returns the address that opens a session on the Harness's page.
+func SessionPage(pageURL, sessionID string) string {
+	return pageURL + "/?sessionId=" + url.QueryEscape(sessionID)
 }

@@ -11,6 +11,9 @@ import (
 // DefaultProfile is the profile that has the Harness's web server.
 const DefaultProfile = "web"
 
+// LogName is the sidecar's log in a [StateDir].
+const LogName = "sidecar.log"
+
 // Home returns the Harness's home as an absolute path: flag, else $DSH_HOME, else ~/.dsh.
 func Home(flag string) string {
 	home := ExpandTilde(cmp.Or(strings.TrimSpace(flag), strings.TrimSpace(os.Getenv("DSH_HOME")), "~/.dsh"))

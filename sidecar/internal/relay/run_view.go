@@ -3,7 +3,6 @@ package relay
 import (
 	"cmp"
 	"context"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"dsh-mcp/sidecar/internal/approval"
 	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/base/textcut"
+	"dsh-mcp/sidecar/internal/endpoint"
 	"dsh-mcp/sidecar/internal/reporting"
 	"dsh-mcp/sidecar/internal/run"
 )
@@ -104,7 +104,7 @@ func (t *tools) viewRun(report *reporting.Report) *runView {
 	view := &runView{
 		RunID: record.ID, OperationID: record.OperationID, IdempotencyKey: cmp.Or(record.Key, record.OperationID), ServiceID: nullable(record.ServiceID),
 		SessionID: record.SessionID, SessionReused: record.SessionReused, ParentRunID: nullable(record.ParentID), Workspace: record.Cwd,
-		WebURL: t.WebURL + "/?sessionId=" + url.QueryEscape(record.SessionID), Status: status, AttentionReason: why.Reason,
+		WebURL: endpoint.SessionPage(t.WebURL, record.SessionID), Status: status, AttentionReason: why.Reason,
 		ModelSelection: record.Model, PermissionPreset: nullable(record.PermissionPreset), AgentPreset: nullable(record.AgentPreset),
 		ModelDefaultRestore: "not-needed", Warnings: append([]string{}, record.Warnings...),
 		Task: cmp.Or(record.Task, taskNotKept), TaskPersisted: record.Task != "", TaskImageCount: record.ImageCount, CancelRequested: record.CancelRequested,

@@ -130,7 +130,7 @@ func (r *relayRoute) call(ctx context.Context, m *message, request link.Request)
 func (r *relayRoute) exchange(
 	ctx context.Context, request link.Request, send func(context.Context, link.Request) ([]byte, error),
 ) ([]byte, error) {
-	request.Header.Set("X-Dsh-Relay-Principal", r.Principal)
+	request.Header.Set(toolkit.PrincipalHeader, r.Principal)
 	response, err := send(ctx, request)
 	if err == nil || (outageOf(err) != nil && !link.MayHaveRun(err)) {
 		r.observe(err == nil)

@@ -45,7 +45,7 @@ func (c *Client) Admin() *Client {
 
 // SetCaller names the caller in a request's header.
 func SetCaller(header http.Header, name string) {
-	header.Set("X-Dsh-Mcp-Client", strings.Join(strings.FieldsFunc(name, unicode.IsControl), " "))
+	header.Set(toolkit.ClientHeader, strings.Join(strings.FieldsFunc(name, unicode.IsControl), " "))
 }
 
 // Args are a tool's arguments.

@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+
+	"dsh-mcp/sidecar/internal/auth"
+	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
-const (
-	tokenVariable = "DSH_MCP_TOKEN"
-	// clientTokenPrefix starts what `dsh-mcp token create` prints.
-	clientTokenPrefix = "dshc_"
-)
+const tokenVariable = "DSH_MCP_TOKEN"
 
 // Token is what an entry authenticates with. It is zero if the entry names none.
 type Token struct {
@@ -32,7 +31,7 @@ func tokenOf(text string) Token {
 
 // MayBeLimited reports whether the token is a client's own, or cannot be told from one.
 func (t Token) MayBeLimited() bool {
-	return t.Indirect || strings.HasPrefix(t.Value, clientTokenPrefix)
+	return t.Indirect || strings.HasPrefix(t.Value, auth.ClientTokenPrefix)
 }
 
 // DropsLimitedToken reports whether [Entry.Put] could turn a limited client into one with the main token.
@@ -60,7 +59,7 @@ func (e Entry) headerToken() Token {
 			text, authorization := strings.TrimSpace(fmt.Sprint(value)), strings.EqualFold(name, "Authorization")
 			scheme, bearer, _ := strings.Cut(text, " ")
 			switch {
-			case !authorization && !strings.EqualFold(name, "X-Dsh-Mcp-Token"):
+			case !authorization && !strings.EqualFold(name, toolkit.TokenHeader):
 			case key == "env_http_headers" || IsReference(text):
 				return Token{Indirect: true}
 			case !authorization:

@@ -3,7 +3,6 @@ package dshtools
 import (
 	"context"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"dsh-mcp/sidecar/internal/approval"
 	"dsh-mcp/sidecar/internal/base/textcut"
 	"dsh-mcp/sidecar/internal/browse"
+	"dsh-mcp/sidecar/internal/endpoint"
 	"dsh-mcp/sidecar/internal/harness/fold"
 	"dsh-mcp/sidecar/internal/server/answering"
 	"dsh-mcp/sidecar/internal/server/toolkit"
@@ -98,7 +98,7 @@ func howToAnswer(all []approval.Pending) string {
 
 // sessionPage returns the address of a session on the Harness's page.
 func (t *tools) sessionPage(sessionID string) string {
-	return strings.TrimSuffix(t.URL, t.Config.Path) + "/?sessionId=" + url.QueryEscape(sessionID)
+	return endpoint.SessionPage(strings.TrimSuffix(t.URL, t.Config.Path), sessionID)
 }
 
 // notePage says where a person finds a session's open requests.

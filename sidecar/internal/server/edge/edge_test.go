@@ -298,7 +298,7 @@ func TestRateIsPerCallerAndItsMemoryIsBounded(t *testing.T) {
 func FuzzHeaders(f *testing.F) {
 	f.Add("a\tb\x1b[0m@1", "dsh1.QQox", "\xff\xfe", "Bearer main x")
 	f.Fuzz(func(t *testing.T, client, session, agent, authorization string) {
-		r := &http.Request{Header: http.Header{clientHeader: {client}, sessionHeader: {session}, "User-Agent": {agent}}}
+		r := &http.Request{Header: http.Header{toolkit.ClientHeader: {client}, sessionHeader: {session}, "User-Agent": {agent}}}
 		caller := new(nameCache).fromHeaders(r, tokenPeer)
 		if caller.ID == "" || caller.Name == "" || access.Label(caller.Name) != caller.Name {
 			t.Errorf("%+v", caller)

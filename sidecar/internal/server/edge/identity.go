@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	clientHeader  = "X-Dsh-Mcp-Client"
 	sessionHeader = "Mcp-Session-Id"
 	sessionPrefix = "dsh1."
 	// rootsSuffix ends the session id of a client that said in initialize that it lists its roots.
@@ -95,7 +94,7 @@ func (c *nameCache) recall(agent string) (access.Caller, bool) {
 }
 
 func fromClientHeader(r *http.Request) (access.Caller, bool) {
-	name, version := strings.TrimSpace(headerText(r, clientHeader)), ""
+	name, version := strings.TrimSpace(headerText(r, toolkit.ClientHeader)), ""
 	if at := strings.LastIndexByte(name, '@'); at > 0 && at < len(name)-1 {
 		name, version = name[:at], name[at+1:]
 	}

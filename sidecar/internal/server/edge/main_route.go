@@ -74,7 +74,7 @@ type mainDialect struct {
 }
 
 func (d *mainDialect) authenticate(r *http.Request) (access.Caller, *refusal) {
-	token := cmp.Or(bearer(r), strings.TrimSpace(r.Header.Get("X-Dsh-Mcp-Token")))
+	token := cmp.Or(bearer(r), strings.TrimSpace(r.Header.Get(toolkit.TokenHeader)))
 	switch {
 	case token == "" && d.options.Trusted != nil && d.options.Trusted(r):
 		return d.names.fromHeaders(r, trustedPeer), nil
@@ -109,7 +109,7 @@ func (d *mainDialect) identify(w http.ResponseWriter, r *http.Request, message *
 // isOldBridge knows dsh-mcp-server's stdio bridge, which before 1.0.2 accepts an event stream but
 // reads only JSON. It names its client and, unlike the SDKs that use Node's fetch too, no revision.
 func isOldBridge(r *http.Request) bool {
-	return r.Header.Get(clientHeader) != "" && r.Header.Get(versionHeader) == "" && (r.UserAgent() == "node" || r.UserAgent() == "undici")
+	return r.Header.Get(toolkit.ClientHeader) != "" && r.Header.Get(versionHeader) == "" && (r.UserAgent() == "node" || r.UserAgent() == "undici")
 }
 
 func (d *mainDialect) refuse(w http.ResponseWriter, why *refusal) {

@@ -76,7 +76,7 @@ func (d relayDialect) authenticate(r *http.Request) (access.Caller, *refusal) {
 		return access.Caller{}, refuse(http.StatusUnauthorized, "AUTHENTICATION_REQUIRED",
 			"send \"Authorization: Bearer TOKEN\" with the token in the descriptor's tokenFilePath")
 	}
-	principal := cmp.Or(strings.TrimSpace(r.Header.Get("X-Dsh-Relay-Principal")), defaultPrincipal)
+	principal := cmp.Or(strings.TrimSpace(r.Header.Get(toolkit.PrincipalHeader)), defaultPrincipal)
 	if !config.PrincipalForm.MatchString(principal) {
 		return access.Caller{}, refuse(http.StatusBadRequest, "PRINCIPAL_REJECTED",
 			"X-DSH-Relay-Principal must be 1 to 64 letters, digits and ._:- that start with a letter or digit")

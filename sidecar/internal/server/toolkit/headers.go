@@ -9,6 +9,11 @@ import (
 
 // The headers in which the stdio bridge, or an entry for HTTP, says what it knows of the client.
 const (
+	// ClientHeader names the caller, and PrincipalHeader does so on Relay's route.
+	ClientHeader    = "X-Dsh-Mcp-Client"
+	PrincipalHeader = "X-Dsh-Relay-Principal"
+	// TokenHeader stands in for Authorization.
+	TokenHeader = "X-Dsh-Mcp-Token"
 	// ProjectHeader is the folder that the client has open, percent-encoded. What the client itself
 	// tells comes first.
 	ProjectHeader = "X-Dsh-Mcp-Project"
