@@ -46,10 +46,11 @@ func (b *Browser) Requests(ctx context.Context, caller access.Caller, query Requ
 	candidates := []Listed{{}}
 	candidates[0].ID = query.SessionID
 	if query.SessionID == "" {
-		v, err := b.visibleSessions(ctx, caller, query.Filter, func(row *mirror.Row) bool { return !row.Subagent })
+		v, err := b.visibleSessions(ctx, caller, query.Filter)
 		if err != nil {
 			return result, err
 		}
+		v.keep(func(row *mirror.Entry) bool { return !row.Subagent })
 		result.Visible, candidates = len(v.rows), b.worthReading(ctx, v, query.Scan)
 	}
 	for i := range candidates {
@@ -85,7 +86,7 @@ func (b *Browser) worthReading(ctx context.Context, v *view, scan int) []Listed 
 		row, _ := b.Mirror.Row(request.SessionID)
 		asking[row.RootID] = true
 	}
-	var first, running, rest []*mirror.Row
+	var first, running, rest []*mirror.Entry
 	for _, row := range v.rows {
 		switch {
 		case asking[row.ID]:

@@ -3,12 +3,9 @@ package browse
 import (
 	"context"
 	"slices"
-	"sort"
 
-	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/auth/access"
-	"dsh-mcp/sidecar/internal/harness/fold"
-	"dsh-mcp/sidecar/internal/harness/mirror"
+	"dsh-mcp/sidecar/internal/base/textmatch"
 	"dsh-mcp/sidecar/internal/search"
 )
 
@@ -51,18 +48,13 @@ type Found struct {
 func (b *Browser) Search(ctx context.Context, caller access.Caller, request *SearchRequest) (Found, error) {
 	filter := request.Filter
 	filter.IncludeArchived = filter.IncludeArchived || len(request.SessionIDs) > 0
-	v, err := b.visibleSessions(ctx, caller, filter, nil)
+	v, err := b.visibleSessions(ctx, caller, filter)
 	if err != nil {
 		return Found{}, err
 	}
 	found := Found{Visible: len(v.rows)}
 	if len(request.SessionIDs) > 0 {
-		wanted := setOf(request.SessionIDs)
-		v.rows = slices.DeleteFunc(v.rows, func(row *mirror.Row) bool { return !wanted[row.ID] })
-		for _, row := range v.rows {
-			delete(wanted, row.ID)
-		}
-		found.Unknown = slices.DeleteFunc(slices.Clone(request.SessionIDs), func(id string) bool { return !wanted[id] })
+		found.Unknown = v.keepNamed(request.SessionIDs)
 	}
 	found.Candidates = len(v.rows)
 	if request.Scan > 0 {
@@ -70,26 +62,30 @@ func (b *Browser) Search(ctx context.Context, caller access.Caller, request *Sea
 	}
 	var inMessages search.Result
 	if request.Messages {
-		if inMessages, err = b.searchMessages(ctx, v.rows, request); err != nil {
+		// One hit beyond the limit tells whether there are more.
+		inMessages, err = b.Searcher.Find(ctx, search.Query{
+			Text: request.Query, Sessions: v, PerSession: request.PerSession, Limit: request.Limit + 1, SnippetChars: request.SnippetChars,
+		})
+		if err != nil {
 			return Found{}, err
 		}
 	}
 	found.Unsearched, found.Unreadable = inMessages.Unsearched, inMessages.Unreadable
-	matches := search.Matcher(request.Query)
-	for _, row := range v.rows {
+	fields, hits := b.newFieldMatcher(v, request.Query), inMessages.Hits
+	for place, row := range v.rows {
 		found.Scanned++
 		if slices.Contains(inMessages.Gone, row.ID) {
 			continue
 		}
 		if request.Titles {
-			if where, text := b.matchRow(ctx, v, row, matches); where != "" {
-				snippet, _ := search.Snippet(text, request.Query, request.SnippetChars)
+			if where, text := fields.match(ctx, row); where != "" {
+				snippet, _ := textmatch.Snippet(text, request.Query, request.SnippetChars)
 				found.Matches = append(found.Matches, Match{Listed: b.titled(ctx, v, row), Where: where, Snippet: snippet})
 			}
 		}
-		for _, hit := range inMessages.Hits[row.ID] {
+		for ; len(hits) > 0 && hits[0].Place == place; hits = hits[1:] {
 			found.Matches = append(found.Matches,
-				Match{Listed: b.titled(ctx, v, row), Where: WhereMessage, Snippet: hit.Snippet, Role: hit.Role, Seq: hit.Seq})
+				Match{Listed: b.titled(ctx, v, row), Where: WhereMessage, Snippet: hits[0].Snippet, Role: hits[0].Role, Seq: hits[0].Seq})
 		}
 		if found.More = len(found.Matches) > request.Limit; found.More {
 			found.Matches = found.Matches[:request.Limit]
@@ -97,50 +93,4 @@ func (b *Browser) Search(ctx context.Context, caller access.Caller, request *Sea
 		}
 	}
 	return found, ctx.Err()
-}
-
-func (b *Browser) searchMessages(ctx context.Context, rows []*mirror.Row, request *SearchRequest) (search.Result, error) {
-	ids := make([]string, len(rows))
-	for i, row := range rows {
-		ids[i] = row.ID
-	}
-	// One hit beyond the limit tells whether there are more.
-	return b.Searcher.Find(ctx, search.Query{
-		Text: request.Query, Sessions: ids, PerSession: request.PerSession, Limit: request.Limit + 1, SnippetChars: request.SnippetChars,
-	})
-}
-
-// SearchSource reads a session's messages for the index.
-func (b *Browser) SearchSource(ctx context.Context, sessionID string, fromSeq int64) (search.Log, error) {
-	if log, found := b.mirroredMessages(sessionID, fromSeq); found {
-		return log, nil
-	}
-	read, err := b.Mirror.Read(ctx, cordis.LogQuery{SessionID: sessionID, FromSeq: fromSeq})
-	log := search.Log{NextSeq: read.NextSeq}
-	for i := range read.Events {
-		if message, ok := fold.MessageOf(&read.Events[i]); ok {
-			log.Messages = append(log.Messages, search.Message(message))
-		}
-	}
-	if err == nil && fromSeq == 0 {
-		whole := fold.New(read.Header)
-		whole.Extend(read)
-		log.Summary = summaryOf(whole)
-	}
-	return log, err
-}
-
-// mirroredMessages spares the Harness from sending, and us from holding, the same text twice.
-func (b *Browser) mirroredMessages(sessionID string, fromSeq int64) (log search.Log, found bool) {
-	found = b.Mirror.Peek(sessionID, func(folded *fold.Log) {
-		first := sort.Search(len(folded.Messages), func(i int) bool { return folded.Messages[i].Seq >= fromSeq })
-		for _, message := range folded.Messages[first:] {
-			log.Messages = append(log.Messages, search.Message(message))
-		}
-		// The feed leaves out events that a read counts.
-		if log.NextSeq = max(fromSeq, folded.NextSeq); fromSeq == 0 {
-			log.Summary = summaryOf(folded)
-		}
-	})
-	return log, found
 }

@@ -61,24 +61,15 @@ func (b *Browser) WorkspaceSessions(ctx context.Context, caller access.Caller, w
 	if err != nil {
 		return nil, err
 	}
-	filed := setOf(ids)
-	view, err := b.visibleSessions(ctx, caller, Filter{IncludeArchived: true}, func(row *mirror.Row) bool {
-		return filed[row.ID] && !row.Subagent
-	})
+	view, err := b.visibleSessions(ctx, caller, Filter{IncludeArchived: true})
 	if err != nil {
 		return nil, err
 	}
+	view.keepNamed(ids)
+	view.keep(func(row *mirror.Entry) bool { return !row.Subagent })
 	listed := make([]Listed, len(view.rows))
 	for i, row := range view.rows {
 		listed[i] = view.listed(row)
 	}
 	return listed, nil
-}
-
-func setOf(ids []string) map[string]bool {
-	set := make(map[string]bool, len(ids))
-	for _, id := range ids {
-		set[id] = true
-	}
-	return set
 }

@@ -27,14 +27,14 @@ func (e *Engine) Census(ctx context.Context) Census {
 	asking.Go(func() { census.Permissions, _ = e.options.Host.PermissionPresets(ctx) })
 	owners, _ := e.Store.Owners(ctx)
 	census.Owned = owners.Count()
-	if rows, err := e.mirror.Rows(ctx); err == nil {
+	if list, err := e.mirror.List(ctx); err == nil {
 		live := 0
-		for i := range rows {
-			if rows[i].Live {
+		for _, entry := range list.Entries {
+			if entry.Live {
 				live++
 			}
 		}
-		census.Sessions, census.Live = new(len(rows)), &live
+		census.Sessions, census.Live = new(len(list.Entries)), &live
 	}
 	asking.Wait()
 	return census

@@ -36,8 +36,8 @@ func (l *Lander) removeIfStranded(ctx context.Context, worktree *Worktree) error
 			return err
 		}
 	}
-	rows, err := l.Mirror.Rows(ctx)
-	if err != nil || slices.ContainsFunc(rows, func(row mirror.Row) bool {
+	list, err := l.Mirror.List(ctx)
+	if err != nil || slices.ContainsFunc(list.Entries, func(row *mirror.Entry) bool {
 		_, inside := relativeTo(worktree.Path, row.Cwd)
 		return inside && !row.Blank
 	}) {

@@ -93,7 +93,7 @@ func (l *Lander) all(ctx context.Context) ([]Worktree, error) {
 
 // holdWorktree is [Lander.hold] for every session whose folder is in the worktree, forks too.
 func (l *Lander) holdWorktree(ctx context.Context, worktree *Worktree) (release func(), err error) {
-	rows, err := l.Mirror.Rows(ctx)
+	list, err := l.Mirror.List(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -105,9 +105,9 @@ func (l *Lander) holdWorktree(ctx context.Context, worktree *Worktree) (release 
 	if worktree.SessionID != "" {
 		ids = append(ids, worktree.SessionID)
 	}
-	for i := range rows {
-		if _, inside := relativeTo(worktree.Path, rows[i].Cwd); inside && !rows[i].Subagent {
-			ids = append(ids, rows[i].ID)
+	for _, row := range list.Entries {
+		if _, inside := relativeTo(worktree.Path, row.Cwd); inside && !row.Subagent {
+			ids = append(ids, row.ID)
 		}
 	}
 	for i := range records {

@@ -1,8 +1,10 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"dsh-mcp/cordis"
@@ -19,6 +21,8 @@ const (
 	readTimeout = time.Minute
 	// batchBytes is the text in one transaction, and so about what a search may have to wait for.
 	batchBytes = 16 << 10
+	// readsPerPlan spreads the cost of a plan, which sorts every session that is behind.
+	readsPerPlan = 64
 )
 
 var errClosed = errors.New("the search index is closed")
@@ -66,9 +70,9 @@ func (s *Searcher) open(ctx context.Context) error {
 	defer s.indexMu.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.index, s.scanning = opened, false
-	for _, known := range s.sessions {
-		known.behind, known.unchecked = true, true
+	s.index, s.scanning, s.swept = opened, false, false
+	for id, known := range s.sessions {
+		s.behind[id], known.unchecked = known, true
 	}
 	return nil
 }
@@ -97,75 +101,83 @@ func (s *Searcher) withIndex(use func(*index) error) error {
 	return use(s.index)
 }
 
-// fill works until ctx ends or the index fails. It rests as long as each step took, so the Harness
-// is left alone at least half of the time.
+// fill works until ctx ends or the index fails.
 func (s *Searcher) fill(ctx context.Context, retry *backoff) error {
 	for ctx.Err() == nil {
-		began := time.Now()
-		var next step
+		var next plan
 		err := s.withIndex(func(x *index) error {
 			next = s.plan(x)
 			return nil
 		})
-		switch {
-		case err != nil:
-		case next.drop:
-			err = s.drop(ctx, next.id)
-		case next.known != nil:
-			err = s.catchUp(ctx, next)
-		default:
-			if next.due.IsZero() {
-				*retry = backoff{}
-			}
-			s.idle(ctx, next.due)
-			continue
+		if err == nil {
+			err = inHalfTime(ctx, next.drop, s.drop)
+		}
+		if err == nil {
+			err = inHalfTime(ctx, next.read, s.catchUp)
 		}
 		if err != nil {
 			return err
 		}
-		sleep(ctx, time.Since(began))
+		if len(next.drop)+len(next.read) == 0 {
+			if next.due.IsZero() {
+				*retry = backoff{}
+			}
+			s.idle(ctx, next.due)
+		}
 	}
 	return ctx.Err()
 }
 
-// step is the next thing to do: drop a session, read one, or wait (for ever if due is zero).
-type step struct {
-	id    string
-	drop  bool
-	known *session
-	// seen is *known as it was before the read, and stored what the index has.
-	seen   session
-	stored entry
-	due    time.Time
+// inHalfTime rests as long as each session took, so the Harness is left alone at least half of the time.
+func inHalfTime(ctx context.Context, ids []string, work func(context.Context, string) error) error {
+	for _, id := range ids {
+		began := time.Now()
+		if err := cmp.Or(work(ctx, id), ctx.Err()); err != nil {
+			return err
+		}
+		sleep(ctx, time.Since(began))
+	}
+	return nil
 }
 
-func (s *Searcher) plan(x *index) step {
+// plan is the sessions to drop and to read now, and when another will be due, if ever.
+type plan struct {
+	drop, read []string
+	due        time.Time
+}
+
+func (s *Searcher) plan(x *index) (next plan) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var next step
-	now := time.Now()
-	for id, known := range s.sessions {
-		// Reading a log in an old format would rewrite it, which is left to a search that needs it.
-		if !known.behind || (known.revision == cordis.RevisionOldFormat && known.touchedAt.IsZero()) {
-			continue
-		}
-		stored := x.entries[id]
-		if known.isAt(stored) {
-			known.behind, known.unchecked = false, false
-		} else if due := s.dueAt(known); due.After(now) {
-			if next.due.IsZero() || due.Before(next.due) {
-				next.due = due
-			}
-		} else if next.known == nil {
-			next = step{id: id, known: known, seen: *known, stored: stored}
-		}
-	}
-	if s.reconciled {
+	if s.version != 0 && !s.swept {
 		for id := range x.entries {
 			if s.sessions[id] == nil {
-				return step{id: id, drop: true}
+				// One at a time, since the others may be back by the time that it is done.
+				return plan{drop: []string{id}}
 			}
 		}
+		s.swept = true
+	}
+	now := time.Now()
+	var ready []*session
+	for id, known := range s.behind {
+		// Reading a log in an old format would rewrite it, which is left to a search that needs it.
+		if known.Revision == cordis.RevisionOldFormat && known.touchedAt.IsZero() {
+			continue
+		}
+		if known.isAt(x.entries[id]) {
+			delete(s.behind, id)
+			known.unchecked = false
+		} else if due := s.dueAt(known); !due.After(now) {
+			ready = append(ready, known)
+		} else if next.due.IsZero() || due.Before(next.due) {
+			next.due = due
+		}
+	}
+	// The newest are the first that a search needs.
+	slices.SortFunc(ready, func(a, b *session) int { return cmp.Compare(b.UpdatedAt, a.UpdatedAt) })
+	for _, known := range ready[:min(len(ready), readsPerPlan)] {
+		next.read = append(next.read, known.id)
 	}
 	return next
 }
@@ -207,14 +219,34 @@ func (s *Searcher) read(ctx context.Context, id string, fromSeq int64) (log Log,
 	return log, fromSeq == 0, err
 }
 
+// step is the catching up of one session.
+type step struct {
+	known *session
+	// seen is *known as it was before the read, and stored what the index had.
+	seen   session
+	stored entry
+}
+
 // catchUp brings one session up to date. Its error is the index's; the Source's are retried.
-func (s *Searcher) catchUp(ctx context.Context, next step) error {
+func (s *Searcher) catchUp(ctx context.Context, id string) error {
+	var next step
+	err := s.withIndex(func(x *index) error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if known := s.behind[id]; known != nil {
+			next = step{known: known, seen: *known, stored: x.entries[id]}
+		}
+		return nil
+	})
+	if next.known == nil {
+		return err
+	}
 	fromSeq := next.stored.nextSeq
 	if next.seen.unchecked {
 		fromSeq = 0
 	}
 	readCtx, cancel := context.WithTimeout(ctx, readTimeout)
-	log, whole, err := s.read(readCtx, next.id, fromSeq)
+	log, whole, err := s.read(readCtx, id, fromSeq)
 	cancel()
 	if err != nil {
 		return s.readFailed(ctx, next, err)
@@ -227,27 +259,33 @@ func (s *Searcher) catchUp(ctx context.Context, next step) error {
 	if whole && next.stored.isStartOf(messages) {
 		messages = messages[next.stored.count:]
 	} else if whole {
-		if err := s.drop(ctx, next.id); err != nil {
+		if err := s.drop(ctx, id); err != nil {
 			return err
 		}
 	}
 	for done := false; !done; {
 		log.Messages = firstBatch(messages)
 		messages = messages[len(log.Messages):]
-		revision := "" // messages added after a Touch are newer than any revision we know
-		if done = len(messages) == 0; done && whole {
-			revision = next.seen.revision
+		listed := next.seen.Listed
+		// No revision describes a part, nor the messages added after a Touch.
+		if done = len(messages) == 0; !done || !whole {
+			listed.Revision = ""
 		}
-		if err := s.withIndex(func(x *index) error { return x.add(ctx, next.id, log, revision) }); err != nil {
+		if err := s.withIndex(func(x *index) error { return x.add(ctx, id, log, listed) }); err != nil {
 			return err
 		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	known := next.known
-	known.retry, known.unchecked = backoff{}, known.revision != next.seen.revision
+	if s.sessions[id] != known { // it was forgotten meanwhile
+		s.swept = false
+		return nil
+	}
+	known.retry, known.unchecked = backoff{}, known.Revision != next.seen.Revision
 	if known.changes == next.seen.changes {
-		known.behind, known.touchedAt = false, time.Time{}
+		delete(s.behind, id)
+		known.touchedAt = time.Time{}
 	} else {
 		known.touchedAt = time.Now()
 	}
@@ -265,18 +303,18 @@ func firstBatch(messages []Message) []Message {
 }
 
 func (s *Searcher) readFailed(ctx context.Context, next step, err error) error {
-	gone := cordis.CodeOf(err) == cordis.CodeSessionNotFound
+	id, gone := next.seen.id, cordis.CodeOf(err) == cordis.CodeSessionNotFound
 	s.mu.Lock()
 	if gone && next.known.changes == next.seen.changes {
-		delete(s.sessions, next.id)
+		s.forget(id)
 	}
 	next.known.unchecked = next.known.unchecked || gone
 	next.known.retry.fail()
 	s.mu.Unlock()
 	if gone {
-		return s.drop(ctx, next.id)
+		return s.drop(ctx, id)
 	}
-	s.Logger.Debug("a session could not be read for the search index", "session", next.id, "error", err)
+	s.Logger.Debug("a session could not be read for the search index", "session", id, "error", err)
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 	"unicode"
 
 	"github.com/gofrs/flock"
@@ -78,11 +79,15 @@ func chain(digest []byte, messages []Message) []byte {
 
 // index is the open file. It is not safe for concurrent use.
 type index struct {
-	path    string
-	lock    *flock.Flock
-	db      *sql.DB
+	path string
+	lock *flock.Flock
+	db   *sql.DB
+	// conn is the one connection, held so that a statement can run while another is being read.
+	conn    *sql.Conn
 	between *sql.Stmt
 	entries map[string]entry
+	// named has the id of the session with each number.
+	named map[int64]string
 }
 
 // isDamage tells a file that is not what we wrote from a failure around it, such as a full disk.
@@ -122,39 +127,41 @@ func (x *index) load(ctx context.Context) (err error) {
 	if x.db, err = sqlitefile.Open(x.path, "synchronous(NORMAL)", "secure_delete(ON)", "cache_size(-8192)"); err != nil {
 		return err
 	}
-	x.db.SetMaxOpenConns(1)
+	if x.conn, err = x.db.Conn(ctx); err != nil {
+		return err
+	}
 	if err := x.checkFormat(ctx); err != nil {
 		return err
 	}
-	if x.between, err = x.db.PrepareContext(ctx, "SELECT seq, role, text FROM messages WHERE id >= ? AND id < ? ORDER BY id"); err != nil {
+	if x.between, err = x.conn.PrepareContext(ctx, "SELECT seq, role, text FROM messages WHERE id >= ? AND id < ? ORDER BY id"); err != nil {
 		return err
 	}
-	rows, err := x.db.QueryContext(ctx, "SELECT id, number, revision, next_seq, count, digest FROM sessions")
+	rows, err := x.conn.QueryContext(ctx, "SELECT id, number, revision, next_seq, count, digest FROM sessions")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = rows.Close() }()
-	x.entries = map[string]entry{}
+	x.entries, x.named = map[string]entry{}, map[int64]string{}
 	for rows.Next() {
 		var id string
 		var e entry
 		if err := rows.Scan(&id, &e.number, &e.revision, &e.nextSeq, &e.count, &e.digest); err != nil {
 			return errors.Join(errFormat, err)
 		}
-		x.entries[id] = e
+		x.entries[id], x.named[e.number] = e, id
 	}
 	return rows.Err()
 }
 
 func (x *index) checkFormat(ctx context.Context) error {
 	var tables, matching int
-	if err := x.db.QueryRowContext(ctx, "SELECT count(*) FROM sqlite_schema").Scan(&tables); err != nil {
+	if err := x.conn.QueryRowContext(ctx, "SELECT count(*) FROM sqlite_schema").Scan(&tables); err != nil {
 		return err
 	}
 	if tables == 0 {
 		return x.transact(ctx, func(exec execFunc) { exec(schema) })
 	}
-	if err := x.db.QueryRowContext(ctx, "SELECT count(*) FROM format WHERE name = ?", format).Scan(&matching); err != nil {
+	if err := x.conn.QueryRowContext(ctx, "SELECT count(*) FROM format WHERE name = ?", format).Scan(&matching); err != nil {
 		return err
 	}
 	if matching != 1 {
@@ -167,9 +174,17 @@ func (x *index) close(remove bool) error { return errors.Join(x.closeFile(remove
 
 func (x *index) closeFile(remove bool) error {
 	var err error
-	if x.db != nil {
-		err = x.db.Close()
+	// SQLite keeps the file open for as long as it has a statement.
+	if x.between != nil {
+		err = x.between.Close()
 	}
+	if x.conn != nil {
+		err = errors.Join(err, x.conn.Close())
+	}
+	if x.db != nil {
+		err = errors.Join(err, x.db.Close())
+	}
+	x.between, x.conn, x.db = nil, nil, nil
 	if remove {
 		return sqlitefile.Remove(x.path)
 	}
@@ -177,7 +192,7 @@ func (x *index) closeFile(remove bool) error {
 }
 
 // execFunc runs a statement, unless an earlier one in the transaction has failed.
-type execFunc func(statement string, args ...any) (lastID int64)
+type execFunc func(statement string, args ...any)
 
 func (x *index) transact(ctx context.Context, write func(execFunc)) error {
 	if err := ctx.Err(); err != nil {
@@ -185,19 +200,14 @@ func (x *index) transact(ctx context.Context, write func(execFunc)) error {
 	}
 	// A cancelled transaction would roll back in the background, even after the file was closed.
 	ctx = context.WithoutCancel(ctx)
-	tx, err := x.db.BeginTx(ctx, nil)
+	tx, err := x.conn.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
-	write(func(statement string, args ...any) (lastID int64) {
-		var result sql.Result
+	write(func(statement string, args ...any) {
 		if err == nil {
-			result, err = tx.ExecContext(ctx, statement, args...)
+			_, err = tx.ExecContext(ctx, statement, args...)
 		}
-		if err == nil {
-			lastID, err = result.LastInsertId()
-		}
-		return lastID
 	})
 	if err != nil {
 		_ = tx.Rollback() // after a full disk SQLite has rolled back already, and says so as an error
@@ -208,12 +218,24 @@ func (x *index) transact(ctx context.Context, write func(execFunc)) error {
 
 const saveEntry = "UPDATE sessions SET revision = ?, next_seq = ?, count = ?, digest = ?, summary = ? WHERE number = ?"
 
+// numberFor returns an unused number that is the lower the newer the session. FTS5 finds messages by
+// rising id, so it mostly finds first what a search needs first. Only speed depends on that.
+func (x *index) numberFor(updatedAt int64) int64 {
+	const oldest = 1 << 30
+	number := oldest - min(max(updatedAt/time.Minute.Milliseconds(), 0), oldest-1)
+	for x.named[number] != "" {
+		number++
+	}
+	return number
+}
+
 // add appends messages to a session.
-func (x *index) add(ctx context.Context, id string, log Log, revision string) error {
+func (x *index) add(ctx context.Context, id string, log Log, listed Listed) error {
 	e := x.entries[id]
 	err := x.transact(ctx, func(exec execFunc) {
 		if e.number == 0 {
-			e.number = exec("INSERT INTO sessions(id, revision, next_seq, count) VALUES(?, '', 0, 0)", id)
+			e.number = x.numberFor(listed.UpdatedAt)
+			exec("INSERT INTO sessions(number, id, revision, next_seq, count) VALUES(?, ?, '', 0, 0)", e.number, id)
 		}
 		for _, m := range log.Messages {
 			exec("INSERT INTO messages VALUES(?, ?, ?, CAST(? AS BLOB))", e.endID(), m.Seq, m.Role, m.Text)
@@ -222,11 +244,11 @@ func (x *index) add(ctx context.Context, id string, log Log, revision string) er
 			exec("INSERT INTO shortgrams(rowid, tokens) VALUES(?, ?)", e.endID(), short)
 			e.count++
 		}
-		e.revision, e.nextSeq, e.digest = revision, log.NextSeq, chain(e.digest, log.Messages)
+		e.revision, e.nextSeq, e.digest = listed.Revision, log.NextSeq, chain(e.digest, log.Messages)
 		exec(saveEntry, e.revision, e.nextSeq, e.count, e.digest, log.Summary, e.number)
 	})
 	if err == nil {
-		x.entries[id] = e
+		x.entries[id], x.named[e.number] = e, id
 	}
 	return err
 }
@@ -243,8 +265,9 @@ func (x *index) removeSome(ctx context.Context, id string) (more bool, err error
 			return false, err
 		}
 		delete(x.entries, id)
+		delete(x.named, e.number)
 		// The write-ahead log still has the old pages.
-		_, err := x.db.ExecContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)")
+		_, err := x.conn.ExecContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)")
 		return false, err
 	}
 	// What is left matches no log, so an interrupted removal is begun again.
@@ -294,25 +317,4 @@ func (x *index) eachMessage(ctx context.Context, first, end int64, visit func(Me
 		}
 	}
 	return rows.Err()
-}
-
-// candidates returns, in order, the ids from first up to end of the messages that may hold text.
-func (x *index) candidates(ctx context.Context, text string, first, end int64) ([]int64, error) {
-	statement, match := candidateQuery(text)
-	const within = " AND rowid >= ?2 AND rowid < ?3"
-	statement += within + " UNION SELECT rowid FROM shortgrams WHERE shortgrams MATCH '" + hugeToken + "'" + within + " ORDER BY rowid"
-	rows, err := x.db.QueryContext(context.WithoutCancel(ctx), statement, match, first, end)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = rows.Close() }()
-	var ids []int64
-	for rows.Next() {
-		var id int64
-		if err := rows.Scan(&id); err != nil {
-			return nil, err
-		}
-		ids = append(ids, id)
-	}
-	return ids, rows.Err()
 }

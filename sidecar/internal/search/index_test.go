@@ -14,7 +14,7 @@ import (
 func execute(t *testing.T, s *Searcher, statement string) {
 	t.Helper()
 	check(t, s.withIndex(func(x *index) error {
-		_, err := x.db.ExecContext(t.Context(), statement)
+		_, err := x.conn.ExecContext(t.Context(), statement)
 		return err
 	}))
 }
@@ -83,7 +83,7 @@ func TestAnIndexThatCannotBeWrittenGivesWayToScanning(t *testing.T) {
 
 		execute(t, s, "PRAGMA max_page_count = 1") // SQLite now reports a full disk
 		l.with(func() { l.texts["a"] = append(l.texts["a"], strings.Repeat("hay ", 5000), "needle") })
-		s.Reconcile(l.revisions())
+		s.Reconcile(l.inventory())
 		synctest.Wait()
 		sleep(t.Context(), 2*touchGather)
 		same(t, "state on a full disk", s.State(), State{})
@@ -124,7 +124,7 @@ func TestDeletedTextLeavesTheDisk(t *testing.T) {
 		settle()
 		same(t, "on disk at first", onDisk(), true)
 		l.with(func() { delete(l.texts, "b") })
-		s.Reconcile(l.revisions())
+		s.Reconcile(l.inventory())
 		wantRebuilt(t, s, l)
 		same(t, "on disk after deletion", onDisk(), false)
 

@@ -63,22 +63,46 @@ func (l *logs) takeReads() (reads int) {
 	return reads
 }
 
-func (l *logs) revisions() map[string]string {
-	revisions := map[string]string{}
+func (l *logs) inventory() Inventory {
+	inventory := Inventory{Version: 1, Sessions: map[string]Listed{}}
 	l.with(func() {
 		for id, texts := range l.texts {
-			revisions[id] = fmt.Sprintf("%q", texts)
+			inventory.Sessions[id] = Listed{Revision: fmt.Sprintf("%q", texts)}
 		}
 	})
-	return revisions
+	return inventory
 }
+
+// ordered is [Sessions] in a slice. The inventory may lack those in added.
+type ordered struct {
+	ids, added []string
+	places     map[string]int
+}
+
+func inOrder(ids ...string) *ordered {
+	o := &ordered{ids: ids, places: map[string]int{}}
+	for place, id := range ids {
+		o.places[id] = place
+	}
+	return o
+}
+
+func (o *ordered) Len() int            { return len(o.ids) }
+func (o *ordered) At(place int) string { return o.ids[place] }
+
+func (o *ordered) PlaceOf(id string) (int, bool) {
+	place, found := o.places[id]
+	return place, found
+}
+
+func (o *ordered) AddedSince(int64) []string { return o.added }
 
 func indexPath(t testing.TB) string { return filepath.Join(t.TempDir(), "index.db") }
 
 // start runs a searcher that knows all the logs, until stop or the end of the test.
 func start(t testing.TB, path string, l *logs) (s *Searcher, stop func()) {
 	s = New(Options{Path: path, Indexed: true, Source: l.source})
-	s.Reconcile(l.revisions())
+	s.Reconcile(l.inventory())
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { s.Run(ctx) })
@@ -99,14 +123,12 @@ func settle() {
 // find returns the hits as "session:snippet", in order.
 func find(t testing.TB, s *Searcher, text string, sessions ...string) []string {
 	t.Helper()
-	result, err := s.Find(t.Context(), Query{Text: text, Sessions: sessions, SnippetChars: 200})
+	result, err := s.Find(t.Context(), Query{Text: text, Sessions: inOrder(sessions...), SnippetChars: 200})
 	check(t, err)
 	same(t, "unsearched", result.Unsearched+len(result.Unreadable), 0)
 	var hits []string
-	for id, found := range result.Hits {
-		for _, hit := range found {
-			hits = append(hits, id+":"+hit.Snippet)
-		}
+	for _, hit := range result.Hits {
+		hits = append(hits, sessions[hit.Place]+":"+hit.Snippet)
 	}
 	slices.Sort(hits)
 	return hits

@@ -1,13 +1,12 @@
 // Package search finds text in sessions' messages, through a disposable index or by scanning.
 //
-// The index only narrows the search: every hit is decided by [Snippet] on the message's own text,
+// The index only narrows the search: every hit is decided by the message's own text,
 // so the two ways agree. Wherever the index is behind, missing or broken, [Searcher.Find] reads
 // from the [Source] instead, and never writes. [Searcher.Run] is the one writer.
 //
 // The index holds message text. Deleted text is overwritten in the file. One process owns the file
 // at a time, by a lock; another scans until it gets the lock.
 //
-// Matching ignores letter case and nothing else: accents, Unicode normal forms and spaces count.
 // Damage that SQLite does not notice, such as a flipped bit in stored text, is not noticed here.
 package search
 
@@ -64,12 +63,11 @@ type State struct {
 
 // session is what we know of one session's log, as against what the index has of it.
 type session struct {
-	// revision is from the last Reconcile.
-	revision string
+	id string
+	// Listed is from the last Reconcile, but for the UpdatedAt of a session that came after it.
+	Listed
 	// changes counts the news of the session, so that news during a read is not lost.
 	changes int
-	// behind means that the index may lack something.
-	behind bool
 	// unchecked means that what the index has may be wrong too: the log may have been replaced.
 	unchecked bool
 	// touchedAt is the first Touch that the index has not caught up with.
@@ -79,7 +77,7 @@ type session struct {
 
 // isAt reports whether stored is, by its revision, the whole log.
 func (k *session) isAt(stored entry) bool {
-	return k.touchedAt.IsZero() && k.revision != "" && k.revision == stored.revision
+	return k.touchedAt.IsZero() && k.Revision != "" && k.Revision == stored.revision
 }
 
 // Searcher searches sessions. It is safe for concurrent use.
@@ -95,8 +93,12 @@ type Searcher struct {
 
 	mu       sync.Mutex
 	sessions map[string]*session
-	// reconciled means that sessions is complete, so that the index may drop all others.
-	reconciled bool
+	// behind has those of the sessions of which the index may lack something.
+	behind map[string]*session
+	// version is that of the last inventory, or 0 before the first.
+	version int64
+	// swept means that the index has none but the sessions.
+	swept bool
 	// scanning means that no index is open or about to be.
 	scanning  bool
 	lastTouch time.Time
@@ -118,30 +120,44 @@ func New(options Options) *Searcher {
 	}
 	return &Searcher{
 		Options: options, wake: make(chan struct{}, 1), allowance: firstAllowance,
-		sessions: map[string]*session{}, scanning: !options.Indexed,
+		sessions: map[string]*session{}, behind: map[string]*session{}, scanning: !options.Indexed,
 	}
 }
 
-// Reconcile names every session that exists, each with a value that changes whenever its log does,
-// or "" if there is none. The index drops the other sessions and checks the changed ones.
-func (s *Searcher) Reconcile(revisions map[string]string) {
+// Inventory is every session that exists, by id.
+type Inventory struct {
+	// Version is positive, and is what [Sessions.AddedSince] is then asked about.
+	Version  int64
+	Sessions map[string]Listed
+}
+
+// Listed is one session of an [Inventory].
+type Listed struct {
+	// Revision changes whenever the log does. It is "" where the Harness has no such value.
+	Revision string
+	// UpdatedAt, in Unix milliseconds, is what searches mostly order the sessions by.
+	UpdatedAt int64
+}
+
+// Reconcile has the index drop the sessions that the inventory lacks, and check the changed ones.
+func (s *Searcher) Reconcile(inventory Inventory) {
 	if !s.Indexed {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for id := range s.sessions {
-		if _, ok := revisions[id]; !ok {
-			delete(s.sessions, id)
+		if _, ok := inventory.Sessions[id]; !ok {
+			s.forget(id)
 		}
 	}
-	for id, revision := range revisions {
-		if known := s.sessions[id]; known == nil || known.revision != revision {
+	for id, listed := range inventory.Sessions {
+		if known := s.sessions[id]; known == nil || known.Revision != listed.Revision {
 			changed := s.noteChange(id)
-			changed.revision, changed.unchecked = revision, true
+			changed.Listed, changed.unchecked = listed, true
 		}
 	}
-	s.reconciled = true
+	s.version, s.swept = inventory.Version, false
 	s.signal()
 }
 
@@ -162,12 +178,17 @@ func (s *Searcher) Touch(sessionID string) {
 func (s *Searcher) noteChange(id string) *session {
 	known := s.sessions[id]
 	if known == nil {
-		known = &session{unchecked: true}
+		known = &session{id: id, Listed: Listed{UpdatedAt: time.Now().UnixMilli()}, unchecked: true}
 		s.sessions[id] = known
 	}
 	known.changes++
-	known.behind = true
+	s.behind[id] = known
 	return known
+}
+
+func (s *Searcher) forget(id string) {
+	delete(s.sessions, id)
+	delete(s.behind, id)
 }
 
 func (s *Searcher) signal() {
@@ -184,13 +205,5 @@ func (s *Searcher) State() State {
 	if s.scanning {
 		return State{}
 	}
-	state := State{Indexed: true}
-	for _, known := range s.sessions {
-		if known.behind {
-			state.Waiting++
-		} else {
-			state.Sessions++
-		}
-	}
-	return state
+	return State{Indexed: true, Sessions: len(s.sessions) - len(s.behind), Waiting: len(s.behind)}
 }

@@ -1,10 +1,13 @@
 package search
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -44,10 +47,10 @@ func TestIndexAndScanAgree(t *testing.T) {
 			switch random.IntN(5) {
 			case 0:
 				l.with(func() { l.texts[id] = texts() })
-				indexed.Reconcile(l.revisions())
+				indexed.Reconcile(l.inventory())
 			case 1:
 				l.with(func() { delete(l.texts, id) })
-				indexed.Reconcile(l.revisions())
+				indexed.Reconcile(l.inventory())
 			case 2:
 				stop()
 				l.texts[id] = texts()
@@ -58,11 +61,14 @@ func TestIndexAndScanAgree(t *testing.T) {
 			}
 			if random.IntN(2) == 0 {
 				settle()
-				same(t, "state", indexed.State(), State{Indexed: true, Sessions: len(l.revisions())})
+				same(t, "state", indexed.State(), State{Indexed: true, Sessions: len(l.inventory().Sessions)})
 			}
 			for range 10 {
 				random.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
-				q := Query{Text: text(3), Sessions: ids[random.IntN(4):], PerSession: random.IntN(4), Limit: random.IntN(12), SnippetChars: 40}
+				sessions := inOrder(ids[random.IntN(4):]...)
+				inventory := l.inventory()
+				sessions.added = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return inventory.Sessions[id] != Listed{} })
+				q := Query{Text: text(3), Sessions: sessions, PerSession: random.IntN(4), Limit: random.IntN(12), SnippetChars: 40}
 				indexed.allowance = random.IntN(8) * costPerMessage // FTS5 takes over at any point
 				want, err := scan.Find(t.Context(), q)
 				check(t, err)
@@ -73,7 +79,7 @@ func TestIndexAndScanAgree(t *testing.T) {
 			}
 		}
 		if hits < 100 {
-			t.Errorf("only %d sessions had hits, too few to show anything", hits)
+			t.Errorf("only %d hits, too few to show anything", hits)
 		}
 	})
 }
@@ -104,7 +110,7 @@ func TestALogInAnOldFormatIsReadOnlyByASearch(t *testing.T) {
 		l := newLogs(map[string][]string{})
 		s, _ := start(t, indexPath(t), l)
 		l.with(func() { l.texts["old"] = []string{"a needle"} })
-		s.Reconcile(map[string]string{"old": cordis.RevisionOldFormat})
+		s.Reconcile(Inventory{Version: 2, Sessions: map[string]Listed{"old": {Revision: cordis.RevisionOldFormat}}})
 		settle()
 		same(t, "reads by the index", l.takeReads(), 0)
 		same(t, "hits", len(find(t, s, "needle", "old")), 1)
@@ -134,21 +140,19 @@ func TestAHugeMessageIsFoundAndRemoved(t *testing.T) {
 		}
 		same(t, "reads", l.takeReads(), 0)
 		l.with(func() { delete(l.texts, "a") })
-		s.Reconcile(l.revisions())
+		s.Reconcile(l.inventory())
 		settle()
-		ids, err := s.index.candidates(t.Context(), "absent", 0, math.MaxInt64)
-		check(t, err)
-		same(t, "candidates", len(ids), 0)
+		same(t, "candidates", countCandidates(t, s.index, "absent", 0, math.MaxInt64), 0)
 	})
 }
 
 func TestLimitsKeepTheBestSessionsAndTheOldestHits(t *testing.T) {
 	l := newLogs(map[string][]string{"a": {"x1", "x2"}, "b": {"y", "x3 x4", "x5", "x6"}, "c": {"x7"}})
 	result, err := New(Options{Source: l.source}).Find(t.Context(),
-		Query{Text: "x", Sessions: []string{"b", "gone", "a", "c"}, PerSession: 2, Limit: 3, SnippetChars: 40})
+		Query{Text: "x", Sessions: inOrder("b", "gone", "a", "c"), PerSession: 2, Limit: 3, SnippetChars: 40})
 	check(t, err)
 	same(t, "result", result, Result{
-		Hits: map[string][]Hit{"b": {{2, "user", "x3 x4"}, {4, "user", "x5"}}, "a": {{0, "user", "x1"}}},
+		Hits: []Hit{{0, 2, "user", "x3 x4"}, {0, 4, "user", "x5"}, {2, 0, "user", "x1"}},
 		Gone: []string{"gone"},
 	})
 }
@@ -182,7 +186,7 @@ func TestOnlySessionsAwaitingTheIndexAreCutShort(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLogs(map[string][]string{"a": {"x"}, "b": {"x"}, "c": {"x"}, "touched": {"x"}})
 		l.delay = scanTime * 2 / 3
-		q := Query{Text: "x", Sessions: []string{"a", "b", "c", "touched"}}
+		q := Query{Text: "x", Sessions: inOrder("a", "b", "c", "touched")}
 		for indexed, unsearched := range map[bool]int{true: 2, false: 0} {
 			s := New(Options{Path: indexPath(t), Indexed: indexed, Source: l.source})
 			s.Touch("touched")
@@ -199,10 +203,10 @@ func TestAnUnreadableLogHidesNoOtherAndIsRetried(t *testing.T) {
 		l.failures["a"] = errors.New("torn log")
 		s, _ := start(t, indexPath(t), l)
 		settle()
-		q := Query{Text: "x", Sessions: []string{"a", "b"}, SnippetChars: 40}
+		q := Query{Text: "x", Sessions: inOrder("a", "b"), SnippetChars: 40}
 		result, err := s.Find(t.Context(), q)
 		check(t, err)
-		same(t, "result", result, Result{Hits: map[string][]Hit{"b": {{0, "user", "x"}}}, Unreadable: []string{"a"}})
+		same(t, "result", result, Result{Hits: []Hit{{1, 0, "user", "x"}}, Unreadable: []string{"a"}})
 
 		l.with(func() { l.failures["a"] = cordis.ErrUnreachable })
 		_, err = s.Find(t.Context(), q)
@@ -214,43 +218,39 @@ func TestAnUnreadableLogHidesNoOtherAndIsRetried(t *testing.T) {
 	})
 }
 
-func BenchmarkTwoThousandSessions(b *testing.B) {
-	random := rand.New(rand.NewPCG(7, 8))
-	words := []string{"the", "的", "and", "数据", "test", "error"}
-	for range 5000 {
-		word := make([]byte, 3+random.IntN(6))
-		for i := range word {
-			word[i] = byte('a' + random.IntN(26))
-		}
-		words = append(words, string(word))
-	}
-	common := rand.NewZipf(random, 1.1, 2, uint64(len(words)-1))
-	x, err := openIndex(b.Context(), indexPath(b))
-	check(b, err)
-	b.Cleanup(func() { check(b, x.close(false)) })
-	s := New(Options{Indexed: true})
-	s.index = x
-	var ids []string
-	for i := range 2000 {
-		messages := make([]Message, 10)
-		for m := range messages {
-			for range 50 {
-				messages[m].Text += words[common.Uint64()] + " "
-			}
-		}
-		ids = append(ids, fmt.Sprint("session-", i))
-		check(b, x.add(b.Context(), ids[i], Log{Messages: messages, NextSeq: 10}, "1"))
-		s.sessions[ids[i]] = &session{revision: "1"}
-	}
-	for name, text := range map[string]string{
-		"common": "the", "one character": "的", "two characters": "数据", "middling": words[200], "rare": words[4000],
-		"absent": "no such thing", "absent character": "无", "phrase of common words": "test error test error test",
-	} {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				_, err := s.Find(b.Context(), Query{Text: text, Sessions: ids, PerSession: 2, Limit: 10, SnippetChars: 200})
-				check(b, err)
+func TestARareWordIsFoundWhereverTheIndexLacksIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLogs(map[string][]string{"hay": {"hay"}, "indexed": {"needle"}, "touched": {"hay"}, "more hay": {"hay"}})
+		s, _ := start(t, indexPath(t), l)
+		settle()
+		l.with(func() { l.texts["touched"], l.texts["added"] = []string{"hay", "pin"}, []string{"pin"} })
+		s.Touch("touched")
+		s.allowance = 0
+		sessions := inOrder("hay", "added", "indexed", "more hay", "touched")
+		sessions.added = []string{"added", "not searched"}
+		result, err := s.Find(t.Context(), Query{Text: "pin", Sessions: sessions, SnippetChars: 40})
+		check(t, err)
+		same(t, "hits", result.Hits, []Hit{{1, 0, "user", "pin"}, {4, 2, "user", "pin"}})
+	})
+}
+
+func TestTheNewestSessionsAreIndexedFirstAndFoundFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLogs(map[string][]string{})
+		s, _ := start(t, indexPath(t), l)
+		inventory := Inventory{Version: 2, Sessions: map[string]Listed{}}
+		var newestFirst []string
+		l.with(func() {
+			for age := range 2 * readsPerPlan {
+				id := fmt.Sprint(age)
+				l.texts[id], newestFirst = []string{"x"}, append(newestFirst, id)
+				inventory.Sessions[id] = Listed{Revision: "1", UpdatedAt: time.Now().Add(-time.Duration(age) * time.Second).UnixMilli()}
 			}
 		})
-	}
+		s.Reconcile(inventory)
+		settle()
+		same(t, "in the order of their ids", slices.SortedFunc(maps.Keys(s.index.entries), func(a, b string) int {
+			return cmp.Compare(s.index.entries[a].number, s.index.entries[b].number)
+		}), newestFirst)
+	})
 }

@@ -19,7 +19,7 @@ func (s *Searcher) Tail(ctx context.Context, sessionID, revision string, count i
 		if found = revision != "" && stored.revision == revision; !found {
 			return nil
 		}
-		if err := x.db.QueryRowContext(context.WithoutCancel(ctx), "SELECT summary FROM sessions WHERE number = ?", stored.number).Scan(&tail.Summary); err != nil {
+		if err := x.conn.QueryRowContext(context.WithoutCancel(ctx), "SELECT summary FROM sessions WHERE number = ?", stored.number).Scan(&tail.Summary); err != nil {
 			return err
 		}
 		tail.Earlier = max(0, stored.count-count)

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"dsh-mcp/sidecar/internal/base/textcut"
+	"dsh-mcp/sidecar/internal/base/textmatch"
 )
 
 // phraseBytes is as much of a query as the index is asked for. More would narrow little and cost a
@@ -30,7 +31,7 @@ func tokensOf(message string) (text, short string) {
 }
 
 // indexable is text as the tokenizers get it. NUL would end an FTS query.
-func indexable(text string) string { return strings.ReplaceAll(Fold(text), "\x00", " ") }
+func indexable(text string) string { return strings.ReplaceAll(textmatch.Fold(text), "\x00", " ") }
 
 // shortgrams lists each character and each pair of characters in text once, as words in hex.
 // FTS5's trigram tokenizer cannot find anything shorter than three characters.

@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 )
 
@@ -24,7 +26,9 @@ type Owner struct {
 type ownerCache struct {
 	mu        sync.RWMutex
 	bySession map[string]*Owner
-	serial    int64
+	// names has each name that an owner has had.
+	names  map[string]bool
+	serial int64
 }
 
 // Owners is the owners as of a call to [Store.Owners], or later. They must not be changed.
@@ -40,10 +44,11 @@ func (s *Store) Owners(ctx context.Context) (Owners, error) {
 		Serial int64 `json:"serial"`
 	}](ctx, s, `SELECT json_set(doc, '$.serial', serial) FROM owners WHERE serial > ? ORDER BY serial`, cache.serial)
 	if cache.bySession == nil {
-		cache.bySession = map[string]*Owner{}
+		cache.bySession, cache.names = map[string]*Owner{}, map[string]bool{}
 	}
 	for _, row := range added {
 		cache.bySession[row.SessionID], cache.serial = &row.Owner, row.Serial
+		cache.names[row.Name] = true
 	}
 	return Owners{cache}, err
 }
@@ -53,6 +58,13 @@ func (o Owners) Of(sessionID string) *Owner {
 	o.cache.mu.RLock()
 	defer o.cache.mu.RUnlock()
 	return o.cache.bySession[sessionID]
+}
+
+// Names returns the owners' names, each once and in no order. It may have those of past owners too.
+func (o Owners) Names() []string {
+	o.cache.mu.RLock()
+	defer o.cache.mu.RUnlock()
+	return slices.Collect(maps.Keys(o.cache.names))
 }
 
 // Count returns how many sessions have an owner.

@@ -17,8 +17,8 @@ const (
 	listAgePerCost = 100
 )
 
-// Rows returns every session, newest first. The slice is shared and must not be changed.
-func (r *Registry) Rows(ctx context.Context) ([]Row, error) {
+// List returns every session.
+func (r *Registry) List(ctx context.Context) (*List, error) {
 	if err := r.Load(ctx); err != nil {
 		return nil, err
 	}
@@ -28,7 +28,7 @@ func (r *Registry) Rows(ctx context.Context) ([]Row, error) {
 	if r.roster.due() && len(r.loading) == 0 {
 		r.hooks.Outdated()
 	}
-	return r.roster.rows(), nil
+	return r.list(), nil
 }
 
 func (r *roster) due() bool {
@@ -86,9 +86,7 @@ func (r *Registry) Row(id string) (Row, bool) {
 	if member == nil {
 		return Row{RootID: id}, false
 	}
-	row := member.Row
-	row.RootID = r.roster.root(id)
-	return row, true
+	return r.roster.row(member), true
 }
 
 // ListChanged returns the list's version, and a channel that closes when it next changes.
@@ -165,7 +163,7 @@ func (r *Registry) Read(ctx context.Context, query cordis.LogQuery) (cordis.Log,
 
 // Title returns a row's title, reading its log once if the Harness's list had none.
 func (r *Registry) Title(ctx context.Context, row *Row) string {
-	if row.Title != "" || row.TitleRead || row.Blank {
+	if !row.titleUnknown() {
 		return row.Title
 	}
 	// An unreadable log costs this row its title, not the caller the list.

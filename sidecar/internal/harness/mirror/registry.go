@@ -32,6 +32,7 @@ type Registry struct {
 
 	mu       sync.Mutex
 	roster   roster
+	listed   *List
 	logs     map[string]*entry
 	requests map[string]*Request
 	signals  map[string]*signal
@@ -44,7 +45,8 @@ type Registry struct {
 // New returns a registry that knows nothing until [Registry.Watch].
 func New(host cordis.Host, hooks Hooks) *Registry {
 	return &Registry{
-		host: host, hooks: hooks, loading: make(chan struct{}, 1), roster: newRoster(), watchingSince: clock.NowMs(), resetAt: time.Now(),
+		host: host, hooks: hooks, loading: make(chan struct{}, 1), roster: newRoster(), listed: &List{},
+		watchingSince: clock.NowMs(), resetAt: time.Now(),
 		logs: map[string]*entry{}, requests: map[string]*Request{}, signals: map[string]*signal{},
 	}
 }

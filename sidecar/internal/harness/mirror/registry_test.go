@@ -176,10 +176,10 @@ func TestTheListIsLoadedOnceAndThenFollowsTheFeed(t *testing.T) {
 			return nil
 		})
 		rows := func() (described []string) {
-			rows, err := b.Rows(b.t.Context())
+			list, err := b.List(b.t.Context())
 			b.must(err)
-			for _, row := range rows {
-				described = append(described, fmt.Sprint(b.Title(b.t.Context(), &row), " ", row.Live, row.Running))
+			for _, row := range list.Entries {
+				described = append(described, fmt.Sprint(b.Title(b.t.Context(), &row.Row), " ", row.Live, row.Running))
 			}
 			return described
 		}

@@ -22,15 +22,19 @@ type Row struct {
 	TitleRead bool
 }
 
+func (r *Row) titleUnknown() bool { return r.Title == "" && !r.TitleRead && !r.Blank }
+
 type member struct {
 	Row
 	// heardAt is the time of the last sign of life, streaming included.
 	heardAt int64
 	// fedAt is when the feed last brought one, on the monotonic clock.
 	fedAt time.Time
-	// editedIn is the roster's version after the last edit.
-	editedIn int64
-	removed  bool
+	// addedIn and editedIn are the roster's versions after the addition and after the last edit.
+	addedIn, editedIn int64
+	// entry is what each [List] has had since the version entrySince.
+	entry      *Entry
+	entrySince int64
 }
 
 // roster is the session list. The Harness's own costs about 1 ms a session on every call, so it
@@ -38,12 +42,11 @@ type member struct {
 type roster struct {
 	members   map[string]*member
 	subagents map[string][]string
-	// order has the members as last sorted, and then those added since.
-	order []*member
-	// sorted is the list as last handed out, or nil after a change.
-	sorted  []Row
-	version int64
-	changed signal
+	// arrivals has the members in the order added, and edited those that differ from the last [List].
+	arrivals []*member
+	edited   map[*member]bool
+	version  int64
+	changed  signal
 	// loadedAt is zero while the list may lack cold sessions.
 	loadedAt time.Time
 	loadCost time.Duration
@@ -51,11 +54,16 @@ type roster struct {
 
 func newRoster() roster {
 	// Versions start from the clock, so that one from before a restart differs from ours.
-	return roster{members: map[string]*member{}, subagents: map[string][]string{}, version: time.Now().UnixMilli()}
+	return roster{
+		members: map[string]*member{}, subagents: map[string][]string{}, edited: map[*member]bool{}, version: time.Now().UnixMilli(),
+	}
 }
 
-func (r *roster) touch() {
-	r.sorted = nil
+// touch starts a new version, in which those members have changed.
+func (r *roster) touch(changed ...*member) {
+	for _, member := range changed {
+		r.edited[member] = true
+	}
 	r.version++
 	r.changed.fire()
 }
@@ -68,7 +76,7 @@ func (r *roster) edit(id string, change func(*Row)) {
 	before := member.Row
 	change(&member.Row)
 	if member.Row != before {
-		r.touch()
+		r.touch(member)
 		member.editedIn = r.version
 	}
 }
@@ -77,10 +85,12 @@ func (r *roster) add(header cordis.Header) {
 	if r.members[header.ID] != nil {
 		return
 	}
-	r.touch()
 	session := cordis.Session{Header: header, UpdatedAt: header.CreatedAt, Blank: header.SeedLength == 0}
-	r.members[header.ID] = &member{Row: Row{Session: session}, editedIn: r.version}
-	r.order = append(r.order, r.members[header.ID])
+	added := &member{Row: Row{Session: session}}
+	// Subagents that came first now have another root.
+	r.touch(append(r.descendants(header.ID), added)...)
+	added.addedIn, added.editedIn = r.version, r.version
+	r.members[header.ID], r.arrivals = added, append(r.arrivals, added)
 	if header.Subagent {
 		r.subagents[header.ParentID] = append(r.subagents[header.ParentID], header.ID)
 	}
@@ -91,13 +101,11 @@ func (r *roster) remove(id string) {
 	if member == nil || member.Live {
 		return
 	}
-	member.removed = true
+	r.touch(append(r.descendants(id), member)...)
 	delete(r.members, id)
-	delete(r.subagents, id)
 	if siblings, ok := r.subagents[member.ParentID]; ok {
 		r.subagents[member.ParentID] = slices.DeleteFunc(siblings, func(sibling string) bool { return sibling == id })
 	}
-	r.touch()
 }
 
 func (r *roster) wake(header cordis.Header, running bool) {
@@ -112,6 +120,7 @@ func (r *roster) wake(header cordis.Header, running bool) {
 func (r *roster) forget() {
 	for _, member := range r.members {
 		member.Live, member.Running, member.TitleRead = false, false, false
+		r.edited[member] = true
 	}
 	r.loadedAt = time.Time{}
 	r.touch()
@@ -181,10 +190,13 @@ func (r *roster) lineage(id string) iter.Seq[string] {
 	}
 }
 
-func (r *roster) root(id string) (root string) {
-	for root = range r.lineage(id) { //nolint:revive // The last one is the answer.
+// row returns a member's row, with its RootID.
+func (r *roster) row(member *member) Row {
+	row := member.Row
+	for id := range r.lineage(row.ID) {
+		row.RootID = id
 	}
-	return root
+	return row
 }
 
 // descendants lists a session's subagents at every depth, parents first.
@@ -201,26 +213,4 @@ func (r *roster) descendants(id string) []*member {
 		level = next
 	}
 	return found
-}
-
-func (r *roster) rows() []Row {
-	if r.sorted == nil {
-		r.order = slices.DeleteFunc(r.order, func(member *member) bool { return member.removed })
-		// This sort is the quicker one where only a few are out of place.
-		slices.SortStableFunc(r.order, func(a, b *member) int {
-			if a.UpdatedAt == b.UpdatedAt {
-				return cmp.Compare(a.ID, b.ID)
-			}
-			return cmp.Compare(b.UpdatedAt, a.UpdatedAt)
-		})
-		r.sorted = make([]Row, len(r.order))
-		for i, member := range r.order {
-			row := &r.sorted[i]
-			*row = member.Row
-			if row.RootID = row.ID; row.Subagent {
-				row.RootID = r.root(row.ID)
-			}
-		}
-	}
-	return r.sorted
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/search"
+	"dsh-mcp/sidecar/internal/base/textmatch"
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
@@ -51,7 +51,7 @@ func (t *tools) listTools() toolkit.Tool {
 		result := toolsResult{Total: len(all), Query: in.Query, Tools: orEmpty(all)}
 		if in.Query != "" {
 			result.Tools = slices.DeleteFunc(result.Tools, func(tool cordis.Tool) bool {
-				return !search.Contains(tool.Name, in.Query) && !search.Contains(tool.Description, in.Query)
+				return !textmatch.Contains(tool.Name, in.Query) && !textmatch.Contains(tool.Description, in.Query)
 			})
 		}
 		if result.Truncated = in.Limit > 0 && len(result.Tools) > in.Limit; result.Truncated {

@@ -1,4 +1,4 @@
-package search
+package textmatch
 
 import (
 	"strings"
@@ -23,9 +23,9 @@ func TestSnippet(t *testing.T) {
 		{strings.Repeat("İ", 70) + "ΟΔΟΣ", "οδος", 200, "…" + strings.Repeat("İ", 60) + "ΟΔΟΣ"},
 		{"abc", "a_c", 200, ""},
 	} {
-		got, ok := Snippet(c.text, c.query, c.chars)
-		same(t, "snippet", got, c.want)
-		same(t, "found", ok, c.want != "")
+		if got, ok := Snippet(c.text, c.query, c.chars); got != c.want || ok != (c.want != "") {
+			t.Errorf("%q gives %q, %t; want %q", c.query, got, ok, c.want)
+		}
 	}
 }
 
@@ -42,31 +42,30 @@ func FuzzSnippet(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text, query string, chars int) {
 		chars &= 0xff
 		snippet, ok := Snippet(text, query, chars)
-		same(t, "found", ok, Contains(text, query))
 		hidden := ok && textcut.Len(query) <= chars && !Contains(snippet, query)
-		if hidden || textcut.Len(snippet) > chars+2 || utf8.ValidString(text) && !utf8.ValidString(snippet) {
+		if ok != Contains(text, query) || hidden || textcut.Len(snippet) > chars+2 || utf8.ValidString(text) && !utf8.ValidString(snippet) {
 			t.Errorf("snippet %q", snippet)
 		}
 	})
 }
 
-func FuzzCandidatesIncludeEveryHit(f *testing.F) {
-	f.Add(`say "a" OR b*`, `"a" or`)
-	f.Add("a\x00b\xff", "\x00B\xfe")
-	f.Add("数据库", "据")
-	f.Add("aaaaaaaa", "aaaaaaaa")
-	f.Add("abcabcab), NEAR(", "bcabcab), near(")
-	x, err := openIndex(f.Context(), indexPath(f))
-	check(f, err)
-	f.Cleanup(func() { check(f, x.close(false)) })
-	f.Fuzz(func(t *testing.T, text, query string) {
-		text += query // or hardly any pair would be a hit
-		check(t, x.add(t.Context(), "s", Log{Messages: []Message{{Text: text}}}, ""))
-		end := x.entries["s"].endID()
-		ids, err := x.candidates(t.Context(), query, end-1, end)
-		check(t, err)
-		if query != "" && Contains(text, query) && len(ids) != 1 {
-			t.Errorf("the index misses %q in %q", query, text)
+func FuzzASketchRulesOutNoMatch(f *testing.F) {
+	f.Add("Fix the ", "ΟΔΟΣ", " map")
+	f.Add("a\x00", "\x00b\xff", "")
+	f.Add("", "鲸", "鱼")
+	f.Fuzz(func(t *testing.T, before, query, after string) {
+		text := before + strings.ToLower(query) + after
+		if sketch := SketchOf("other", text); Contains(text, query) && !sketch.MayContain(new(SketchOf(query))) {
+			t.Errorf("the sketch of %q rules out %q", text, query)
 		}
 	})
+}
+
+func TestASketchRulesOutWhatIsAbsent(t *testing.T) {
+	sketch := SketchOf("Fix the build", "/home/me/project")
+	for _, query := range []string{"鲸", "z", "build the fix", "d/"} {
+		if sketch.MayContain(new(SketchOf(query))) {
+			t.Errorf("%q was not ruled out", query)
+		}
+	}
 }

@@ -1,4 +1,6 @@
-package search
+// Package textmatch finds a query in text. It ignores letter case and nothing else: accents,
+// Unicode normal forms and spaces count.
+package textmatch
 
 import (
 	"bytes"
