@@ -45,10 +45,14 @@ func (h *socketHost) Answer(ctx context.Context, answer Answer) error {
 }
 
 func (h *socketHost) Sessions(ctx context.Context) ([]Session, error) {
+	ctx, cancel := wire.Bound(ctx, wire.ListLimit)
+	defer cancel()
 	return call[[]Session](ctx, h.socket, "sessions", nil)
 }
 
 func (h *socketHost) Revisions(ctx context.Context) (map[string]string, error) {
+	ctx, cancel := wire.Bound(ctx, wire.ListLimit)
+	defer cancel()
 	return call[map[string]string](ctx, h.socket, "revisions", nil)
 }
 

@@ -37,6 +37,8 @@ func (r *row) header() cordis.Header {
 }
 
 func (h *host) rows(ctx context.Context) ([]row, error) {
+	ctx, cancel := wire.Bound(ctx, wire.ListLimit)
+	defer cancel()
 	list, err := call[struct{ Items []row }](ctx, h, "session.list", fields{})
 	return list.Items, err
 }

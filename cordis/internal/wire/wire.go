@@ -11,6 +11,8 @@ import (
 // How long a call may take when its caller sets no deadline.
 const (
 	CallLimit = time.Minute
+	// ListLimit is longer because the Harness reads every stored session, at 1 to 3 ms each.
+	ListLimit = 10 * time.Minute
 	// CommandLimit is longer because a slash command such as /compact waits for a model.
 	CommandLimit = 15 * time.Minute
 )
