@@ -1,6 +1,7 @@
 package search
 
 import (
+	"math"
 	"testing"
 
 	"dsh-mcp/sidecar/internal/base/textmatch"
@@ -22,6 +23,7 @@ func FuzzCandidatesIncludeEveryHit(f *testing.F) {
 	f.Add("数据库", "据")
 	f.Add("aaaaaaaa", "aaaaaaaa")
 	f.Add("abcabcab), NEAR(", "bcabcab), near(")
+	f.Add("The ", "Configuration of the  PLUGIN, 数据 库数据")
 	x, err := openIndex(f.Context(), indexPath(f))
 	check(f, err)
 	f.Cleanup(func() { check(f, x.close(false)) })
@@ -33,4 +35,12 @@ func FuzzCandidatesIncludeEveryHit(f *testing.F) {
 			t.Errorf("the index misses %q in %q", query, text)
 		}
 	})
+}
+
+func TestAPhraseIsRuledOutByItsJoints(t *testing.T) {
+	x, err := openIndex(t.Context(), indexPath(t))
+	check(t, err)
+	defer func() { check(t, x.close(false)) }()
+	check(t, x.add(t.Context(), "s", Log{Messages: []Message{{Text: "the plugin of the session"}, {Text: "the session plugin of the"}}}, Listed{}))
+	same(t, "candidates", countCandidates(t, x, "plugin of the session", 0, math.MaxInt64), 1)
 }

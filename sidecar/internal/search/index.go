@@ -21,7 +21,7 @@ import (
 )
 
 // format changes with the schema and the tokens. Folding depends on the Unicode version.
-const format = "2 unicode " + unicode.Version
+const format = "3 unicode " + unicode.Version
 
 const lockSuffix = ".lock"
 
@@ -148,7 +148,7 @@ func (x *index) load(ctx context.Context) (err error) {
 		if err := rows.Scan(&id, &e.number, &e.revision, &e.nextSeq, &e.count, &e.digest); err != nil {
 			return errors.Join(errFormat, err)
 		}
-		x.entries[id], x.named[e.number] = e, id
+		x.remember(id, e)
 	}
 	return rows.Err()
 }
@@ -231,27 +231,34 @@ func (x *index) numberFor(updatedAt int64) int64 {
 
 // add appends messages to a session.
 func (x *index) add(ctx context.Context, id string, log Log, listed Listed) error {
-	e := x.entries[id]
-	err := x.transact(ctx, func(exec execFunc) {
-		if e.number == 0 {
-			e.number = x.numberFor(listed.UpdatedAt)
-			exec("INSERT INTO sessions(number, id, revision, next_seq, count) VALUES(?, ?, '', 0, 0)", e.number, id)
-		}
-		for _, m := range log.Messages {
-			exec("INSERT INTO messages VALUES(?, ?, ?, CAST(? AS BLOB))", e.endID(), m.Seq, m.Role, m.Text)
-			text, short := tokensOf(m.Text)
-			exec("INSERT INTO trigrams(rowid, tokens) VALUES(?, ?)", e.endID(), text)
-			exec("INSERT INTO shortgrams(rowid, tokens) VALUES(?, ?)", e.endID(), short)
-			e.count++
-		}
-		e.revision, e.nextSeq, e.digest = listed.Revision, log.NextSeq, chain(e.digest, log.Messages)
-		exec(saveEntry, e.revision, e.nextSeq, e.count, e.digest, log.Summary, e.number)
-	})
+	var e entry
+	err := x.transact(ctx, func(exec execFunc) { e = x.insert(exec, id, log, listed) })
 	if err == nil {
-		x.entries[id], x.named[e.number] = e, id
+		x.remember(id, e)
 	}
 	return err
 }
+
+// insert is the statements of [index.add]. It returns the session's next entry.
+func (x *index) insert(exec execFunc, id string, log Log, listed Listed) entry {
+	e := x.entries[id]
+	if e.number == 0 {
+		e.number = x.numberFor(listed.UpdatedAt)
+		exec("INSERT INTO sessions(number, id, revision, next_seq, count) VALUES(?, ?, '', 0, 0)", e.number, id)
+	}
+	for _, m := range log.Messages {
+		exec("INSERT INTO messages VALUES(?, ?, ?, CAST(? AS BLOB))", e.endID(), m.Seq, m.Role, m.Text)
+		text, short := tokensOf(m.Text)
+		exec("INSERT INTO trigrams(rowid, tokens) VALUES(?, ?)", e.endID(), text)
+		exec("INSERT INTO shortgrams(rowid, tokens) VALUES(?, ?)", e.endID(), short)
+		e.count++
+	}
+	e.revision, e.nextSeq, e.digest = listed.Revision, log.NextSeq, chain(e.digest, log.Messages)
+	exec(saveEntry, e.revision, e.nextSeq, e.count, e.digest, log.Summary, e.number)
+	return e
+}
+
+func (x *index) remember(id string, e entry) { x.entries[id], x.named[e.number] = e, id }
 
 // removeSome removes a session's last few messages or, once it has none, the session.
 func (x *index) removeSome(ctx context.Context, id string) (more bool, err error) {

@@ -3,6 +3,8 @@ package search
 import (
 	"encoding/hex"
 	"fmt"
+	"hash/crc32"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -27,7 +29,7 @@ func tokensOf(message string) (text, short string) {
 		return "", hugeToken
 	}
 	text = indexable(message)
-	return text, shortgrams(text)
+	return text, shortgrams(text) + joints(text)
 }
 
 // indexable is text as the tokenizers get it. NUL would end an FTS query.
@@ -52,12 +54,32 @@ func shortgrams(text string) string {
 	return string(words)
 }
 
+// joints lists a hash of the text around each space between words. All the trigrams of a phrase are
+// often common, so that ruling it out by them takes longer the more messages there are.
+func joints(text string) string {
+	const reach = 6
+	var words []byte
+	for i := reach; i < len(text)-reach; i++ {
+		if text[i] == ' ' && text[i-1] != ' ' && text[i+1] != ' ' {
+			hash := crc32.ChecksumIEEE([]byte(text[i-reach : i+1+reach]))
+			// No shortgram starts with j.
+			words = append(strconv.AppendUint(append(words, 'j'), uint64(hash), 36), ' ')
+		}
+	}
+	return string(words)
+}
+
 // candidateQuery returns the statement that finds the messages that may hold text, and its argument.
-// Text is only ever inside quotes there, where FTS5 sees no operator.
+// Text is only ever hashed or inside quotes there, where FTS5 sees no operator.
 func candidateQuery(text string) (statement, match string) {
-	chars := []rune(textcut.HeadBytes(indexable(text), phraseBytes))
+	const byShortgrams = "SELECT rowid FROM shortgrams WHERE shortgrams MATCH ?1"
+	text = textcut.HeadBytes(indexable(text), phraseBytes)
+	if all := joints(text); all != "" {
+		return byShortgrams, all
+	}
+	chars := []rune(text)
 	if len(chars) < 3 {
-		return "SELECT rowid FROM shortgrams WHERE shortgrams MATCH ?1", `"` + hex.EncodeToString([]byte(string(chars))) + `"`
+		return byShortgrams, `"` + hex.EncodeToString([]byte(text)) + `"`
 	}
 	// A phrase would look up every trigram. Every third, near each other, narrows about as well.
 	last := len(chars) - 3
