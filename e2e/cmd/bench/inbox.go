@@ -51,11 +51,9 @@ func inbox(l *lab) []row {
 		compare(0, func(string) rig.Object { return rig.Object{"status": "error"} }),
 		compare(0, func(string) rig.Object { return rig.Object{"status": "needsInput"} }),
 	}
-	var worst row
+	var rows []row
 	for _, took := range filtered {
-		if r := ratio(fmt.Sprintf("The same, with the worst of %d filters", len(filtered)), took[0], "1,000 runs", took[1], 1.5); r.figure > worst.figure {
-			worst = r
-		}
+		rows = append(rows, ratio(fmt.Sprintf("The same, with the worst of %d filters", len(filtered)), took[0], "1,000 runs", took[1], 1.5))
 	}
-	return []row{ratio("First page of dsh_list_runs, at 100,000 runs", plain[0], "1,000 runs", plain[1], 1.5), worst}
+	return []row{ratio("First page of dsh_list_runs, at 100,000 runs", plain[0], "1,000 runs", plain[1], 1.5), worst(rows)}
 }

@@ -15,6 +15,7 @@ import (
 const (
 	fewSessions     = 200
 	manySessions    = 10 * fewSessions
+	mostSessions    = 10 * manySessions
 	turnsPerSession = 3
 )
 

@@ -42,6 +42,7 @@ var groups = []group{
 	{"inbox", inbox},
 	{"memory", loadedMemory},
 	{"boot", boot},
+	{"scale", scale},
 }
 
 func main() {

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,6 +35,10 @@ func memory(t rig.T, name string, pid int, limit float64) row {
 		name: name, subject: significant(megabytes(t, pid, "RssAnon"), 3) + " MB private",
 		figure: megabytes(t, pid, "VmHWM"), limit: limit, unit: " MB",
 	}
+}
+
+func worst(rows []row) row {
+	return slices.MaxFunc(rows, func(a, b row) int { return cmp.Compare(a.figure, b.figure) })
 }
 
 func (r row) met() bool { return r.figure <= r.limit }
@@ -72,7 +78,7 @@ func table(rows []row) string {
 
 func machine(t rig.T) string {
 	version := func(program string) string {
-		return strings.TrimSpace(rig.Finish(t, exec.Command(rig.Tools(t).Program(program), "--version")).Stdout)
+		return strings.TrimSpace(output(t, exec.Command(rig.Tools(t).Program(program), "--version")))
 	}
 	return fmt.Sprintf("Measured on %d cores of %s (%s-%s), with Harness %s, Node %s and %s.\n", runtime.NumCPU(),
 		procField(t, "/proc/cpuinfo", "model name"), runtime.GOOS, runtime.GOARCH, version("dsh"), version("node"), runtime.Version())

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 	_ "modernc.org/sqlite"
@@ -14,6 +15,33 @@ import (
 	"dsh-mcp/e2e/internal/history"
 	"dsh-mcp/e2e/internal/rig"
 )
+
+func startAmongRuns(l *lab) []row {
+	ours := func(h *host) sampler {
+		return func() time.Duration {
+			began := time.Now()
+			run := h.mcp.Call(l.t, "dsh_run_prompt", rig.Object{"prompt": trivialPrompt, "cwd": h.Cwd, "wait": false})
+			defer h.turnEnd(run.Get("sessionId").Str)
+			return time.Since(began)
+		}
+	}
+	native := func(h *host) sampler {
+		return func() time.Duration {
+			began := time.Now()
+			defer h.turnEnd(h.startNatively(rig.Object{"cwd": h.Cwd}, trivialPrompt))
+			return time.Since(began)
+		}
+	}
+	few, many := l.few(), l.many()
+	took := l.interleave(5, 41, ours(many.ours), native(many.stock), ours(few.ours), native(few.stock))
+	return []row{{
+		name:     "Starting a run among 2,000 stored runs, over 200",
+		subject:  duration(took[0]) + " / " + duration(took[2]),
+		baseline: "native " + duration(took[1]) + " / " + duration(took[3]),
+		figure:   (took[0].Seconds() / took[2].Seconds()) / (took[1].Seconds() / took[3].Seconds()),
+		limit:    1.1,
+	}}
+}
 
 // storeRuns makes one real run, and gives each session a copy of its rows in the run store.
 // It leaves the Harness stopped, and without that run's session.

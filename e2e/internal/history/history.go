@@ -3,9 +3,6 @@
 package history
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,10 +20,11 @@ const (
 	logName = "session.jsonl.zstd"
 	// The Harness logs its request's header in the first two turns, so the third is the typical one.
 	typicalTurn = 3
+	promptMark  = "@prompt@"
 	answerMark  = "@answer@"
 )
 
-var recordedPrompt = model.Prompt("@prompt@", model.Say(answerMark))
+var recordedPrompt = model.Prompt(promptMark, model.Say(answerMark))
 
 // Turn is a prompt and its answer.
 type Turn struct{ Prompt, Answer string }
@@ -47,9 +45,40 @@ type Template struct {
 	// project is the directory, under the home's sessions, that goes with the recorded cwd.
 	project      string
 	header       string
-	first, later []string
+	first, later recordedTurn
 	// cache is the Harness's file of titles, and cached its record of this session.
 	cache, cached string
+}
+
+// recordedTurn is the lines of one turn in a log.
+type recordedTurn struct {
+	lines []string
+	// ids are those that each copy needs its own of.
+	ids []string
+	// promptAt and answerAt say which lines are the messages.
+	promptAt, answerAt int64
+}
+
+func (r *recordedTurn) add(line string) {
+	switch kind := gjson.Get(line, "type").Str; {
+	case kind == "user/message" && strings.Contains(line, promptMark):
+		r.promptAt = int64(len(r.lines))
+	case kind == "assistant/message":
+		r.answerAt = int64(len(r.lines))
+	}
+	for _, id := range gjson.GetMany(line, "data.id", "data.message.id", "data.source.rpcId") {
+		if id.Exists() {
+			r.ids = append(r.ids, id.Str)
+		}
+	}
+	r.lines = append(r.lines, line)
+}
+
+func (p *Template) turnAt(index int) *recordedTurn {
+	if index == 0 {
+		return &p.first
+	}
+	return &p.later
 }
 
 // Record runs a short session in cwd, which the copies share. It stops the Harness, and leaves its
@@ -93,7 +122,7 @@ func Dir(t rig.T, h *rig.Harness, id string) string {
 // Damage spoils the log in a session's [Dir], past its header.
 func Damage(t rig.T, dir string) {
 	t.Helper()
-	file := filepath.Join(dir, "session.jsonl.zstd")
+	file := filepath.Join(dir, logName)
 	log := []byte(rig.ReadFile(t, file))
 	log[len(log)/2] ^= 0xff
 	rig.WriteFile(t, file, string(log))
@@ -117,110 +146,9 @@ func (p *Template) split(t rig.T, compressed string) {
 			prompts++
 		}
 		if prompts <= 1 {
-			p.first = append(p.first, line)
+			p.first.add(line)
 		} else if prompts == typicalTurn {
-			p.later = append(p.later, line)
+			p.later.add(line)
 		}
 	}
 }
-
-// Write stores the logs of sessions in each Harness's home. Without [Template.CacheTitles], the
-// Harness's own list lacks their titles.
-func (p *Template) Write(t rig.T, sessions []Session, harnesses ...*rig.Harness) {
-	t.Helper()
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest))
-	rig.Must(t, err)
-	for _, session := range sessions {
-		header := decode(t, p.header)
-		header["id"], header["createdAt"] = session.ID, session.At.UnixMilli()
-		// The header is a frame of its own, which is all that a listing reads.
-		log := encoder.EncodeAll(encode(t, header), nil)
-		nextSeq := int64(0)
-		for i := range session.Turns {
-			var events []byte
-			events, nextSeq = p.turn(t, &session, i, nextSeq)
-			log = encoder.EncodeAll(events, log)
-		}
-		for _, h := range harnesses {
-			rig.WriteFile(t, filepath.Join(h.Home, "sessions", p.project, session.ID, logName), string(log))
-		}
-	}
-}
-
-// turn returns the lines of a session's turn, numbered from firstSeq, and the seq after them.
-func (p *Template) turn(t rig.T, session *Session, index int, firstSeq int64) (events []byte, nextSeq int64) {
-	lines := p.later
-	if index == 0 {
-		lines = p.first
-	}
-	replacements := []string{
-		quote(t, recordedPrompt), quote(t, session.Turns[index].Prompt),
-		quote(t, answerMark), quote(t, session.Turns[index].Answer),
-		quote(t, model.Title), quote(t, session.Title),
-		fmt.Sprintf(`"turn":%d`, typicalTurn), fmt.Sprintf(`"turn":%d`, index+1),
-	}
-	for _, line := range lines {
-		for _, id := range gjson.GetMany(line, "data.id", "data.message.id", "data.source.rpcId") {
-			if id.Exists() {
-				replacements = append(replacements, id.Str, uuid.NewString())
-			}
-		}
-	}
-	replacer := strings.NewReplacer(replacements...)
-	shift := firstSeq - gjson.Get(lines[0], "seq").Int()
-	for _, line := range lines {
-		event := rig.Object{}
-		gjson.Parse(replacer.Replace(line)).ForEach(func(key, value gjson.Result) bool {
-			switch key.Str {
-			case "seq":
-				event[key.Str] = value.Int() + shift
-			case "time":
-				event[key.Str] = session.At.UnixMilli()
-			case "sourceEventSeqs":
-				var seqs []int64
-				for _, seq := range value.Array() {
-					seqs = append(seqs, seq.Int()+shift)
-				}
-				event[key.Str] = seqs
-			default:
-				event[key.Str] = json.RawMessage(value.Raw)
-			}
-			return true
-		})
-		events = append(events, encode(t, event)...)
-	}
-	return events, firstSeq + int64(len(lines))
-}
-
-// CacheTitles writes the file from which a Harness lists its stored sessions. None may be running.
-func (p *Template) CacheTitles(t rig.T, sessions []Session, harnesses ...*rig.Harness) {
-	t.Helper()
-	records := map[string]json.RawMessage{}
-	for _, session := range sessions {
-		at := fmt.Sprint(session.At.UnixMilli())
-		records[session.ID] = json.RawMessage(strings.NewReplacer(
-			quote(t, model.Title), quote(t, session.Title),
-			gjson.Get(p.cached, "identity.createdAt").Raw, at,
-			gjson.Get(p.cached, "rows.sessionListMetadata.val.lastPromptAt").Raw, at,
-		).Replace(p.cached))
-	}
-	cache := decode(t, p.cache)
-	cache["tables"] = rig.Object{"sessions": records}
-	for _, h := range harnesses {
-		rig.WriteFile(t, cacheFile(h), string(encode(t, cache)))
-	}
-}
-
-func decode(t rig.T, text string) (object rig.Object) {
-	rig.Must(t, json.Unmarshal([]byte(text), &object))
-	return object
-}
-
-// encode returns one line of JSON.
-func encode(t rig.T, value any) []byte {
-	var line bytes.Buffer
-	rig.Must(t, json.NewEncoder(&line).Encode(value))
-	return line.Bytes()
-}
-
-func quote(t rig.T, text string) string { return strings.TrimSpace(string(encode(t, text))) }
