@@ -43,7 +43,7 @@ func (d *Desk) Attend(request *mirror.Request) {
 	}
 	since, limit, own := d.answerableSince(ctx, &pending), d.Config.RequestAnswerTimeout, record != nil && record.Policy.RequestTimeoutMs > 0
 	if own {
-		since, limit = pending.askedAt, time.Duration(record.Policy.RequestTimeoutMs)*time.Millisecond
+		since, limit = pending.AskedAt, time.Duration(record.Policy.RequestTimeoutMs)*time.Millisecond
 	}
 	// Only the time before we saw it is taken from the wall clock, which may have been set back.
 	waited := max(0, request.SeenAt.Sub(since)) + time.Since(request.Seen)
@@ -148,6 +148,3 @@ func (d *Desk) runForRequest(request *mirror.Request) *run.Record {
 	}
 	return nil
 }
-
-// SeenAt returns when the request was raised or, without its log, when the sidecar learnt of it.
-func (p *Pending) SeenAt() time.Time { return p.askedAt }

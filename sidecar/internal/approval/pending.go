@@ -1,5 +1,3 @@
-// Package approval looks after the approvals and questions that agents raise: who may answer them,
-// and what happens when nobody does.
 package approval
 
 import (
@@ -11,42 +9,11 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"dsh-mcp/cordis"
-	"dsh-mcp/sidecar/internal/auth"
 	"dsh-mcp/sidecar/internal/auth/access"
-	"dsh-mcp/sidecar/internal/base/background"
-	"dsh-mcp/sidecar/internal/base/keylock"
-	"dsh-mcp/sidecar/internal/config"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/harness/fold"
 	"dsh-mcp/sidecar/internal/harness/mirror"
-	"dsh-mcp/sidecar/internal/run"
-	"dsh-mcp/sidecar/internal/runner"
-	"dsh-mcp/sidecar/internal/store"
 )
-
-// Desk has the open requests. It is safe for concurrent use.
-type Desk struct {
-	Host    cordis.Host
-	Config  *config.Config
-	Store   *store.Store
-	Mirror  *mirror.Registry
-	Auth    *auth.Guard
-	Runners *runner.Pool
-	Group   *background.Group
-	// Observer, if set, hears of the requests that hold runs up.
-	Observer Observer
-
-	// settling lets one answer to a request through at a time.
-	settling keylock.Locks[string]
-}
-
-// Observer hears of requests. It must return quickly.
-type Observer interface {
-	// RequestOpened gets a request and the run that it holds up.
-	RequestOpened(*run.Record, Pending)
-	// RequestClosed follows RequestOpened. The outcome is empty if we lost track of the request.
-	RequestClosed(record *run.Record, request Pending, outcome string)
-}
 
 // intentApproval marks a question whose yes grants a permission.
 const intentApproval = "approval"
@@ -59,6 +26,8 @@ type Pending struct {
 	// SessionID may be a subagent's.
 	SessionID string
 	Seq       int64
+	// AskedAt is when it was raised or, without its log, when the sidecar learnt of it.
+	AskedAt time.Time
 	// Command is the command line that awaits approval, after a cd if it runs in another folder than
 	// the session's. For another tool it is the arguments. It is empty if the call cannot be told.
 	Command string
@@ -75,7 +44,6 @@ type Pending struct {
 	News bool
 
 	request *mirror.Request
-	askedAt time.Time
 	input   fold.CallInput
 }
 
@@ -91,7 +59,7 @@ func (p *Pending) grants() bool {
 
 // describe joins a request with its session's log. session may be nil, or another session.
 func (d *Desk) describe(ctx context.Context, request *mirror.Request, session *mirror.Session) Pending {
-	pending := Pending{Request: request.Request, SessionID: request.SessionID, request: request, askedAt: request.SeenAt}
+	pending := Pending{Request: request.Request, SessionID: request.SessionID, request: request, AskedAt: request.SeenAt}
 	if session == nil || session.ID != request.SessionID {
 		// A request can be answered without its log, only with less to show.
 		if session, _ = d.Mirror.Open(ctx, request.SessionID); session != nil {
@@ -102,10 +70,10 @@ func (d *Desk) describe(ctx context.Context, request *mirror.Request, session *m
 		session.View(func(state mirror.State) {
 			if call := state.CallAsking(&request.Request); call != nil {
 				pending.CallID, pending.Seq, pending.Sandbox = call.ID, call.Seq, call.Input.Sandbox
-				pending.askedAt, pending.input, pending.Command = time.UnixMilli(call.Time), call.Input, shown(call, state.Header.Cwd)
+				pending.AskedAt, pending.input, pending.Command = time.UnixMilli(call.Time), call.Input, shown(call, state.Header.Cwd)
 			}
 			if asked, found := state.Asked(request.ApprovalID); found {
-				pending.Seq, pending.askedAt = asked.Seq, time.UnixMilli(asked.Time)
+				pending.Seq, pending.AskedAt = asked.Seq, time.UnixMilli(asked.Time)
 			}
 		})
 	}
@@ -162,49 +130,6 @@ func (d *Desk) isRuled(request *mirror.Request) bool {
 	return request.Ruling(func() *cordis.Answer {
 		return d.ruling(ctx, d.runForRequest(request), new(d.describe(ctx, request, nil)))
 	}) != nil
-}
-
-// answeringOn reports, as an error, why no caller can answer a request.
-func (d *Desk) answeringOn(ctx context.Context, pending *Pending) error {
-	if err := switchedOn(d.Config, pending); err != nil {
-		return err
-	}
-	owner, err := d.Auth.OwnerOf(ctx, pending.SessionID)
-	if err == nil && owner == nil && d.Config.AnswerOwnedSessionsOnly {
-		err = fault.New(fault.Forbidden, "no MCP client owns this session and answerOwnedSessionsOnly is on; "+
-			"a person must answer on the Harness page")
-	}
-	return err
-}
-
-// mayAnswer refuses a caller that could not say yes to a request.
-func (d *Desk) mayAnswer(ctx context.Context, caller access.Caller, pending *Pending) error {
-	if err := d.mayRefuse(ctx, caller, pending); err != nil {
-		return err
-	}
-	if pending.IsApproval() && pending.CallID != "" && pending.Command == "" {
-		return fault.New(fault.Forbidden, "the session's log does not tell which call this approval is for; deny it, "+
-			"or have a person read and answer it on the Harness page")
-	}
-	limit, err := d.Auth.CeilingOver(ctx, caller, d.Auth.RootOf(pending.SessionID))
-	if err == nil && pending.grants() && !limit.CoversSandbox(pending.Sandbox) {
-		err = limit.Refusal("granting " + cmp.Or(pending.Sandbox, "this request"))
-	}
-	if err == nil {
-		// An answer sets the session to work again, as a prompt would.
-		err = d.Runners.MayDrive(ctx, caller, pending.SessionID)
-	}
-	return err
-}
-
-func (d *Desk) mayRefuse(ctx context.Context, caller access.Caller, pending *Pending) error {
-	if err := auth.MayCommand(caller, "answer requests"); err != nil {
-		return err
-	}
-	if _, err := d.Auth.Authorize(ctx, caller, pending.SessionID); err != nil {
-		return err
-	}
-	return d.answeringOn(ctx, pending)
 }
 
 // Yields reports whether a caller's wait should end for these requests, and marks those that are news to it.

@@ -49,7 +49,7 @@ func (d *Desk) ruling(ctx context.Context, record *run.Record, pending *Pending)
 	switch {
 	case record == nil:
 		return nil
-	case d.grants(ctx, record, pending):
+	case d.allows(ctx, record, pending):
 		return &cordis.Answer{Key: pending.Key, Verdict: cordis.VerdictAllow}
 	case record.Policy.OnRequest == run.DenyRequests:
 		return new(unattended(pending))
@@ -58,8 +58,9 @@ func (d *Desk) ruling(ctx context.Context, record *run.Record, pending *Pending)
 	}
 }
 
-// grants checks the caller's rights again, since a run can outlast a setting or a token.
-func (d *Desk) grants(ctx context.Context, record *run.Record, pending *Pending) bool {
+// allows reports whether a run's allow list grants a request. It checks the caller's rights again,
+// since a run can outlast a setting or a token.
+func (d *Desk) allows(ctx context.Context, record *run.Record, pending *Pending) bool {
 	rules, _ := allow.Parse(record.Policy.Allow)
 	return pending.IsApproval() && rules.Grant(pending.ToolName, pending.input.Command) && worksIn(record.Cwd, pending.input.Workdir) &&
 		access.Width(pending.Sandbox) <= access.Width(record.MaxGrant) && !record.StopAsked() &&

@@ -48,7 +48,7 @@ func interactionsOf(report *reporting.Report) []interaction {
 			continue
 		}
 		one := interaction{
-			RequestID: p.Key, RunID: report.Run.ID, SessionID: p.SessionID, CreatedAt: timestamp(p.SeenAt().UnixMilli()),
+			RequestID: p.Key, RunID: report.Run.ID, SessionID: p.SessionID, CreatedAt: timestamp(p.AskedAt.UnixMilli()),
 			Kind: answering.KindOf(p), CallID: p.CallID, Questions: p.Questions,
 		}
 		if p.IsApproval() {

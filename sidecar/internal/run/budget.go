@@ -37,8 +37,8 @@ func lowest(a, b int64) int64 {
 func (m *machine) timeIsUp() bool {
 	deadline := m.Budget.Deadline
 	if m.Budget.MaxTurnMs > 0 {
-		// A task that joined a turn is charged from when it came.
 		first := &m.obs.Turns[0]
+		// A task that joined a turn is charged from when it came.
 		deadline = lowest(deadline, m.since(&m.Clock.Work, first.Number, max(first.StartedAt, m.StartedAt))+m.Budget.MaxTurnMs)
 	}
 	return deadline != 0 && m.due(deadline+m.Budget.PausedMs)

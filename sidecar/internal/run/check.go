@@ -36,7 +36,9 @@ func (m *machine) check() {
 	// A pass is for the files as one turn left them.
 	m.Verify.Passed = m.Verify.Passed && m.Verify.Turn == last
 	if outcome.Verdict == Completed {
-		m.clearLateStop()
+		// The work had ended before a limit stopped it, as when its last reply is the one that passes
+		// the limit. Without this, chance would decide the verdict.
+		m.StoppedBy = ""
 		outcome.Output = review.Output
 		if !m.runChecks(review, outcome) {
 			return
@@ -65,10 +67,6 @@ func (m *machine) outcomeOfWork() *Outcome {
 	}
 	return outcome
 }
-
-// clearLateStop forgets a limit where the work had ended by itself before the stop came, as it does
-// when its last reply is the one that passes the limit. Otherwise chance would decide the verdict.
-func (m *machine) clearLateStop() { m.StoppedBy = "" }
 
 // runChecks reports whether the run is over, and then has given outcome its verdict.
 func (m *machine) runChecks(review *Review, outcome *Outcome) (over bool) {

@@ -19,14 +19,18 @@ func checkSchema(record *Record, review *Review) finding {
 	}
 	found := finding{step: StepRepair, prompt: review.Repair, failure: fault.New(CodeOutputInvalid,
 		"the answer does not match outputSchema: %s. Read text, or continue the session", review.OutputProblem)}
-	for _, step := range slices.Backward(record.Steps) {
-		if step.Kind == StepRepair || review.Repair == "" {
-			break
-		}
-		if !slices.Contains([]StepKind{StepSteer, StepCollectJobs, StepJobsEnded, StepResume}, step.Kind) {
-			found.retries = 1
-			break
-		}
+	if review.Repair != "" && askedForAnswer(record.Steps) != StepRepair {
+		found.retries = 1
 	}
 	return found
+}
+
+// askedForAnswer returns the kind of the last step that did more than keep the work going.
+func askedForAnswer(steps []Step) StepKind {
+	for _, step := range slices.Backward(steps) {
+		if !slices.Contains([]StepKind{StepSteer, StepCollectJobs, StepJobsEnded, StepResume}, step.Kind) {
+			return step.Kind
+		}
+	}
+	return StepTask
 }

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"fmt"
 
 	"dsh-mcp/sidecar/internal/fault"
@@ -67,17 +66,4 @@ func (m *machine) setUp() {
 		return
 	}
 	m.start(Effect{Kind: RunSetup})
-}
-
-// CheckSandbox refuses what a run asks for that its permission, once that is known, does not allow.
-func (r *Record) CheckSandbox() error {
-	switch {
-	case r.Sandbox == readOnly && r.UsesCache():
-		return fault.New(fault.Forbidden, "setup and verify need workspace-write, and this run would be read-only. %s",
-			cmp.Or(r.Lowered, "Pass permissionPreset workspace-write, or leave them out."))
-	case r.KeepJobs && r.Temporary:
-		return fault.New(fault.Forbidden, "keepJobs would let jobs outlast a permission that is set for this run only; leave it out")
-	default:
-		return nil
-	}
 }

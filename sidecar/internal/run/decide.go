@@ -63,7 +63,7 @@ func (m *machine) advance() {
 		m.release()
 	}
 	if m.State != Preparing && m.State != Checking || m.StopAsked() {
-		m.abort()
+		m.decision.Abort = slices.ContainsFunc(m.Memory.Underway, Effect.Abortable)
 	}
 }
 
@@ -116,11 +116,11 @@ func (m *machine) end(outcome *Outcome) {
 }
 
 func (m *machine) release() {
-	undo := m.Delivery() != Accepted && (m.PreviousPermission != "" || m.Adopted)
-	limits := m.Prepared && (m.UsesCache() || m.WithholdsCode() && !m.Limited || len(m.Policy.Allow) > 0)
+	undoes := m.Delivery() != Accepted && (m.PreviousPermission != "" || m.Adopted)
+	liftsLimits := m.Prepared && (m.UsesCache() || m.WithholdsCode() && !m.Limited || len(m.Policy.Allow) > 0)
 	switch {
 	case len(m.Memory.Underway) > 0:
-	case !m.Memory.Released && (m.Lease.Open() || undo || limits):
+	case !m.Memory.Released && (m.Lease.Open() || undoes || liftsLimits):
 		m.start(Effect{Kind: Release})
 	default:
 		m.State, m.Outcome, m.Ending = Done, m.Ending, nil
@@ -168,10 +168,6 @@ func (m *machine) start(effect Effect) {
 		m.Memory.Underway = append(m.Memory.Underway, effect)
 		m.decision.Effects = append(m.decision.Effects, effect)
 	}
-}
-
-func (m *machine) abort() {
-	m.decision.Abort = slices.ContainsFunc(m.Memory.Underway, Effect.Abortable)
 }
 
 func (m *machine) underway(kind EffectKind) bool {

@@ -121,6 +121,7 @@ func (m *machine) settleJobs() bool {
 	})
 	asked := countSteps(m.Steps, StepCollectJobs) > 0
 	justAsked := m.Steps[len(m.Steps)-1].Kind == StepCollectJobs
+	killSent := !slices.ContainsFunc(running, func(job cordis.Job) bool { return !m.namesJob(job.ID) })
 	switch {
 	case m.underway(KillJobs) || m.underway(DetachJobs):
 	case m.KeepJobs && len(running) > 0:
@@ -132,11 +133,13 @@ func (m *machine) settleJobs() bool {
 	case len(running) == 0:
 		return true
 	case !justAsked && !m.due(m.since(&m.Clock.Idle, last.Number, last.EndedAt)+m.JobGraceMs):
+		// They may yet end by themselves.
 	case !asked:
 		m.followUpWithinBudget(StepCollectJobs, "These background jobs are still running: "+listJobs(running)+
 			". They will be killed when this turn ends, and you will not be notified. If you need one to finish, wait for it now: "+
 			"call job_output with wait set to true, again and again until it has ended. Then give your final answer in full.")
-	case !slices.ContainsFunc(running, func(job cordis.Job) bool { return !m.namesJob(job.ID) }) && !m.due(m.Stop.SentAt+stopAgainMs):
+	case killSent && !m.due(m.Stop.SentAt+stopAgainMs):
+		// They get a moment to die.
 	default:
 		m.recordJobs(running, JobKilled)
 		m.Stop.SentAt = m.now

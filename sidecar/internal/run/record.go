@@ -10,9 +10,6 @@ import (
 	"dsh-mcp/sidecar/internal/git/gittype"
 )
 
-// readOnly is the narrowest sandbox mode.
-const readOnly = "read-only"
-
 // State is how far a run has come.
 type State string
 
@@ -118,51 +115,6 @@ type Record struct {
 
 	Memory Memory `json:"-"`
 }
-
-// Settings are what a run sets on its session, and what it must put back.
-type Settings struct {
-	AgentPreset      string              `json:"agentPreset,omitempty"`
-	PermissionPreset string              `json:"permissionPreset,omitempty"`
-	Model            *cordis.ModelChoice `json:"model,omitempty"`
-	// Sandbox is the mode that the run works in, where the Harness tells.
-	Sandbox string `json:"sandbox,omitempty"`
-	// Ceiling is the widest permission preset that the caller may use, and Token its client token's name.
-	Ceiling string `json:"ceiling,omitempty"`
-	Token   string `json:"token,omitempty"`
-	// Roots are the directories that the token is limited to, if any.
-	Roots []string `json:"roots,omitempty"`
-	// Limited means that the caller is not the holder of the main token.
-	Limited bool `json:"limited,omitempty"`
-	// CeilingReason explains a ceiling that is not a token's. Lowered repeats it if that ceiling has held the run back.
-	CeilingReason string `json:"ceilingReason,omitempty"`
-	Lowered       string `json:"lowered,omitempty"`
-	// Unsandboxed means that the agent preset has tools which ignore the sandbox.
-	Unsandboxed bool `json:"unsandboxed,omitempty"`
-	// Temporary means that PermissionPreset is for this run only, which Lease then sees to.
-	Temporary bool   `json:"temporary,omitempty"`
-	Lease     *Lease `json:"lease,omitempty"`
-	// PreviousPermission and Adopted are undone if the Harness never takes the task.
-	PreviousPermission string `json:"previousPermission,omitempty"`
-	Adopted            bool   `json:"adopted,omitempty"`
-}
-
-// WithholdsCode reports whether the agent goes without the tools that run its code inside the Harness.
-func (s *Settings) WithholdsCode() bool { return s.Limited || s.Sandbox == readOnly }
-
-// UsesCache reports whether the session's commands get a folder for builds and downloads.
-func (r *Record) UsesCache() bool { return r.Setup.Line != "" || r.Verify.Line != "" }
-
-// Lease is a session's permission preset, changed for the length of one run.
-type Lease struct {
-	Previous string `json:"previous"`
-	Granted  string `json:"granted"`
-	Released bool   `json:"released,omitempty"`
-	// Error says why the last try to put Previous back failed.
-	Error string `json:"error,omitempty"`
-}
-
-// Open reports whether there is a lease and the session still has to get its preset back.
-func (l *Lease) Open() bool { return l != nil && !l.Released }
 
 // Memory is the part of a record that dies with its process, and is then found out again.
 type Memory struct {

@@ -176,8 +176,7 @@ func (m *machine) reconcileSteps() {
 		if step.Delivery == Rejected || step.unsent() || m.sending(step) {
 			continue
 		}
-		prompt, found := m.obs.Prompts[step.RequestID]
-		switch {
+		switch prompt, found := m.obs.Prompts[step.RequestID]; {
 		case found:
 			step.MessageID = prompt.MessageID
 			if !step.Settled() && m.onDisk(step, prompt) {

@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -73,6 +74,23 @@ func (c *Conn) AgentPresets(ctx context.Context) (cordis.AgentPresetCatalog, err
 		catalog.Native = json.RawMessage(toJSON(object{"presets": catalog.Presets}))
 		return catalog, nil
 	})
+}
+
+// Unconfined names what the real presets have. Here the sandbox holds in all of them.
+func (c *Conn) Unconfined(ctx context.Context, agentPreset string) ([]string, error) {
+	return get(ctx, c, "Unconfined", "", func() ([]string, error) {
+		preset, err := presetOrDefault(agentPreset)
+		return map[string][]string{
+			"minimal": {"str_replace_editor"}, "code": {"run_code"}, "cordis": {"cordis_define", "cordis_run", "cordis_stop", "cordis_undefine"},
+		}[preset], err
+	})
+}
+
+func presetOrDefault(name string) (string, error) {
+	if name = cmp.Or(name, agentPresets[0]); !slices.Contains(agentPresets, name) {
+		return "", refusal(cordis.CodeAgentPresetNotFound, "agent preset %q not found", name)
+	}
+	return name, nil
 }
 
 func (c *Conn) PermissionPresets(ctx context.Context) (cordis.PermissionCatalog, error) {

@@ -13,8 +13,8 @@
 // Files are really written, and commands really run.
 //
 // To go wrong, use [Harness.Intercept] and [Harness.Once] for calls, [Harness.DropNotices] for the
-// feed, [Conn.Close] for a sidecar's death, and [Harness.Crash] for the Harness's. To see what truly
-// happened, crashes or not, use [Harness.Turns].
+// feed, [Conn.Close] for a sidecar's death, and [Harness.Crash] for the Harness's. Its times follow package
+// clock, which clocktest can move. To see what truly happened, crashes or not, use [Harness.Turns].
 //
 // It is simpler than the real one in these ways: every agent preset has the same tools; a failed
 // model call is never retried; workspace-write does not cover the temporary folder; and the sandbox

@@ -6,7 +6,8 @@ import (
 	"dsh-mcp/cordis"
 )
 
-// Turn is what a turn truly did, whatever its log says or lost. Times are epoch milliseconds.
+// Turn is what a turn truly did, whatever its log says or lost. Times are epoch milliseconds, and
+// ignore jumps of the clock.
 type Turn struct {
 	SessionID string
 	// ParentID is set for a subagent's turn.

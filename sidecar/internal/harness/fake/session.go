@@ -37,7 +37,7 @@ type session struct {
 	goal     *goal
 	// delegation is set for a subagent until it has reported.
 	delegation *delegation
-	levers     levers
+	overrides  overrides
 	offers     map[string]offer
 }
 

@@ -63,6 +63,20 @@ func stockTools() map[string]tool {
 	}
 }
 
+// tools returns those that the agent has now.
+func (s *session) tools() map[string]tool {
+	all := stockTools()
+	if s.inherited().codeWithheld {
+		delete(all, workflowTool)
+	}
+	for name, offered := range s.offers {
+		if offered.ctx.Err() == nil && !offered.conn.isClosed() {
+			all[name] = offered.call
+		}
+	}
+	return all
+}
+
 func (s *session) runTool(call cordis.ToolCall) {
 	t := s.turn
 	t.Tools = append(t.Tools, ToolCall{ToolCall: call, Permission: s.permission, At: now()})
