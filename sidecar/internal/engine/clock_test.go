@@ -36,8 +36,8 @@ func TestABudgetIgnoresAJump(t *testing.T) {
 		time.Sleep(2 * time.Minute)
 		b.Restart()
 		et.Equal(b, b.WaitFor(record, 6*time.Minute).Outcome, nil)
-		ended := b.WaitFor(record, 2*time.Minute).Run
-		et.Equal(b, ended.StoppedBy, run.LimitTime)
+		et.Equal(b, b.WaitFor(record, 2*time.Minute).Run.StoppedBy, run.LimitTime)
+		ended := b.Ended(record, run.Cancelled)
 		et.Equal(b, ended.Outcome.FinishedAt >= ended.StartedAt, true)
 	})
 }
@@ -56,10 +56,12 @@ func TestWorkAfterAJumpIsTheRunsOwn(t *testing.T) {
 	eachJump(t, "", func(b *et.Bench, jump func()) {
 		b.Must(exec.Command("git", "init", "--quiet", b.Cwd).Run())
 		b.Must(os.WriteFile(filepath.Join(b.Cwd, "mine"), nil, 0o600))
-		record := b.Start(b.Task(model.Sleep(time.Minute), model.Write("by-tool", "a"), model.Subagent(model.Bash("echo b >by-subagent")),
+		gate := b.Harness.Gate()
+		record := b.Start(b.Task(gate.Hold(), model.Write("by-tool", "a"), model.Subagent(model.Bash("echo b >by-subagent")),
 			model.Job("sleep 5; echo c >by-job"), model.Say("waiting"), model.NextTurn(), model.Say("done")))
-		time.Sleep(time.Second)
+		gate.Await(b.T)
 		jump()
+		gate.Release()
 		outcome := b.Ended(record, run.Completed).Outcome
 		et.Equal(b, fmt.Sprint(outcome.Answers, outcome.Digest.FilesChanged, outcome.Digest.ToolCalls), "[waiting done] [by-job by-subagent by-tool] 4")
 	})

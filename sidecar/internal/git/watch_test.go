@@ -290,3 +290,13 @@ func BenchmarkTenThousandFiles(b *testing.B) {
 		}
 	})
 }
+
+func TestANewFileIsNotTakenForAnOldOneAfterTheClockWasSetBack(t *testing.T) {
+	t.Parallel()
+	dir := workspace(t, smallRepo)
+	r := track(t, dir, "true")
+	r.watch.BeganAt += int64(time.Hour)
+	r.watch.ScannedAt += int64(time.Hour)
+	same(t, "files", r.then(t, dir, "echo x >new").files, "new:added")
+	same(t, "surfaced", r.changes[0].Surfaced, false)
+}
