@@ -35,7 +35,9 @@ func TestARequestWaitsForTheNoticesBeforeIt(t *testing.T) {
 		s.socket.Store(socket)
 		s.routes.Store("/mcp", http.HandlerFunc(func(http.ResponseWriter, *http.Request) { handled <- true }))
 		request := func(afterBatch int64) {
-			go func() { _ = s.serveRequest(stream, &requestHead{Route: "/mcp", URL: "/mcp", AfterBatch: afterBatch, End: true}) }()
+			go func() {
+				_ = s.serveRequest(stream, &requestHead{Route: "/mcp", URL: "/mcp", AfterBatch: afterBatch, End: true})
+			}()
 		}
 		go socket.receive()
 
