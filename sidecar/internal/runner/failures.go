@@ -1,11 +1,12 @@
 package runner
 
 import (
+	"time"
+
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/base/background"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/run"
-	"time"
 )
 
 // maxRefusals in a row, which take about 5 s, show that a session is lost to its run.
