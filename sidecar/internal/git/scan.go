@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"io/fs"
 	"maps"
 	"math"
 	"os"
@@ -36,6 +37,8 @@ type scan struct {
 	changes map[string]*gittype.Change
 	// old has the files that were written before the watch began, and were not in sight under their present names.
 	old map[string]bool
+	// namesakes has what was ignored at the beginning, by the last part of its path. It is made when first needed.
+	namesakes map[string][]string
 }
 
 // Scan adds to Sightings what has changed since the last scan. One that fails changes nothing.
@@ -140,8 +143,8 @@ func (s *scan) look(ctx context.Context, name string, entry indexed) (err error)
 	if before.Lost && info != nil && before.ID == lostFile(info).ID {
 		before.ID, before.Lost = file.Version.ID, file.Version.Lost
 	}
-	if info != nil && !before.Exists() && entry.Mode == "" && info.ModTime().UnixNano() < s.BeganAt {
-		s.old[name] = s.IgnoredFiles[lostFile(info).ID] || !s.SetBack && madeBefore(filepath.Join(s.Root, name), s.BeganAt)
+	if info != nil && !before.Exists() && entry.Mode == "" {
+		s.old[name] = s.comesFromOutOfSight(name, info)
 	}
 	if !known && entry.Mode == "" && !entry.Guarded && covers(s.Ignored, name) {
 		// The rules have changed, and nothing says what the file held before.
@@ -159,6 +162,36 @@ func (s *scan) look(ctx context.Context, name string, entry indexed) (err error)
 		}
 	}
 	return nil
+}
+
+// comesFromOutOfSight reports whether a new name may hold an old file, which could then be the only copy.
+func (s *scan) comesFromOutOfSight(name string, info fs.FileInfo) bool {
+	unedited := info.ModTime().UnixNano() < s.BeganAt
+	return unedited && s.IgnoredFiles[lostFile(info).ID] ||
+		(unedited || s.IgnoredInodes[inodeOf(info)]) && !s.SetBack && madeBefore(filepath.Join(s.Root, name), s.BeganAt) ||
+		s.namedAsVanished(name)
+}
+
+// namedAsVanished reports whether a file has the name of an ignored one that is gone, or is in a folder
+// with the name of an ignored one whose parent is gone. After `mv` and `sed -i` nothing else tells.
+func (s *scan) namedAsVanished(name string) bool {
+	if s.namesakes == nil {
+		s.namesakes = map[string][]string{}
+		for entry := range s.Ignored {
+			s.namesakes[path.Base(entry)] = append(s.namesakes[path.Base(entry)], entry)
+		}
+	}
+	for at := name; at != "."; at = path.Dir(at) {
+		for _, entry := range s.namesakes[path.Base(at)] {
+			if at != name {
+				entry = path.Dir(entry)
+			}
+			if !exists(filepath.Join(s.Root, entry)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // describe gives a checkout's changes what only git knows: their attributes, and the earlier bytes of clean files.

@@ -60,6 +60,8 @@ type watchState struct {
 	Ignored map[string]bool
 	// IgnoredFiles has the files among those, by the ids that a move leaves alone.
 	IgnoredFiles map[string]bool
+	// IgnoredInodes has their inodes, which an edit in place leaves alone too.
+	IgnoredInodes map[uint32]bool
 }
 
 // Outage is the time from the last [Watch.AliveUntil] of one process until the next one took over.
@@ -137,7 +139,7 @@ func (s *Store) beginWatch(ctx context.Context, name string, repo repository, su
 	now := began.UnixNano()
 	w := &Watch{store: s, jumps: jumps, dir: s.watchDir(name), guard: bounds.Guard, watchState: watchState{
 		Root: repo.root, Loose: repo.ownDir == "", Scope: bounds.Under(repo.root), BeganAt: now, ScannedAt: now,
-		Seen: map[string]seenFile{}, Ignored: map[string]bool{}, IgnoredFiles: map[string]bool{},
+		Seen: map[string]seenFile{}, Ignored: map[string]bool{}, IgnoredFiles: map[string]bool{}, IgnoredInodes: map[uint32]bool{},
 	}}
 	if w.Scope.hides(filepath.ToSlash(subdir) + "/") {
 		return nil, fmt.Errorf("the files of %s are private", filepath.Join(repo.root, subdir))
@@ -202,8 +204,12 @@ func (w *Watch) enter(ctx context.Context, repo repository, prefix string, files
 	if err := group.Wait(); err != nil {
 		return err
 	}
+	realDirs := map[string]bool{}
 	for _, entry := range ignored {
-		w.Ignored[entry], w.IgnoredFiles[UnreadVersion(filepath.Join(w.Root, entry)).ID] = true, true
+		w.Ignored[entry] = true
+		if info := lstat(w.Root, entry, realDirs); info != nil {
+			w.IgnoredFiles[lostFile(info).ID], w.IgnoredInodes[inodeOf(info)] = true, true
+		}
 	}
 	maps.Copy(files, found.files)
 	for _, path := range opaque {

@@ -45,6 +45,14 @@ func TestUndoDeletesNothingThatTheRunOnlyMovedIntoSight(t *testing.T) {
 	b.status("?? dir/\n?? one\n!! sub/two.log\n")
 }
 
+func TestUndoDeletesNoIgnoredFileThatTheRunMovedAndThenEdited(t *testing.T) {
+	b := onTheFilesClock(t, "printf 'sub/env\\nsub/data/\\n' >>.gitignore; git commit -qam more; mkdir sub/data; echo ONE >sub/env; echo TWO >sub/data/d")
+	record := b.Complete(b.Task(model.Bash("mv sub lib; for f in lib/c lib/env lib/data/d; do cat $f >next; echo lib >>next; mv next $f; done; echo x >lib/new")))
+	enginetest.Equal(b.Bench, fmt.Sprint(b.undo(record).Skipped), "[lib/data/d lib/env]")
+	enginetest.Equal(b.Bench, b.user("cat lib/env lib/data/d"), "ONE\nlib\nTWO\nlib\n")
+	b.status("?? lib/\n")
+}
+
 func TestUndoSparesWhatAnotherRunWroteMeanwhile(t *testing.T) {
 	b := onTheFilesClock(t, ":")
 	mine := b.Start(b.Task(model.Write("mine", "x"), model.Bash("touch begun.log; until test -f over.log; do sleep 0.05; done")))
