@@ -43,9 +43,26 @@ func parseAll(name string, typed []string, dir string) ([]string, error) {
 		if strings.HasPrefix(glob, "*") && !strings.Contains(strings.TrimSuffix(glob, "/"), "/") {
 			glob = "**/" + glob
 		}
-		globs = append(globs, path.Clean(glob))
+		glob = path.Clean(glob)
+		globs = append(globs, glob)
+		if target := throughLinks(dir, glob); target != glob {
+			globs = append(globs, target)
+		}
 	}
 	return globs, nil
+}
+
+// throughLinks resolves the links that a glob spells out, since a write there changes a file of another name.
+func throughLinks(dir, glob string) string {
+	top, err := file.Resolve(dir)
+	for named := glob; err == nil && named != "."; named = path.Dir(named) {
+		if target, err := file.Resolve(filepath.Join(top, named)); err == nil {
+			if relative, err := filepath.Rel(top, target); err == nil {
+				return path.Join(filepath.ToSlash(relative), glob[len(named):])
+			}
+		}
+	}
+	return glob
 }
 
 // relativeTo returns an absolute glob from dir, by whichever of its names, or else unchanged.

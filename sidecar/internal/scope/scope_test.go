@@ -1,6 +1,8 @@
 package scope
 
 import (
+	"errors"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -45,6 +47,26 @@ func TestLetterCaseCountsAsItDoesOnTheSystem(t *testing.T) {
 		}
 		if got := Guards(run.Scope{Excluded: []string{".Env"}}, ".ENV"); got != ignoresCase {
 			t.Errorf("ignoring case %v: .Env guards .ENV: %v", ignoresCase, got)
+		}
+	}
+}
+
+func TestAGlobCoversWhatItsLinksLeadTo(t *testing.T) {
+	dir := t.TempDir()
+	if err := errors.Join(os.MkdirAll(filepath.Join(dir, "app", "spec"), 0o700), os.WriteFile(filepath.Join(dir, "CLAUDE.md"), nil, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(os.Symlink("CLAUDE.md", filepath.Join(dir, "AGENTS.md")), os.Symlink("app/spec", filepath.Join(dir, "tests"))); err != nil {
+		t.Skipf("no links here: %v", err)
+	}
+	for _, c := range []struct{ glob, link, target, other string }{
+		{"AGENTS.md", "AGENTS.md", "CLAUDE.md", "README.md"},
+		{"tests", "tests", "app/spec/a.js", "app/a.js"},
+		{"tests/unit/*.js", "tests/unit/a.js", "app/spec/unit/a.js", "app/spec/a.js"},
+	} {
+		except, err := Parse(run.Scope{Excluded: []string{c.glob}}, dir)
+		if err != nil || Allows(except, c.link) || Allows(except, c.target) || !Allows(except, c.other) {
+			t.Errorf("excludedPaths %q is %q (%v), which should exclude %s and not %s", c.glob, except.Excluded, err, c.target, c.other)
 		}
 	}
 }
