@@ -21,7 +21,7 @@ type session struct {
 	// top is the user's checkout, and cwd the directory in it that the session works in or stands for.
 	top, cwd string
 	parts    []part
-	// passed are the fingerprints of the files that passed a verify command.
+	// passed are the fingerprints of the files that passed a verify command, and have failed none since.
 	passed []string
 	// ignored has the ignored files that its runs wrote in the worktree, which a pass may have needed.
 	ignored map[string]gittype.Version
@@ -79,8 +79,12 @@ func (l *Lander) place(first *run.Record) (*session, error) {
 
 // add takes in a run. One that is not chosen may still say where the checkout's top is.
 func (s *session) add(ctx context.Context, l *Lander, record *run.Record, chosen bool) error {
-	if record.Verify.Passed && record.Verify.Fingerprint != "" {
-		s.passed = append(s.passed, record.Verify.Fingerprint)
+	switch verify := &record.Verify; {
+	case verify.Fingerprint == "":
+	case verify.Passed:
+		s.passed = append(s.passed, verify.Fingerprint)
+	case verify.ExitCode == nil || *verify.ExitCode != 0:
+		s.passed = slices.DeleteFunc(s.passed, func(sum string) bool { return sum == verify.Fingerprint })
 	}
 	root, changes, err := l.Evidence.ChangesOf(ctx, record)
 	if err != nil && chosen {

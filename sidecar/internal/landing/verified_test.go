@@ -66,3 +66,18 @@ func TestAChangeThatMayLackFilesIsNotApplied(t *testing.T) {
 		b.WantError(err, fault.WrongState, "cannot be moved whole")
 	})
 }
+
+func TestFilesThatHaveFailedSinceTheyPassedAreNotVerified(t *testing.T) {
+	inRepository(t, "", func(b bench) {
+		record := b.checked("true", model.Write("new", "x"))
+		again := b.Next(record, model.Say("Nothing to do."))
+		again.Verify = run.Command{Line: "false", TimeoutMs: 60_000}
+		b.Failed(b.Start(again), run.CodeVerifyFailed)
+		enginetest.Equal(b.Bench, b.apply(record).Verified, false)
+
+		again = b.Next(record, model.Say("Nothing to do."))
+		again.Verify = run.Command{Line: "true", TimeoutMs: 60_000}
+		b.Complete(again)
+		enginetest.Equal(b.Bench, b.apply(record).Verified, true)
+	})
+}

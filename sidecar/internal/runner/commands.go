@@ -31,7 +31,7 @@ func (p *Pool) runVerify(ctx context.Context, record *run.Record) (end *run.Comm
 		return nil, err
 	}
 	// If a file changed meanwhile, as under a formatter, nobody knows which version passed.
-	if end.Passed && p.fingerprint(ctx, record) == before {
+	if !end.Passed || p.fingerprint(ctx, record) == before {
 		end.Fingerprint = before
 	}
 	return end, nil
