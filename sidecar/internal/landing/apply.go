@@ -88,6 +88,13 @@ func (l *Lander) move(ctx context.Context, request Request, undo bool) (Result, 
 	if request.RunID == "" && workedOutside {
 		result.Warnings = append(result.Warnings, "The session also worked outside its stored runs, as on the Harness's page. What it changed then is not included.")
 	}
+	if len(moved.lost) > 0 {
+		warning := fmt.Sprintf("The checkout no longer has the change in %.300s.", strings.Join(moved.lost, ", "))
+		if s.worktree != nil {
+			warning += " Undo and apply again to get all of it."
+		}
+		result.Warnings = append(result.Warnings, warning)
+	}
 	var rewritten []string
 	for _, change := range moved.Files {
 		result.Files = append(result.Files, File{change.Path, git.StatusOf(change)})

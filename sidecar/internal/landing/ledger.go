@@ -98,6 +98,8 @@ type moved struct {
 	checkout.Plan
 	// nothing means that the change was where it should be already.
 	done, nothing bool
+	// lost are the files from which some of what was applied earlier is gone, and stays so.
+	lost []string
 }
 
 func (l *ledger) move(ctx context.Context, m move) (result moved, err error) {
@@ -108,7 +110,10 @@ func (l *ledger) move(ctx context.Context, m move) (result moved, err error) {
 		}
 		parts, steps := m.choose(c)
 		result.nothing = len(parts) == 0
-		if result.Plan, err = c.Merge(ctx, steps, m.rules()); err != nil || result.nothing || m.dryRun || len(result.Conflicts) > 0 && (!m.markers || len(result.Files) == 0) {
+		if result.lost, err = m.lost(ctx, c, parts); err != nil {
+			return err
+		}
+		if steps, result.Plan, err = m.merge(ctx, c, parts, steps); err != nil || result.nothing || m.dryRun || len(result.Conflicts) > 0 && (!m.markers || len(result.Files) == 0) {
 			return err
 		}
 		err = l.write(ctx, c, m, parts, steps, result.Plan)
@@ -149,16 +154,68 @@ func (m move) choose(c *checkout.Checkout) (parts []part, steps [][]gittype.Chan
 	return parts, steps
 }
 
-// revertedByHand reports whether all that was applied is gone again, as after `git restore .`.
-func revertedByHand(c *checkout.Checkout, parts []part) bool {
-	var written [][]gittype.Change
-	for _, p := range parts {
-		if p.Applied {
-			written = append(written, p.written)
+// merge plans the steps, and returns those that it took. An undo takes only what an apply wrote, which
+// leaves out what the checkout had already. So a worktree's change comes back whole, unless that clashes.
+func (m move) merge(ctx context.Context, c *checkout.Checkout, parts []part, steps [][]gittype.Change) ([][]gittype.Change, checkout.Plan, error) {
+	whole, undone := slices.Clone(steps), false
+	for i, p := range parts {
+		if !m.undo && !m.inPlace && !p.Applied && p.At != 0 && !p.Unfinished {
+			whole[i], undone = p.changes, true
 		}
 	}
-	net := git.Combine(written...)
-	return len(net) > 0 && !slices.ContainsFunc(net, func(change gittype.Change) bool { return !c.Holds(change.Path, change.Before) })
+	if undone {
+		if plan, err := c.Merge(ctx, whole, m.rules()); err != nil || len(plan.Conflicts) == 0 {
+			return whole, plan, err
+		}
+		steps = slices.Clone(steps)
+		for i := range steps {
+			steps[i] = withUntouched(c, steps[i], whole[i])
+		}
+	}
+	plan, err := c.Merge(ctx, steps, m.rules())
+	return steps, plan, err
+}
+
+// withUntouched adds to a step the changes of other files, where those are as the run found them.
+func withUntouched(c *checkout.Checkout, step, changes []gittype.Change) []gittype.Change {
+	inStep := map[string]bool{}
+	for _, change := range step {
+		inStep[change.Path] = true
+	}
+	return slices.Concat(step, slices.DeleteFunc(slices.Clone(changes), func(change gittype.Change) bool {
+		return inStep[change.Path] || !c.Holds(change.Path, change.Before)
+	}))
+}
+
+// lost returns the files that an apply would change if it did not pass over the runs that are applied.
+func (m move) lost(ctx context.Context, c *checkout.Checkout, chosen []part) (paths []string, err error) {
+	var steps [][]gittype.Change
+	for _, p := range m.parts {
+		if !m.undo && p.Applied && !slices.ContainsFunc(chosen, func(other part) bool { return other.runID == p.runID }) {
+			steps = append(steps, p.changes)
+		}
+	}
+	plan, err := c.Merge(ctx, steps, m.rules())
+	for _, change := range plan.Files {
+		if !slices.ContainsFunc(plan.Conflicts, func(conflict checkout.Conflict) bool { return conflict.Path == change.Path }) {
+			paths = append(paths, change.Path)
+		}
+	}
+	return paths, err
+}
+
+// revertedByHand reports whether all that was applied is gone again, as after `git restore .`.
+func revertedByHand(c *checkout.Checkout, parts []part) bool {
+	var written, changes [][]gittype.Change
+	for _, p := range parts {
+		if p.Applied {
+			written, changes = append(written, p.written), append(changes, p.changes)
+		}
+	}
+	gone := func(net []gittype.Change) bool {
+		return len(net) > 0 && !slices.ContainsFunc(net, func(change gittype.Change) bool { return !c.Holds(change.Path, change.Before) })
+	}
+	return gone(git.Combine(written...)) || gone(git.Combine(changes...))
 }
 
 func (m move) rules() checkout.Rules {

@@ -167,6 +167,20 @@ func TestAChangeThatWasThrownAwayByHandIsAppliedAgain(t *testing.T) {
 	d.holds("f", "A B")
 }
 
+func TestWhatUndoTookAndWhatItFoundGoneComeBackPastAnEditThatClashes(t *testing.T) {
+	d := newDesk(t, false)
+	d.save("f", "A b")
+	d.save("g", "1")
+	d.ran("f", "a b", "A B", "g", "1", "2")
+	d.do("apply", "done")
+	d.save("f", "mine B")
+	d.save("g", "1")
+	d.do("undo", "done")
+	d.do("apply", "done")
+	d.holds("f", "mine B")
+	d.holds("g", "2")
+}
+
 func TestAConflictWritesNothingUnlessMarkersAreWanted(t *testing.T) {
 	d := newDesk(t, false)
 	d.save("f", "mine\n")

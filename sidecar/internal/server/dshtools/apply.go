@@ -84,7 +84,7 @@ func (t *tools) undoChanges() toolkit.Tool {
 			return undoResult{}, err
 		}
 		if result.Nothing {
-			call.Note("There is nothing to undo: no change of the session's is in %s.", result.Root)
+			call.Note("There is nothing to undo: the session's change was never applied to %s, or is undone already.", result.Root)
 		}
 		return undoResult{result.Done, movedOf(call, in, result)}, nil
 	})
