@@ -20,10 +20,13 @@ func Build(ctx context.Context, path string, sessions iter.Seq[Whole]) error {
 	if err != nil {
 		return err
 	}
-	err = x.transact(ctx, func(exec execFunc) {
-		for session := range sessions {
-			x.remember(session.ID, x.insert(exec, session.ID, session.Log, session.Listed))
-		}
-	})
-	return errors.Join(err, x.close(false))
+	// A journal would hold the whole index a second time.
+	if _, err = x.conn.ExecContext(ctx, "PRAGMA journal_mode = OFF"); err == nil {
+		err = x.transact(ctx, func(exec execFunc) {
+			for session := range sessions {
+				x.remember(session.ID, x.insert(exec, session.ID, session.Log, session.Listed))
+			}
+		})
+	}
+	return errors.Join(err, x.close(err != nil))
 }
