@@ -135,6 +135,6 @@ func (l *lab) together(copies int, work func(index int)) {
 	}
 	all.Wait()
 	if l.t.Failed() {
-		l.t.Fatalf("a concurrent turn failed")
+		l.t.Fatalf("some of the concurrent work failed")
 	}
 }

@@ -18,10 +18,19 @@ import (
 func scale(l *lab) []row {
 	mostStored := l.corpus().sessions(mostSessions, turnsPerSession)
 	manyStored := mostStored[mostSessions-manySessions:]
-	many := l.newPrefilled(manyStored)
-	defer many.Stop(l.t)
-	most := l.newPrefilled(mostStored)
+	config := rig.Object{"keepRuns": 0, "keepRunsDays": 0}
+	most, many, template := l.newHost(config), l.newHost(config), l.template()
 	defer most.Stop(l.t)
+	defer many.Stop(l.t)
+	l.writeHistory(most, template, mostStored)
+	l.writeHistory(many, template, manyStored)
+	// Writing an index takes one core.
+	l.together(2, func(i int) {
+		h, sessions := []*host{most, many}[i], [][]history.Session{mostStored, manyStored}[i]
+		h.prefill(template, sessions)
+		h.boot()
+		h.awaitIndex(len(sessions))
+	})
 
 	pages := l.interleave(5, 21, most.firstPage(mostStored), many.firstPage(manyStored))
 	name := fmt.Sprintf("Search at 20,000 sessions, worst of %d queries", len(queries))
@@ -35,38 +44,29 @@ func scale(l *lab) []row {
 	return []row{ratio("Page of dsh_list_sessions, at 20,000 sessions", pages[0], "2,000 sessions", pages[1], 1.5), worst(searches)}
 }
 
-// newPrefilled boots a Harness with those sessions, each with a stored run and in the index.
-func (l *lab) newPrefilled(sessions []history.Session) *host {
-	h, count := l.newHost(rig.Object{"keepRuns": 0, "keepRunsDays": 0}), len(sessions)
-	template, began := l.template(), time.Now()
-	done := func(what string) {
-		l.t.Logf("        %3.0f s for the %s of %d sessions", time.Since(began).Seconds(), what, count)
-		began = time.Now()
-	}
+// writeHistory gives a Harness those sessions, each with a stored run, and leaves it stopped.
+func (l *lab) writeHistory(h *host, template *history.Template, sessions []history.Session) {
 	storeRuns(l.t, h, sessions)
-	l.together(2, func(half int) { template.Write(l.t, sessions[half*count/2:(half+1)*count/2], h.Harness) })
+	halves := slices.Collect(slices.Chunk(sessions, (len(sessions)+1)/2))
+	l.together(len(halves), func(i int) { template.Write(l.t, halves[i], h.Harness) })
 	template.CacheTitles(l.t, sessions, h.Harness)
-	done("runs and logs")
-	l.prefill(h, sessions)
-	done("index")
-	h.boot()
-	h.awaitIndex(count)
-	return h
 }
 
 // prefill writes a stopped Harness's index as its sidecar would.
-func (l *lab) prefill(h *host, sessions []history.Session) {
+func (h *host) prefill(template *history.Template, sessions []history.Session) {
+	began := time.Now()
 	var input bytes.Buffer
 	revisions := logRevisions(h)
 	for _, session := range slices.Backward(sessions) {
-		messages, nextSeq := l.template().Messages(&session)
-		rig.Must(l.t, json.NewEncoder(&input).Encode(rig.Object{
+		messages, nextSeq := template.Messages(&session)
+		rig.Must(h.t, json.NewEncoder(&input).Encode(rig.Object{
 			"id": session.ID, "revision": revisions[session.ID], "updatedAt": session.At.UnixMilli(), "messages": messages, "nextSeq": nextSeq,
 		}))
 	}
 	cmd := exec.Command("go", "run", "./sidecar/internal/search/prefill", filepath.Join(h.StateDir(), "index.db"))
-	cmd.Dir, cmd.Stdin = rig.Tools(l.t).Root, &input
-	output(l.t, cmd)
+	cmd.Dir, cmd.Stdin = rig.Tools(h.t).Root, &input
+	output(h.t, cmd)
+	h.t.Logf("        the index of %d sessions was written in %.0f s", len(sessions), time.Since(began).Seconds())
 }
 
 // logRevisions returns, by session, what the Harness will call each log's revision: its file's
