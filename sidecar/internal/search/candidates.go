@@ -7,6 +7,8 @@ import (
 	"slices"
 )
 
+const fewCandidates = 256
+
 // candidates are the ids of the messages that may hold a text. FTS5 finds them in rising order, and
 // only as far as they are pulled.
 type candidates struct {
@@ -18,14 +20,23 @@ type candidates struct {
 
 // candidates starts on the ids from first up to end.
 func (x *index) candidates(ctx context.Context, text string, first, end int64) (*candidates, error) {
-	statement, match := candidateQuery(text)
+	selection, match := candidateQuery(text)
 	const within = " AND rowid >= ?2 AND rowid < ?3"
-	statement += within + " UNION SELECT rowid FROM shortgrams WHERE shortgrams MATCH '" + hugeToken + "'" + within + " ORDER BY rowid"
+	statement := selection + within + " UNION SELECT rowid FROM shortgrams WHERE shortgrams MATCH '" + hugeToken + "'" + within + " ORDER BY rowid"
 	rows, err := x.conn.QueryContext(context.WithoutCancel(ctx), statement, match, first, end) //nolint:rowserrcheck // pull does.
 	if err != nil {
 		return nil, err
 	}
-	return &candidates{rows: rows}, nil
+	c := &candidates{rows: rows}
+	// These cost next to nothing each, and knowing them all spares a search the sessions that have none.
+	for err == nil && selection == byShortgrams && len(c.ids) < fewCandidates && !c.exhausted() {
+		err = c.pull()
+	}
+	if err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
 }
 
 // pull finds one more, or that there is none.

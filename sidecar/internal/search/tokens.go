@@ -69,10 +69,14 @@ func joints(text string) string {
 	return string(words)
 }
 
+const (
+	byShortgrams = "SELECT rowid FROM shortgrams WHERE shortgrams MATCH ?1"
+	byTrigrams   = "SELECT rowid FROM trigrams WHERE trigrams MATCH ?1"
+)
+
 // candidateQuery returns the statement that finds the messages that may hold text, and its argument.
 // Text is only ever hashed or inside quotes there, where FTS5 sees no operator.
 func candidateQuery(text string) (statement, match string) {
-	const byShortgrams = "SELECT rowid FROM shortgrams WHERE shortgrams MATCH ?1"
 	text = textcut.HeadBytes(indexable(text), phraseBytes)
 	if all := joints(text); all != "" {
 		return byShortgrams, all
@@ -87,5 +91,5 @@ func candidateQuery(text string) (statement, match string) {
 	for at := 0; at < len(chars); at += 3 {
 		trigrams = append(trigrams, `"`+strings.ReplaceAll(string(chars[min(at, last):][:3]), `"`, `""`)+`"`)
 	}
-	return "SELECT rowid FROM trigrams WHERE trigrams MATCH ?1", fmt.Sprintf("NEAR(%s, %d)", strings.Join(trigrams, " "), last)
+	return byTrigrams, fmt.Sprintf("NEAR(%s, %d)", strings.Join(trigrams, " "), last)
 }
