@@ -74,7 +74,7 @@ func (b *Browser) Search(ctx context.Context, caller access.Caller, request *Sea
 	fields, hits := b.newFieldMatcher(v, request.Query), inMessages.Hits
 	for place, row := range v.rows {
 		found.Scanned++
-		if slices.Contains(inMessages.Gone, row.ID) {
+		if len(inMessages.Gone) > 0 && slices.Contains(inMessages.Gone, row.ID) {
 			continue
 		}
 		if request.Titles {

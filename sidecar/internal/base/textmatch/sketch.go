@@ -7,7 +7,7 @@ const (
 )
 
 // Sketch is a Bloom filter of the characters, and pairs of them, in some short texts. It rules out
-// a match in a hundredth of the time that looking takes.
+// most texts without reading them.
 type Sketch [sketchBits / 64]uint64
 
 // SketchOf returns the sketch of the texts.
@@ -21,6 +21,14 @@ func SketchOf(texts ...string) (sketch Sketch) {
 			}
 			previous = uint64(r)
 		}
+	}
+	return sketch
+}
+
+// SketchOfAnything returns the sketch that rules out no query.
+func SketchOfAnything() (sketch Sketch) {
+	for i := range sketch {
+		sketch[i] = ^uint64(0)
 	}
 	return sketch
 }

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sort"
 	"sync"
@@ -15,9 +16,16 @@ type Entry struct {
 	sketch textmatch.Sketch
 }
 
+func newEntry(row Row) *Entry {
+	if row.titleUnknown() {
+		return &Entry{row, textmatch.SketchOfAnything()}
+	}
+	return &Entry{row, textmatch.SketchOf(row.Title, row.Cwd, row.ID)}
+}
+
 // MayContain is false only if the title, directory and id all lack the query's text.
 func (e *Entry) MayContain(query *textmatch.Sketch) bool {
-	return e.titleUnknown() || e.sketch.MayContain(query)
+	return e.sketch.MayContain(query)
 }
 
 // NewestFirst is the order of a [List].
@@ -87,7 +95,8 @@ func (r *Registry) list() *List {
 func (r *roster) reorder(last []*Entry) []*Entry {
 	var stale, fresh []*Entry
 	anyRemoved := false
-	for member := range r.edited {
+	// Entries that are made in order lie in order, where a search goes through them faster.
+	for _, member := range slices.SortedFunc(maps.Keys(r.edited), func(a, b *member) int { return cmp.Compare(b.UpdatedAt, a.UpdatedAt) }) {
 		if member.entry != nil {
 			stale = append(stale, member.entry)
 		}
@@ -95,8 +104,7 @@ func (r *roster) reorder(last []*Entry) []*Entry {
 			anyRemoved = true
 			continue
 		}
-		member.entry = &Entry{Row: r.row(member), sketch: textmatch.SketchOf(member.Title, member.Cwd, member.ID)}
-		member.entrySince = r.version
+		member.entry, member.entrySince = newEntry(r.row(member)), r.version
 		fresh = append(fresh, member.entry)
 	}
 	r.edited = map[*member]bool{}
