@@ -48,11 +48,14 @@ func TestARequestWaitsForTheNoticesBeforeIt(t *testing.T) {
 			t.Fatal("it was handled after one batch and a reply")
 		}
 		stream.messages <- incoming{Notices: []Notice{{Kind: NoticeReset}}}
+		if synctest.Wait(); len(handled) == 0 {
+			t.Fatal("it still waits after both batches")
+		}
 		<-handled
 
-		// Without the control stream no batch will come.
+		// A batch that does not come holds nothing up for ever.
 		request(3)
-		close(stream.messages)
 		<-handled
+		close(stream.messages)
 	})
 }

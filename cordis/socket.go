@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -126,8 +127,15 @@ func (s *socket) broadcast(notices []Notice) {
 	close(last.followed)
 }
 
-// awaitBatch returns once the watchers have had that many batches of notices, or never will.
+// awaitBatch returns once the watchers have had that many batches of notices. It gives up in time,
+// since a sidecar that is far behind must still answer.
 func (s *socket) awaitBatch(ctx context.Context, number int64) {
+	const limit = 5 * time.Second
+	if s.lastBatch.Load().number >= number {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
 	for last := s.lastBatch.Load(); last.number < number; last = s.lastBatch.Load() {
 		select {
 		case <-last.followed:
