@@ -41,7 +41,29 @@ func (m *machine) timeIsUp() bool {
 		// A task that joined a turn is charged from when it came.
 		deadline = lowest(deadline, m.since(&m.Clock.Work, first.Number, max(first.StartedAt, m.StartedAt))+m.Budget.MaxTurnMs)
 	}
+	if deadline != 0 && m.Resume {
+		m.countTime(deadline)
+	}
 	return deadline != 0 && m.due(deadline+m.Budget.PausedMs)
+}
+
+// countTime notes every so often that the run is still at work. A long command writes nothing to
+// the log, so that cannot tell when the Harness died.
+func (m *machine) countTime(deadline int64) {
+	if m.obs.Reloaded && !m.obs.TurnOpen() && !m.underway(RunVerify) {
+		m.pauseTime()
+	}
+	each := max(1000, (deadline+m.Budget.PausedMs-m.now)/100)
+	if m.due(m.Clock.CountedTo + each) {
+		m.Clock.CountedTo = m.now
+		m.due(m.now + each)
+	}
+}
+
+// pauseTime takes the time for which the Harness was down out of the run's.
+func (m *machine) pauseTime() {
+	m.Budget.PausedMs += m.now - max(m.Clock.CountedTo, m.happened(lastOf(m.obs.Turns).EndedAt))
+	m.Clock.CountedTo = m.now
 }
 
 func (m *machine) tokensAreSpent() bool {

@@ -10,6 +10,8 @@ type Clock struct {
 	// Work began with the run's first turn, and Idle with the end of its last.
 	Work Timer `json:"work,omitzero"`
 	Idle Timer `json:"idle,omitzero"`
+	// CountedTo is how far the time of a run that can be resumed is known to be spent or paused.
+	CountedTo int64 `json:"countedTo,omitempty"`
 }
 
 // Timer holds the time of a turn's start or end. Unlike the one in the log, it moves with a jump.
@@ -26,7 +28,7 @@ func (r *Record) AfterJump(byMs, now int64) *Record {
 }
 
 func (r *Record) shift(byMs, now int64) {
-	times := []*int64{&r.Clock.Work.Since, &r.Clock.Idle.Since, &r.Budget.Deadline, &r.Stop.At, &r.Stop.SentAt}
+	times := []*int64{&r.Clock.Work.Since, &r.Clock.Idle.Since, &r.Clock.CountedTo, &r.Budget.Deadline, &r.Stop.At, &r.Stop.SentAt}
 	for i := range r.Steps {
 		times = append(times, &r.Steps[i].ConfirmBy)
 	}
@@ -41,7 +43,7 @@ func (r *Record) shift(byMs, now int64) {
 
 // noticeSetback finds a jump that no runner was there to measure, by a time that has yet to come.
 func (m *machine) noticeSetback() {
-	latest := max(m.Clock.JumpedAt, m.Clock.Work.Since, m.Clock.Idle.Since, m.Stop.At, m.Stop.SentAt)
+	latest := max(m.Clock.JumpedAt, m.Clock.Work.Since, m.Clock.Idle.Since, m.Clock.CountedTo, m.Stop.At, m.Stop.SentAt)
 	for i := range m.Steps {
 		latest = max(latest, m.Steps[i].ConfirmBy-confirmWithinMs)
 	}

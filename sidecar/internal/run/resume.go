@@ -36,9 +36,7 @@ func (m *machine) resume(outcome *Outcome) bool {
 		return true
 	}
 	last := lastOf(m.obs.Turns)
-	// The time for which the Harness was down is not the run's.
-	m.Budget.PausedMs += m.now - m.happened(last.EndedAt)
-	if m.enforceBudget() {
+	if m.pauseTime(); m.enforceBudget() {
 		outcome.Verdict, outcome.Error = Cancelled, nil
 		return false
 	}
