@@ -43,9 +43,7 @@ func (a *Admitter) enterQueue(ctx context.Context, p *plan) error {
 		if other.Outcome != nil {
 			return runner.CheckUnleased(unsettled[i:])
 		}
-		record.Queue.Ahead = append(record.Queue.Ahead, run.Ahead{
-			RunID: other.ID, Stopping: other.StopAsked() || other.Stop.At != 0 || other.State == run.Releasing,
-		})
+		record.Queue.Ahead = append(record.Queue.Ahead, run.Ahead{RunID: other.ID, Stopping: other.EndInSight()})
 	}
 	busy, err := a.sessionIsBusy(ctx, record)
 	switch {

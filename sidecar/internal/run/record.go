@@ -151,6 +151,11 @@ func (r *Record) StopAsked() bool {
 	return r.CancelRequested || r.StoppedBy != "" || r.Stop.Cause != nil
 }
 
+// EndInSight reports whether the run will do no more work. One that can be resumed stops and yet goes on.
+func (r *Record) EndInSight() bool {
+	return r.State == Releasing || r.CancelRequested || r.StoppedBy != "" || !r.Resume && (r.StopAsked() || r.Stop.At != 0)
+}
+
 // TakesSteers reports whether a steer would now become part of the run.
 func (r *Record) TakesSteers() bool {
 	return r.Delivery() == Accepted && r.EndedAfter == 0 && r.Ending == nil && r.Outcome == nil && r.Stop.At == 0 && !r.StopAsked()

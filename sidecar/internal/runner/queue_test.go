@@ -226,3 +226,15 @@ func TestASteerFromAnotherProcessBringsItsBudget(t *testing.T) {
 		Equal(b, b.Ended(record, run.Cancelled).StoppedBy, run.LimitTime)
 	})
 }
+
+func TestAPromptQueuedJustBeforeAResumeCountsOnThatRun(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		task := b.Task(model.Bash("sleep 999"), model.NextTurn(), model.Sleep(time.Minute), model.Fail(400, "out of credit"))
+		task.Resume = true
+		ahead := b.Start(task)
+		time.Sleep(time.Second)
+		b.Reboot(time.Minute)
+		time.Sleep(time.Second)
+		b.Failed(b.Start(b.Next(ahead, model.Say("Never."))), run.CodeParked, "out of credit")
+	})
+}
