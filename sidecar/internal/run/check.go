@@ -44,7 +44,13 @@ func (m *machine) check() {
 			return
 		}
 	}
-	m.end(outcome)
+	// A cancel or a budget that came during the checks has not reached the Harness yet.
+	if outcome.Verdict == Cancelled && m.StopAsked() && m.obs.Foreign == nil && !m.stop() {
+		return
+	}
+	if m.settleKeptJobs(outcome) {
+		m.end(outcome)
+	}
 }
 
 func (m *machine) outcomeOfWork() *Outcome {

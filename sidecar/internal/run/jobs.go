@@ -31,6 +31,11 @@ type Job struct {
 	Status  string `json:"status"`
 }
 
+// is goes by the command too, since a restarted Harness uses the same ids again.
+func (j Job) is(job cordis.Job) bool {
+	return j.ID == job.ID && j.Command == textcut.Ellipsis(job.Label, jobLabelChars)
+}
+
 func describeJob(id, label string) string {
 	return fmt.Sprintf("job %s (%s)", id, textcut.Ellipsis(label, jobLabelChars))
 }
@@ -90,7 +95,7 @@ func (m *machine) namesJob(id string) bool {
 func (m *machine) recordJobs(jobs []cordis.Job, status string) {
 	for _, job := range jobs {
 		named := Job{ID: job.ID, Command: textcut.Ellipsis(job.Label, jobLabelChars), Status: status}
-		if at := slices.IndexFunc(m.Jobs, func(known Job) bool { return known.ID == job.ID && known.Command == named.Command }); at >= 0 {
+		if at := slices.IndexFunc(m.Jobs, func(known Job) bool { return known.is(job) }); at >= 0 {
 			m.Jobs[at] = named
 		} else {
 			m.Jobs = append(m.Jobs, named)
@@ -121,7 +126,6 @@ func (m *machine) settleJobs() bool {
 	})
 	asked := countSteps(m.Steps, StepCollectJobs) > 0
 	justAsked := m.Steps[len(m.Steps)-1].Kind == StepCollectJobs
-	killSent := !slices.ContainsFunc(running, func(job cordis.Job) bool { return !m.namesJob(job.ID) })
 	switch {
 	case m.underway(KillJobs) || m.underway(DetachJobs):
 	case m.KeepJobs && len(running) > 0:
@@ -138,14 +142,53 @@ func (m *machine) settleJobs() bool {
 		m.followUpWithinBudget(StepCollectJobs, "These background jobs are still running: "+listJobs(running)+
 			". They will be killed when this turn ends, and you will not be notified. If you need one to finish, wait for it now: "+
 			"call job_output with wait set to true, again and again until it has ended. Then give your final answer in full.")
-	case killSent && !m.due(m.Stop.SentAt+stopAgainMs):
-		// They get a moment to die.
 	default:
+		m.killJobs(running)
+	}
+	return false
+}
+
+// killJobs gives those that have been told already a moment to die.
+func (m *machine) killJobs(running []cordis.Job) {
+	untold := func(job cordis.Job) bool {
+		return !slices.ContainsFunc(m.Jobs, func(named Job) bool { return named.is(job) && named.Status == JobKilled })
+	}
+	if slices.ContainsFunc(running, untold) || m.due(m.Stop.SentAt+stopAgainMs) {
 		m.recordJobs(running, JobKilled)
 		m.Stop.SentAt = m.now
 		m.start(Effect{Kind: KillJobs, IDs: idsOf(running)})
 	}
-	return false
+}
+
+// settleKeptJobs reports whether the run can end with this outcome. Its jobs were kept before the
+// checks, so some may have ended since, and only a run that completes leaves the rest running.
+func (m *machine) settleKeptJobs(outcome *Outcome) bool {
+	if !m.KeepJobs || len(m.Jobs) == 0 || m.obs.Foreign != nil || slices.Contains(m.Unseen, cordis.UnseenJobs) {
+		return true
+	}
+	if m.underway(DetachJobs) || m.underway(KillJobs) || m.confirmed() == nil {
+		return false
+	}
+	begun := slices.DeleteFunc(slices.Clone(m.obs.Work.Jobs), func(job cordis.Job) bool {
+		return !m.obs.Timeline.BegunBy(m.obs.Turns, job.StartedAt)
+	})
+	running := slices.DeleteFunc(slices.Clone(begun), func(job cordis.Job) bool { return job.EndedAt != 0 })
+	if len(running) > 0 && outcome.Verdict != Completed {
+		m.killJobs(running)
+		return false
+	}
+	for i := range m.Jobs {
+		// What no longer runs was killed, if only by a crash, unless the Harness says that it ended by itself.
+		if !slices.ContainsFunc(running, m.Jobs[i].is) {
+			m.Jobs[i].Status = JobKilled
+		}
+	}
+	m.correctJobs()
+	digest := *outcome.Digest
+	digest.Commands = slices.Clone(digest.Commands)
+	digest.SetJobs(begun)
+	outcome.Digest = &digest
+	return true
 }
 
 func (m *machine) followUpWithinBudget(kind StepKind, text string) {

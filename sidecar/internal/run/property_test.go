@@ -29,7 +29,7 @@ func TestAnyHistoryEndsTrulyAndSendsNothingTwice(t *testing.T) {
 		h.record.Steps[0].Stored, h.record.Resume = rapid.Bool().Draw(t, "stored"), rapid.Bool().Draw(t, "resume")
 		h.record.Budget.MaxTurnMs = rapid.SampledFrom([]int64{0, 100_000}).Draw(t, "budget")
 		h.record.Verify = Command{Line: rapid.SampledFrom([]string{"", "test"}).Draw(t, "verify"), Retries: 1}
-		h.record.Lease = &Lease{}
+		h.record.Lease, h.record.KeepJobs = &Lease{}, rapid.Bool().Draw(t, "keepJobs")
 		h.settle(nil)
 		for range 80 {
 			h.step(t, rapid.IntRange(0, 39).Draw(t, "move"))
@@ -99,9 +99,15 @@ func (h *history) carryOut(t *rapid.T, kind EffectKind, bad bool) Finished {
 		for _, id := range result.IDs {
 			h.dequeue(id[len("m-"):], true)
 		}
-	case StopTree, KillJobs:
+	case DetachJobs:
 		for _, job := range runningJobs(h.work.Jobs) {
-			h.editJob(job.ID, func(job *cordis.Job) { job.Killed, job.EndedAt = true, h.now })
+			h.editJob(job.ID, func(job *cordis.Job) { job.Detached = slices.Contains(result.IDs, job.ID) })
+		}
+	case StopTree, KillJobs:
+		for _, job := range h.work.Jobs {
+			if job.EndedAt == 0 && (!job.Detached || slices.Contains(result.IDs, job.ID)) {
+				h.editJob(job.ID, func(job *cordis.Job) { job.Killed, job.EndedAt = true, h.now })
+			}
 		}
 		if open := h.log.OpenTurn(); kind == StopTree && open != nil && open.Number <= result.Turn {
 			h.endTurn(cordis.TurnEnd{Reason: cordis.EndAborted})
@@ -123,6 +129,8 @@ func (h *history) checkEnd(t *rapid.T) {
 	case r.Outcome == nil:
 	case h.log.OpenTurn() != nil || len(h.inbox) > 0 || len(runningJobs(h.work.Jobs)) > 0 || len(r.Memory.Underway) > 0:
 		t.Fatalf("work is left at the end: %s", h.describe())
+	case r.Outcome.Verdict != Completed && slices.ContainsFunc(h.work.Jobs, func(job cordis.Job) bool { return job.EndedAt == 0 }):
+		t.Fatalf("a job was kept by a run that did not complete: %s", h.describe())
 	case r.Lease.Open():
 		t.Fatal("the permission was not put back")
 	case r.Steps[0].NeverDelivered && h.delivered["task"] > 0:

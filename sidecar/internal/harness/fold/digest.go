@@ -103,11 +103,13 @@ func (d *Digest) SetJobs(jobs []cordis.Job) {
 		switch command := d.commandOf(job.ID); {
 		case command == nil:
 		case job.EndedAt == 0:
-			command.Note = "still running in the background"
+			command.Note = noteStillRunning
 		case job.Killed:
 			command.Note = "killed in the background"
 		default:
-			command.ExitCode = job.ExitCode
+			if command.ExitCode = job.ExitCode; command.Note == noteStillRunning {
+				command.Note = noteBackground
+			}
 		}
 	}
 	d.KeepOutput(maxOutputBytes)

@@ -89,7 +89,10 @@ func LastLines(text string, size int) string {
 	return strings.Join(lines[max(0, len(lines)-outputLines):], "\n")
 }
 
-const noteBackground = "ran in the background"
+const (
+	noteBackground   = "ran in the background"
+	noteStillRunning = "still running in the background"
+)
 
 // exitOf reads from a command's text its exit code or, where it has none, why not.
 func exitOf(call *Call, result *cordis.ToolResult) (code *int, note string) {
