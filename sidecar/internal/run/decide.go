@@ -120,7 +120,7 @@ func (m *machine) release() {
 	liftsLimits := m.Prepared && (m.UsesCache() || m.WithholdsCode() && !m.Limited || len(m.Policy.Allow) > 0)
 	switch {
 	case len(m.Memory.Underway) > 0:
-	case !m.Memory.Released && (m.Lease.Open() || undoes || liftsLimits):
+	case !m.Memory.Released && (m.Lease.Open() || undoes || liftsLimits || m.OwesSettings()):
 		m.start(Effect{Kind: Release})
 	default:
 		m.State, m.Outcome, m.Ending = Done, m.Ending, nil

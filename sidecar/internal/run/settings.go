@@ -43,6 +43,12 @@ func (s *Settings) WithholdsCode() bool { return s.Limited || s.Sandbox == readO
 // UsesCache reports whether the session's commands get a folder for builds and downloads.
 func (r *Record) UsesCache() bool { return r.Setup.Line != "" || r.Verify.Line != "" }
 
+// OwesSettings reports whether the run made a session that its task never reached. Whoever continues
+// it counts on the permission and model that it was asked for with.
+func (r *Record) OwesSettings() bool {
+	return r.Prepared && !r.SessionReused && r.Delivery() != Accepted && (r.PermissionPreset != "" || r.Model != nil)
+}
+
 // Lease is a session's permission preset, changed for the length of one run.
 type Lease struct {
 	Previous string `json:"previous"`

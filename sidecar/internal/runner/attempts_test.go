@@ -8,6 +8,7 @@ import (
 	"dsh-mcp/cordis"
 	"dsh-mcp/internal/model"
 	"dsh-mcp/sidecar/internal/admission"
+	"dsh-mcp/sidecar/internal/auth/access"
 	. "dsh-mcp/sidecar/internal/engine/enginetest"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/harness/fake"
@@ -71,5 +72,21 @@ func TestAttemptsStartAllOrNone(t *testing.T) {
 		time.Sleep(time.Second)
 		b.WantQuiet()
 		Equal(b, strings.Join(verdictsOf(b, b.Start(task)), " "), "completed completed")
+	})
+}
+
+func TestAnAttemptThatNeverBeganLeavesItsSessionAsItWasAskedFor(t *testing.T) {
+	Test(t, `{"maxConcurrentTurns": 1}`, func(b *Bench) {
+		initRepository(b)
+		b.Start(b.Task(model.Sleep(time.Minute)))
+		task := b.Task(model.Say("Never."))
+		task.PermissionPreset, task.Model = access.ReadOnly, &cordis.ModelChoice{Provider: fake.Provider, Model: fake.OtherModel}
+		task.Attempts = &admission.Attempts{Count: 2}
+		first := b.Start(task)
+		b.Must(b.Admission.Cancel(b.T.Context(), b.Caller, first.ID, admission.Key{}))
+		b.Complete(b.Next(b.Ended(first, run.Cancelled), model.Say("Hello.")))
+		turn := b.Harness.Turns(first.SessionID)[0]
+		Equal(b, turn.Permission, access.ReadOnly)
+		Equal(b, turn.Requests[0].Model.Model, fake.OtherModel)
 	})
 }

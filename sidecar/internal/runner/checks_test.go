@@ -9,11 +9,13 @@ import (
 	"testing"
 	"time"
 
+	"dsh-mcp/cordis"
 	"dsh-mcp/internal/model"
 	"dsh-mcp/sidecar/internal/admission"
 	"dsh-mcp/sidecar/internal/auth/access"
 	. "dsh-mcp/sidecar/internal/engine/enginetest"
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/harness/fake"
 	"dsh-mcp/sidecar/internal/run"
 )
 
@@ -221,5 +223,17 @@ func TestAFollowUpHasItsRunsLimitsAfterARestart(t *testing.T) {
 		for _, request := range b.Harness.Model.Requests(record.SessionID) {
 			Equal(b, slices.Contains(request.Tools, "workflow"), false)
 		}
+	})
+}
+
+func TestAFailedSetupLeavesTheSessionItsModel(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		first := b.Complete(b.Task(model.Say("Hello.")))
+		task := b.Next(first, model.Say("Never."))
+		task.Setup, task.Model = command("false"), &cordis.ModelChoice{Provider: fake.Provider, Model: fake.OtherModel}
+		b.Failed(b.Start(task), run.CodeSetupFailed, "code 1")
+		Equal(b, b.Complete(b.Next(first, model.Say("Hello."))).Outcome.Digest.Model, first.Outcome.Digest.Model)
+		task.Setup = command("true")
+		Equal(b, b.Complete(task).Outcome.Digest.Model, fake.Provider+"/"+fake.OtherModel)
 	})
 }

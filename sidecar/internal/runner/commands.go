@@ -56,7 +56,7 @@ func (p *Pool) execute(ctx context.Context, record *run.Record, command *run.Com
 	// A new session does not have the run's permission yet, and a Harness that was restarted has forgotten the cache.
 	apply := p.applyLimits
 	if command == &record.Setup {
-		apply = p.applySettings
+		apply = p.applyPermission
 	}
 	if err := apply(ctx, record); err != nil {
 		return nil, err

@@ -21,6 +21,11 @@ func (p *Pool) applySettings(ctx context.Context, record *run.Record) error {
 			return err
 		}
 	}
+	return p.applyPermission(ctx, record)
+}
+
+// applyPermission leaves out the model, which could not be put back if the task is never sent.
+func (p *Pool) applyPermission(ctx context.Context, record *run.Record) error {
 	if record.PermissionPreset != "" {
 		if err := p.SetPermission(ctx, record.SessionID, record.PermissionPreset, false); err != nil {
 			return err
@@ -86,6 +91,13 @@ func (p *Pool) release(ctx context.Context, record *run.Record) (*run.Lease, err
 			return nil, err
 		}
 		p.Group.WarnIf(err, "undoing a permission")
+	}
+	if record.OwesSettings() {
+		err := p.applySettings(ctx, record)
+		if err != nil && !isDefinite(err) {
+			return nil, err
+		}
+		p.Group.WarnIf(err, "giving an unused session its settings")
 	}
 	if err := errors.Join(p.unequip(ctx, record), p.liftLimits(ctx, record)); err != nil {
 		return nil, err
