@@ -110,6 +110,22 @@ func TestASteerChangesNoSettingOfTheWorkThatItJoins(t *testing.T) {
 	})
 }
 
+func TestAReadOnlySteerDoesNotJoinAWiderRunThatIsJustStarting(t *testing.T) {
+	et.Test(t, "", func(b *et.Bench) {
+		task := b.Task(model.Say("Hello."))
+		task.PermissionPreset = access.ReadOnly
+		first := b.Complete(task)
+		b.Harness.Once("SetPermission", fake.Fault{Delay: time.Minute})
+		wide := b.Next(first, model.Sleep(time.Hour))
+		wide.PermissionPreset = access.FullAccess
+		go func() { _, _ = b.Admission.Start(b.T.Context(), wide) }()
+		time.Sleep(time.Second)
+		steer := b.Next(first, model.Write("a.txt", "x"))
+		steer.Steer, steer.PermissionPreset = true, access.ReadOnly
+		b.Refused(steer, fault.WrongState, "permissionPreset it cannot change")
+	})
+}
+
 func TestACancelWithAKeyStopsOnlyItsRun(t *testing.T) {
 	et.Test(t, "", func(b *et.Bench) {
 		first := b.Start(b.Task(model.Sleep(time.Hour)))

@@ -140,7 +140,9 @@ func (a *Admitter) checkJoinable(ctx context.Context, p *plan, joined *run.Recor
 	if joined != nil && joined.OutputSchema != nil && p.OutputSchema != nil && store.Hash(joined.OutputSchema) != store.Hash(p.OutputSchema) {
 		differs = "outputSchema"
 	}
-	if wanted := p.record.PermissionPreset; wanted != "" && wanted != p.present {
+	// The plan may have read the session's permission before the joined run set its own.
+	otherSandbox := joined != nil && joined.Sandbox != "" && joined.Sandbox != p.record.Sandbox
+	if wanted := p.record.PermissionPreset; wanted != "" && (wanted != p.present || otherSandbox) {
 		differs = "permissionPreset"
 	}
 	if differs != "" {
