@@ -47,7 +47,8 @@ type Report struct {
 	Run *run.Record
 	// Outcome is nil while the work is under way; a session without turns is Idle and has none.
 	Outcome *run.Outcome
-	// Idle means that nothing was under way when the caller came: Outcome is the last turn's.
+	// Idle means that nothing was under way when the caller came: Outcome is the last turn's, or
+	// that of a later run which got no turn.
 	Idle bool
 	// Written is what the assistant has written so far.
 	fold.Written

@@ -119,9 +119,8 @@ func (r *Reporter) watchTurns(session *mirror.Session, first int) watched {
 
 // reportEndedTurns prefers what their run recorded, which has what the log lacks.
 func (r *Reporter) reportEndedTurns(ctx context.Context, session *mirror.Session, turns []fold.Turn) (Report, error) {
-	const lookBack = 4
 	last := &turns[len(turns)-1]
-	recent, err := r.Store.RunsIn(ctx, session.ID, lookBack)
+	recent, err := r.Store.RunsEndingAt(ctx, session.ID, last.Number)
 	if err != nil {
 		return Report{}, err
 	}
@@ -157,19 +156,32 @@ func (r *Reporter) reportIdle(ctx context.Context, caller access.Caller, session
 			return report, err
 		}
 	}
+	unrun, err := r.unrunSince(ctx, session.ID, report.Outcome)
+	switch {
+	case err != nil:
+		return report, err
+	case unrun == nil:
+	case unrun.Outcome.Parked && report.Outcome != nil && report.Outcome.Verdict != run.Completed:
+		report.Withdrawn = unrun
+	default:
+		// The last turn would pass an older answer off as this run's.
+		report = r.reportRun(nil, unrun)
+	}
 	report.SessionID, report.Idle = session.ID, true
 	session.View(func(state mirror.State) {
 		if !state.Running {
 			report.Parked = state.WaitingPrompts()
 		}
 	})
-	if report.Pending, err = r.Approvals.PendingIn(ctx, caller, session); err != nil {
-		return report, err
-	}
-	newest, err := r.Store.RunsIn(ctx, session.ID, 1)
-	if len(newest) > 0 && newest[0].Outcome != nil && newest[0].Outcome.Parked &&
-		(report.Outcome == nil || newest[0].Outcome.FinishedAt >= report.Outcome.FinishedAt) {
-		report.Withdrawn = &newest[0]
-	}
+	report.Pending, err = r.Approvals.PendingIn(ctx, caller, session)
 	return report, err
+}
+
+// unrunSince returns the session's last run to end, if no turn took it and it ended after lastTurn.
+func (r *Reporter) unrunSince(ctx context.Context, sessionID string, lastTurn *run.Outcome) (*run.Record, error) {
+	last, found, err := r.Store.LastEnded(ctx, sessionID)
+	if !found || last.Outcome.Turn != 0 || last.Refusal() != nil || lastTurn != nil && last.Outcome.FinishedAt < lastTurn.FinishedAt {
+		return nil, err
+	}
+	return &last, nil
 }

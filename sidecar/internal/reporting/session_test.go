@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"dsh-mcp/internal/model"
+	"dsh-mcp/sidecar/internal/admission"
 	. "dsh-mcp/sidecar/internal/engine/enginetest"
 	"dsh-mcp/sidecar/internal/reporting"
 	"dsh-mcp/sidecar/internal/run"
@@ -42,4 +43,46 @@ func TestAWaitFollowsWorkThatBelongsToNoRunToItsEnd(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnIdleSessionGivesItsRunsVerdictBehindAnyNumberOfWithdrawnPrompts(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		task := b.Task(model.Sleep(time.Minute), model.Say("Done."))
+		task.Verify = run.Command{Line: "false", TimeoutMs: 1000}
+		failing := b.Start(task)
+		for range 6 {
+			b.Start(b.Next(failing, model.Say("Never.")))
+		}
+		time.Sleep(time.Hour)
+		report := waitSession(b, failing.SessionID, Patience)
+		Equal(b, report.Outcome.Verdict, run.Failed)
+		b.WantError(report.Outcome.Error, run.CodeVerifyFailed, "code 1")
+		Equal(b, report.Withdrawn != nil, true)
+	})
+}
+
+func TestAnIdleSessionDoesNotHideARunThatGotNoTurn(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		first := b.Start(b.Task(model.Sleep(time.Minute), model.Say("An old answer.")))
+		dropped := b.Start(b.Next(first, model.Say("Never.")))
+		b.Must(b.Admission.Cancel(b.T.Context(), b.Caller, dropped.ID, admission.Key{}))
+		b.Ended(first, run.Completed)
+		Equal(b, waitSession(b, first.SessionID, Patience).Run.ID, first.ID)
+
+		task := b.Next(first, model.Say("Never."))
+		task.Setup = run.Command{Line: "sleep 1; false", TimeoutMs: 9000}
+		unready := b.Failed(b.Start(task), run.CodeSetupFailed, "code 1")
+		report := waitSession(b, first.SessionID, Patience)
+		Equal(b, report.Idle, true)
+		Equal(b, report.Run.ID, unready.ID)
+		Equal(b, report.Text(), "")
+
+		b.Start(task)
+		parked := b.Failed(b.Start(b.Next(first, model.Say("Never."))), run.CodeParked, "setup")
+		Equal(b, waitSession(b, first.SessionID, Patience).Run.ID, parked.ID)
+
+		b.Harness.TypeOnPage(b.T, first.SessionID, model.Script(model.Sleep(time.Second), model.Say("Typed.")))
+		time.Sleep(time.Minute)
+		Equal(b, waitSession(b, first.SessionID, Patience).Text(), "Typed.")
+	})
 }

@@ -98,6 +98,19 @@ func (s *Store) RunsIn(ctx context.Context, sessionID string, limit int) ([]run.
 	return recordsOf(s.readRuns(ctx, `SELECT doc FROM runs WHERE session_id = ? ORDER BY serial DESC LIMIT ?`, sessionID, limit))
 }
 
+// RunsEndingAt returns a session's runs whose last turn has that number, and those that are stored
+// as unfinished, newest first.
+func (s *Store) RunsEndingAt(ctx context.Context, sessionID string, turn int) ([]run.Record, error) {
+	return recordsOf(s.readRuns(ctx, `SELECT doc FROM runs WHERE session_id = ?
+		AND (finished_at IS NULL OR doc ->> '$.outcome.turn' = ?) ORDER BY serial DESC`, sessionID, turn))
+}
+
+// LastEnded returns the run of a session that ended last, if there is one.
+func (s *Store) LastEnded(ctx context.Context, sessionID string) (run.Record, bool, error) {
+	return first(recordsOf(s.readRuns(ctx, `SELECT doc FROM runs WHERE serial = (SELECT serial FROM runs
+		WHERE session_id = ? AND finished_at IS NOT NULL ORDER BY finished_at DESC, serial DESC LIMIT 1)`, sessionID)))
+}
+
 // ListedRun is a run with its place in the order of all runs.
 type ListedRun struct {
 	run.Record

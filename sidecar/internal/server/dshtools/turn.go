@@ -190,6 +190,8 @@ func (r *turnResult) setIdle(report *reporting.Report) {
 		r.note("There is no such session; dsh_list_sessions shows the ids.")
 	case report.Outcome == nil:
 		r.note("Nothing is running, and the session has had no turn.")
+	case report.Outcome.Turn == 0:
+		r.note("Nothing is running; this is the last run.")
 	default:
 		r.note("Nothing is running; this is the last turn.")
 	}
