@@ -28,6 +28,8 @@ type follower struct {
 	narrated int
 	// deadline is zero for none.
 	deadline time.Time
+	// needsTable means that stdout is for the best attempt's id, and nothing else.
+	needsTable bool
 	// printOutput, if set, shows a structured answer in place of its JSON.
 	printOutput func(json.RawMessage) error
 }
@@ -53,7 +55,7 @@ func begin[T any](ctx context.Context, f *follower, request link.Call) (result[T
 			plainLine(shellescape.Quote(request.Args["idempotencyKey"].(string))))
 	}
 	if err != nil && ctx.Err() != nil {
-		err = exitWith(exitInterrupted)
+		err = f.detached(link.Args{"idempotencyKey": request.Args["idempotencyKey"]})
 	}
 	return started, err
 }
@@ -70,12 +72,7 @@ func (f *follower) start(ctx context.Context, request link.Call, detach bool) er
 	}
 	if tree := started.value.Worktree; tree != nil {
 		f.notef("%s", paint(f.stderr, faint, "worktree "+plainLine(tree.Path)+" on branch "+plainLine(tree.Branch)))
-		if len(tree.LeftBehind) > 0 {
-			f.noteRemark("left behind: " + plainLine(strings.Join(tree.LeftBehind, ", ")) + " (.worktreeinclude names the ignored files to copy)")
-		}
-		if len(tree.AsStored) > 0 {
-			f.noteRemark("as git stores them, since no filter is run: " + plainLine(strings.Join(tree.AsStored, ", ")))
-		}
+		f.noteUncopied(tree.Uncopied)
 	}
 	switch {
 	case !detach:
@@ -88,6 +85,15 @@ func (f *follower) start(ctx context.Context, request link.Call, detach bool) er
 	}
 }
 
+func (a *app) noteUncopied(files dshtools.Uncopied) {
+	if len(files.LeftBehind) > 0 {
+		a.noteRemark("left behind: " + plainLine(strings.Join(files.LeftBehind, ", ")) + " (.worktreeinclude names the ignored files to copy)")
+	}
+	if len(files.AsStored) > 0 {
+		a.noteRemark("as git stores them, since no filter is run: " + plainLine(strings.Join(files.AsStored, ", ")))
+	}
+}
+
 // follow prints the run's result, or how to take it up again.
 func (f *follower) follow(ctx context.Context) error {
 	last, err := f.await(ctx)
@@ -95,10 +101,7 @@ func (f *follower) follow(ctx context.Context) error {
 	case ctx.Err() != nil:
 		f.notef("\nDetached; the run goes on.")
 		f.noteHowToResume()
-		if f.json {
-			_ = f.printJSON(given(link.Args{"sessionId": f.sessionID, "runId": f.runID, "status": "detached"}))
-		}
-		return exitWith(exitInterrupted)
+		return f.detached(link.Args{"sessionId": f.sessionID, "runId": f.runID})
 	case err != nil:
 		if exitCodeOf(err) == exitUnreachable {
 			f.noteHowToResume()
@@ -111,6 +114,15 @@ func (f *follower) follow(ctx context.Context) error {
 		f.noteHowToResume()
 	}
 	return f.printResult(last)
+}
+
+// detached ends a command after Ctrl-C. ids are what a script needs to find the work again.
+func (a *app) detached(ids link.Args) error {
+	if ids["status"] = "detached"; a.json {
+		// The exit code already tells of the interruption, so a failure has nowhere to go.
+		_ = a.printJSON(given(ids))
+	}
+	return exitWith(exitInterrupted)
 }
 
 func (f *follower) await(ctx context.Context) (result[runResult], error) {

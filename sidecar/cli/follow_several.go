@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -22,6 +23,7 @@ func (f *follower) startAttempts(ctx context.Context, request link.Call, detach 
 	if err != nil {
 		return err
 	}
+	f.noteUncopied(started.value.Uncopied)
 	var ids []string
 	for _, attempt := range started.value.Attempts {
 		ids = append(ids, attempt.SessionID)
@@ -31,6 +33,7 @@ func (f *follower) startAttempts(ctx context.Context, request link.Call, detach 
 		for _, id := range ids {
 			f.noteRemark("session " + id)
 		}
+		f.needsTable = true
 		return f.followSeveral(ctx, ids)
 	case f.json:
 		return f.printJSON(started.whole)
@@ -49,7 +52,9 @@ func (f *follower) followNamed(ctx context.Context, args []string) error {
 		if err == nil && named.runID != "" {
 			err = f.checkNewest(ctx, named)
 		}
-		if err != nil {
+		if err != nil && ctx.Err() != nil {
+			return f.detached(link.Args{})
+		} else if err != nil {
 			return err
 		}
 		ids[i] = named.sessionID
@@ -71,8 +76,13 @@ func (f *follower) followSeveral(ctx context.Context, ids []string) error {
 		}
 	}
 	switch {
-	case err != nil || code == exitInterrupted:
-		return cmp.Or(err, exitWith(code))
+	case err != nil:
+		return err
+	case code == exitInterrupted:
+		return f.detached(link.Args{"sessionIds": ids})
+	case f.needsTable && len(last.value.Attempts) == 0:
+		return fmt.Errorf("an attempt's session has been given another prompt, so there is no best; `%s` shows how each stands",
+			f.commandLine(append([]string{"wait"}, ids...)...))
 	case f.json:
 		err = f.printJSON(last.whole)
 	case len(last.value.Attempts) > 0:

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"dsh-mcp/sidecar/internal/client/link"
 )
 
 func (a *app) waitCommand() *cobra.Command {
@@ -37,7 +39,9 @@ func (a *app) waitCommand() *cobra.Command {
 				return f.followNamed(ctx, args)
 			}
 			var err error
-			if f.target, err = a.resolveWithRun(ctx, args[0], runID); err != nil {
+			if f.target, err = a.resolveWithRun(ctx, args[0], runID); err != nil && ctx.Err() != nil {
+				return a.detached(link.Args{})
+			} else if err != nil {
 				return err
 			}
 			return f.follow(ctx)

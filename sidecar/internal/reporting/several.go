@@ -17,6 +17,15 @@ func (r *Reporter) WaitAny(ctx context.Context, caller access.Caller, sessionIDs
 
 // WaitAttempts waits for all the tries that a run is one of, or until one needs input.
 func (r *Reporter) WaitAttempts(ctx context.Context, caller access.Caller, runID string, wait Wait) ([]Report, error) {
+	started, err := r.Attempts(ctx, caller, runID)
+	if err != nil {
+		return nil, err
+	}
+	return waitEach(ctx, caller, started, true, wait, r.WaitRun)
+}
+
+// Attempts returns the ids of all the tries that a run is one of.
+func (r *Reporter) Attempts(ctx context.Context, caller access.Caller, runID string) ([]string, error) {
 	of, _, err := r.Runners.Authorized(ctx, caller, runID)
 	if err != nil {
 		return nil, err
@@ -26,11 +35,10 @@ func (r *Reporter) WaitAttempts(ctx context.Context, caller access.Caller, runID
 		return nil, fault.New(fault.Invalid, "run %s is no attempt; wait for it by itself", runID)
 	}
 	// A crash may have come before all were started.
-	started := slices.DeleteFunc(slices.Clone(attempt.RunIDs), func(id string) bool {
+	return slices.DeleteFunc(slices.Clone(attempt.RunIDs), func(id string) bool {
 		other, err := r.Runners.Get(ctx, id)
 		return fault.Is(err, fault.NotFound) || err == nil && id != runID && other.Record().SessionID == ""
-	})
-	return waitEach(ctx, caller, started, true, wait, r.WaitRun)
+	}), nil
 }
 
 func waitEach(ctx context.Context, caller access.Caller, ids []string, all bool, wait Wait,

@@ -58,6 +58,8 @@ type AttemptsResult struct {
 	Cwd     string     `json:"cwd"`
 	Note    string     `json:"note,omitempty"`
 	Pending []*Pending `json:"pending,omitempty"`
+	// Uncopied is the same for each attempt's worktree.
+	Uncopied
 	// Text and FilesChanged are the best attempt's.
 	Text         string   `json:"text,omitempty"`
 	FilesChanged []string `json:"filesChanged,omitempty"`
@@ -129,7 +131,7 @@ func (t *tools) startAttempts(ctx context.Context, call *toolkit.Call, in *attem
 func (t *tools) attemptsResultOf(call *toolkit.Call, reports []reporting.Report) AttemptsResult {
 	result := AttemptsResult{Status: StatusError, AttemptTable: tableOf(reports), Cwd: reports[0].Cwd}
 	if tree := reports[0].Run.Worktree; tree != nil {
-		result.Cwd = tree.Repo
+		result.Cwd, result.Uncopied = tree.Repo, uncopiedOf(tree)
 	}
 	has := func(status string) bool {
 		return slices.ContainsFunc(result.Attempts, func(row AttemptRow) bool { return row.Status == status })
@@ -203,11 +205,17 @@ func attemptRowOf(report *reporting.Report) AttemptRow {
 	return row
 }
 
-// worthATable reports whether runs that were waited for together are worth a table.
-func worthATable(reports []reporting.Report) bool {
-	return len(reports) <= 2*mostAttempts &&
-		!slices.ContainsFunc(reports, func(report reporting.Report) bool { return report.Run == nil }) &&
-		slices.ContainsFunc(reports, func(report reporting.Report) bool {
-			return report.Run.Attempt != nil || len(reports) > 1 && report.Run.Verify.Line != ""
-		})
+// tableAmong compares runs that were waited for together, if they are all the attempts of one call.
+// Other runs have no best, and the best of some attempts is not that of all.
+func (t *tools) tableAmong(ctx context.Context, call *toolkit.Call, reports []reporting.Report) (AttemptTable, error) {
+	if len(reports) == 0 || reports[0].Run == nil || reports[0].Run.Attempt == nil {
+		return AttemptTable{}, nil
+	}
+	started, err := t.Engine.Reports.Attempts(ctx, call.Caller, reports[0].Run.ID)
+	if len(started) != len(reports) || slices.ContainsFunc(reports, func(report reporting.Report) bool {
+		return report.Run == nil || !slices.Contains(started, report.Run.ID)
+	}) {
+		return AttemptTable{}, err
+	}
+	return tableOf(reports), nil
 }

@@ -8,6 +8,7 @@ import (
 	"dsh-mcp/sidecar/internal/auth/access"
 	"dsh-mcp/sidecar/internal/base/textcut"
 	"dsh-mcp/sidecar/internal/evidence"
+	"dsh-mcp/sidecar/internal/git/gittype"
 	"dsh-mcp/sidecar/internal/harness/fold"
 	"dsh-mcp/sidecar/internal/reporting"
 	"dsh-mcp/sidecar/internal/run"
@@ -65,10 +66,19 @@ type turnResult struct {
 }
 
 type worktreeShape struct {
-	Path       string   `json:"path"`
-	Branch     string   `json:"branch"`
+	Path   string `json:"path"`
+	Branch string `json:"branch"`
+	Uncopied
+}
+
+// Uncopied names the files that a worktree lacks, or has only as git stores them.
+type Uncopied struct {
 	LeftBehind []string `json:"leftBehind,omitempty"`
 	AsStored   []string `json:"asStored,omitempty"`
+}
+
+func uncopiedOf(tree *gittype.Worktree) Uncopied {
+	return Uncopied{LeftBehind: tree.LeftBehind, AsStored: tree.AsStored}
 }
 
 func (r *turnResult) note(format string, args ...any) {
@@ -89,7 +99,7 @@ func turnResultOf(call *toolkit.Call, report *reporting.Report, maxChars *int) t
 	result := turnResult{SessionID: report.SessionID, Running: report.Active(), Stalled: report.Stalled}
 	if result.Cwd = report.Cwd; report.Worktree != nil {
 		tree := report.Worktree
-		result.Worktree = &worktreeShape{Path: tree.Path, Branch: tree.Branch, LeftBehind: tree.LeftBehind, AsStored: tree.AsStored}
+		result.Worktree = &worktreeShape{Path: tree.Path, Branch: tree.Branch, Uncopied: uncopiedOf(tree)}
 	}
 	if report.Run != nil {
 		result.Open = report.Open

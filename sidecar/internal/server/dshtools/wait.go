@@ -173,8 +173,8 @@ func (t *tools) waitAny() toolkit.Tool {
 		}
 		reports, err := t.Engine.Reports.WaitAny(ctx, call.Caller, ids, in.All, t.waitFor(call, in.waitOptions))
 		result := WaitAnyResult{StillRunning: []string{}}
-		if worthATable(reports) {
-			result.AttemptTable = tableOf(reports)
+		if err == nil {
+			result.AttemptTable, err = t.tableAmong(ctx, call, reports)
 		}
 		var done []*reporting.Report
 		for i := range reports {
