@@ -35,9 +35,12 @@ func (s *Store) objectPath(id string) string { return filepath.Join(s.ObjectDir(
 
 // has reports whether a version's bytes are here, and keeps them from the next sweep.
 func (s *Store) has(version gittype.Version) bool {
+	if !version.Exists() || version.Lost || s.isDamaged(version) {
+		return false
+	}
 	s.sweeping.Lock()
 	defer s.sweeping.Unlock()
-	return version.Exists() && !version.Lost && os.Chtimes(s.objectPath(version.ID), time.Time{}, time.Now()) == nil
+	return os.Chtimes(s.objectPath(version.ID), time.Time{}, time.Now()) == nil
 }
 
 // Put keeps the next size bytes of content.

@@ -32,7 +32,8 @@ const (
 // Store keeps versions of files, and lists of changes between them. It borrows nothing from any
 // repository. It is safe for concurrent use.
 type Store struct {
-	dir string
+	dir    string
+	opened time.Time
 
 	// sweeping keeps an object from being deleted just as it is used again.
 	sweeping sync.Mutex
@@ -40,7 +41,7 @@ type Store struct {
 }
 
 // NewStore returns a store that keeps its files in dir, which it makes when first needed.
-func NewStore(dir string) *Store { return &Store{dir: dir} }
+func NewStore(dir string) *Store { return &Store{dir: dir, opened: time.Now()} }
 
 // ObjectDir returns the git object directory, in the SHA-1 format, that holds the versions.
 func (s *Store) ObjectDir() string { return filepath.Join(s.dir, objectsDir) }

@@ -238,7 +238,9 @@ func (l *ledger) write(ctx context.Context, c *checkout.Checkout, m move, parts 
 	}
 	job := checkout.Job{Files: plan.Files, Keep: []string{m.keep}, Permissions: map[string]fs.FileMode{}}
 	landings := make([]store.Landing, len(parts))
+	needed := slices.Clone(plan.Steps)
 	for i, p := range parts {
+		needed = append(needed, p.changes)
 		maps.Copy(job.Permissions, p.Permissions)
 		rest := slices.DeleteFunc(slices.Clone(steps[i]), func(change gittype.Change) bool { return !leftAlone[change.Path] })
 		landings[i] = store.Landing{
@@ -268,7 +270,7 @@ func (l *ledger) write(ctx context.Context, c *checkout.Checkout, m move, parts 
 	if job.Note, err = json.Marshal(landings); err != nil {
 		return err
 	}
-	return c.Write(ctx, job)
+	return c.Write(ctx, job, needed...)
 }
 
 // commit is what makes a move count.

@@ -1,6 +1,7 @@
 package landing
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,7 +84,7 @@ func (l *Lander) discardable(ctx context.Context, caller access.Caller, sessionI
 
 // remove removes an idle worktree, unless check objects while its sessions can start nothing.
 func (l *Lander) remove(ctx context.Context, worktree *Worktree, keepCommits bool, check func() error) (keptBranch string, err error) {
-	release, err := l.holdWorktree(ctx, worktree)
+	sessionIDs, release, err := l.holdWorktree(ctx, worktree)
 	if err != nil {
 		return "", sparedError{err}
 	}
@@ -94,7 +95,26 @@ func (l *Lander) remove(ctx context.Context, worktree *Worktree, keepCommits boo
 	if err := check(); err != nil {
 		return "", sparedError{err}
 	}
+	if err := l.flushChanges(ctx, sessionIDs); err != nil {
+		return "", err
+	}
 	return l.discardIfUnused(ctx, worktree, keepCommits)
+}
+
+// flushChanges makes what sessions changed outlast a power cut, before it becomes the only copy.
+func (l *Lander) flushChanges(ctx context.Context, sessionIDs []string) error {
+	var lists [][]gittype.Change
+	for _, id := range sessionIDs {
+		records, err := l.Store.RunsIn(ctx, id, -1)
+		if err != nil {
+			return err
+		}
+		for i := range records {
+			_, changes, _ := l.Evidence.ChangesOf(ctx, &records[i]) // what cannot be read cannot be kept
+			lists = append(lists, changes)
+		}
+	}
+	return cmp.Or(ctx.Err(), l.Evidence.Snapshots.Flush(lists...))
 }
 
 // discardIfUnused looks for runs at the last moment, since no lock keeps a new session out of a worktree.

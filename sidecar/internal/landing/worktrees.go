@@ -53,7 +53,7 @@ type Worktree struct {
 func (l *Lander) Worktrees(ctx context.Context) ([]Worktree, error) {
 	all, err := l.all(ctx)
 	for i := range all {
-		release, err := l.holdWorktree(ctx, &all[i])
+		_, release, err := l.holdWorktree(ctx, &all[i])
 		if all[i].Running = fault.Is(err, fault.WrongState); err == nil {
 			release()
 		}
@@ -92,16 +92,15 @@ func (l *Lander) all(ctx context.Context) ([]Worktree, error) {
 }
 
 // holdWorktree is [Lander.hold] for every session whose folder is in the worktree, forks too.
-func (l *Lander) holdWorktree(ctx context.Context, worktree *Worktree) (release func(), err error) {
+func (l *Lander) holdWorktree(ctx context.Context, worktree *Worktree) (ids []string, release func(), err error) {
 	list, err := l.Mirror.List(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	records, err := l.Store.Unsettled(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var ids []string
 	if worktree.SessionID != "" {
 		ids = append(ids, worktree.SessionID)
 	}
@@ -113,10 +112,11 @@ func (l *Lander) holdWorktree(ctx context.Context, worktree *Worktree) (release 
 	for i := range records {
 		// A run that is still without a session may have made the worktree, and not have recorded it yet.
 		if _, inside := relativeTo(worktree.Path, records[i].Cwd); records[i].SessionID == "" && (inside || worktree.SessionID == "") {
-			return nil, runIsStarting(worktree)
+			return nil, nil, runIsStarting(worktree)
 		}
 	}
-	return l.hold(ctx, ids...)
+	release, err = l.hold(ctx, ids...)
+	return ids, release, err
 }
 
 // inspect finds what the worktree holds that is saved nowhere else.

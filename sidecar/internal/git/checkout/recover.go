@@ -131,6 +131,7 @@ func (j *journal) rollBack(ctx context.Context) error {
 			edited = append(edited, back)
 		}
 	}
+	j.flushMoves()
 	return j.mergeBack(ctx, edited)
 }
 

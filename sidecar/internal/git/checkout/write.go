@@ -19,6 +19,7 @@ import (
 
 	"dsh-mcp/sidecar/internal/base/file"
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/git"
 	"dsh-mcp/sidecar/internal/git/gittype"
 
 	"golang.org/x/sync/errgroup"
@@ -64,13 +65,14 @@ func (j *journal) staged(i int) string  { return fmt.Sprintf("%s/%d.new", j.stag
 func (j *journal) retired(i int) string { return fmt.Sprintf("%s/%d.old", j.staging(), i) }
 
 // Write makes the changes of a plan, all or none. It fails if a file is no longer as the plan found it.
-func (c *Checkout) Write(ctx context.Context, job Job) error {
+// Their versions, and those of needed, are on the disk before any file is touched.
+func (c *Checkout) Write(ctx context.Context, job Job, needed ...[]gittype.Change) error {
 	j := &journal{c, entry{job, fmt.Sprintf("%x-%s", time.Now().UnixNano(), strings.ToLower(rand.Text()[:6])), c.top}}
 	// Deletions come first, since they may make room.
 	j.Files = slices.Clone(j.Files)
 	slices.SortStableFunc(j.Files, func(a, b gittype.Change) int { return cmp.Compare(len(a.After.Mode), len(b.After.Mode)) })
 	j.Keep = slices.Concat(j.Keep, j.existingParents())
-	if err := j.prepare(ctx); err != nil {
+	if err := j.prepare(ctx, needed); err != nil {
 		return errors.Join(err, j.clear())
 	}
 	// From here on, stopping would be more work than finishing.
@@ -105,7 +107,7 @@ func (j *journal) existingParents() []string {
 }
 
 // prepare stages the new contents, and changes none of the user's files.
-func (j *journal) prepare(ctx context.Context) error {
+func (j *journal) prepare(ctx context.Context, needed [][]gittype.Change) error {
 	j.pause()
 	var encoded bytes.Buffer
 	if err := gob.NewEncoder(&encoded).Encode(j.entry); err != nil {
@@ -121,6 +123,7 @@ func (j *journal) prepare(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(16) // the disk syncs many files in the time of one
 	group.Go(func() error { return j.objects.Save(j.pin(), j.Files) })
+	group.Go(func() error { return j.objects.Flush(j.Files, slices.Concat(needed...)) })
 	for i, change := range j.Files {
 		if change.After.Exists() {
 			group.Go(func() error { return cmp.Or(ctx.Err(), j.stage(j.staged(i), change)) })
@@ -130,7 +133,12 @@ func (j *journal) prepare(ctx context.Context) error {
 		return err
 	}
 	j.pause()
-	return file.Rename(j.file(idleSuffix), j.file(writingSuffix))
+	if err := file.Rename(j.file(idleSuffix), j.file(writingSuffix)); err != nil {
+		return err
+	}
+	// Under its old name, the journal would have a recovery delete the old files.
+	git.FlushDir(j.dir)
+	return nil
 }
 
 func (j *journal) stage(name string, change gittype.Change) error {
@@ -199,12 +207,17 @@ func (j *journal) finish(ctx context.Context, from int) error {
 			return changedMeanwhile(change.Path)
 		}
 	}
+	j.flushMoves()
 	j.pause()
 	if j.Note == nil {
 		return nil
 	}
 	return j.commit(ctx, j.Note)
 }
+
+// flushMoves comes before the record of a write, which may be on another disk. Each move has one end
+// in the staging directory, and a journalling file system keeps their order, so that one is enough.
+func (j *journal) flushMoves() { git.FlushDir(filepath.Join(j.top, j.staging())) }
 
 func changedMeanwhile(name string) error {
 	return fault.New(fault.InProgress, "%s changed while the files were being written, so they are all as they were; try again", name)
