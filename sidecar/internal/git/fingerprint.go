@@ -96,7 +96,8 @@ func vouchedEntries(ctx context.Context, g gitDir) (entries []indexEntry, doubtf
 			doubtful = append(doubtful, entry.path)
 		}
 	}
-	return entries, doubtful, nil
+	stray, err := g.strayFiles(ctx, index.submodules())
+	return entries, append(doubtful, stray...), err
 }
 
 // classify returns those of paths that a worktree would get, as files and as repositories.

@@ -18,6 +18,7 @@ func TestFingerprintsAreEqualOnlyForEqualFiles(t *testing.T) {
 		"a deleted file":         {"rm a", "", false},
 		"a mode":                 {"chmod +x a", "", false},
 		"a link":                 {"ln -s a link", "ln -s b link", false},
+		"in a former submodule":  {"rm -rf mod/.git", "rm -rf mod/.git; echo x >mod/new", false},
 		"in a submodule":         {"echo x >mod/m", "", false},
 	} {
 		t.Run(name, func(t *testing.T) {

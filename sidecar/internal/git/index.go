@@ -117,6 +117,15 @@ func (x *index) byPath() map[string]indexEntry {
 	return entries
 }
 
+func (x *index) submodules() (paths []string) {
+	for _, entry := range x.entries {
+		if entry.isSubmodule() {
+			paths = append(paths, entry.path)
+		}
+	}
+	return paths
+}
+
 // adopt makes the index of the checkout from into that of its copy, once the copy is whole.
 func (x *index) adopt(from, to string, copied map[string]*copiedFile) {
 	for _, entry := range x.entries {

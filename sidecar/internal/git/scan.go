@@ -98,7 +98,12 @@ func (w *Watch) listAll(ctx context.Context) (map[string]indexed, error) {
 		if err != nil {
 			return nil, err
 		}
-		maps.Copy(files, found.files)
+		for name, entry := range found.files {
+			// Once a nested repository has lost its .git, the outer one takes all of its files for new.
+			if entry.Mode != "" || w.checkoutOf(name) == c {
+				files[name] = entry
+			}
+		}
 		for _, dir := range append(found.nested, c.Submodules...) {
 			if _, ok := w.nestedAt(dir); ok && w.checkoutOf(dir+"/").Prefix != dir+"/" {
 				inner, err := w.newCheckout(dir+"/", c)

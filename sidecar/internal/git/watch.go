@@ -216,7 +216,7 @@ func (w *Watch) enter(ctx context.Context, repo repository, prefix string, files
 		files[path] = indexed{}
 	}
 	for _, dir := range append(found.nested, c.Submodules...) {
-		if inner, ok := w.nestedAt(dir); ok {
+		if inner, ok := w.nestedAt(dir); ok && w.checkoutOf(dir+"/").Prefix != dir+"/" {
 			if err := w.enter(ctx, inner, dir+"/", files); err != nil {
 				return fmt.Errorf("in %s: %w", dir, err)
 			}

@@ -23,8 +23,8 @@ type checkout struct {
 	CommonDir string
 	SHA256    bool
 	Core      []string
-	// Submodules start from the watch's root.
-	Submodules []string
+	// Submodules and Absent, which is as for [indexFacts], start from the watch's root.
+	Submodules, Absent []string
 }
 
 // indexed is what an index says of a file.
@@ -60,7 +60,7 @@ func (c *checkout) enabled(key string) bool {
 type listing struct {
 	// files has the tracked ones whose times or size differ and, with a zero value, the untracked ones.
 	files map[string]indexed
-	// nested has the repositories that the index knows nothing of.
+	// nested has the places that may hold a repository which the index knows nothing of.
 	nested []string
 }
 
@@ -80,8 +80,12 @@ func (w *Watch) list(ctx context.Context, c *checkout) (listing, error) {
 	if err := group.Wait(); err != nil {
 		return listing{}, err
 	}
+	unwatched, err := w.listUnwatched(ctx, c, g)
+	if err != nil {
+		return listing{}, err
+	}
 	found := listing{files: map[string]indexed{}}
-	for _, name := range untracked {
+	for _, name := range append(untracked, unwatched...) {
 		if dir, ok := strings.CutSuffix(name, "/"); ok {
 			found.nested = append(found.nested, c.Prefix+dir)
 		} else {
@@ -92,6 +96,9 @@ func (w *Watch) list(ctx context.Context, c *checkout) (listing, error) {
 	for _, d := range differences {
 		if d.before.Mode != submoduleMode {
 			found.files[c.Prefix+d.path] = d.before
+		}
+		if d.after.Mode == "" || d.after.Mode == submoduleMode {
+			found.nested = append(found.nested, c.Prefix+d.path)
 		}
 	}
 	if err == nil && w.guard != nil {
@@ -193,6 +200,8 @@ type indexFacts struct {
 	submodules []string
 	// opaque are the files that git was told not to look at, or whose bytes it could not give back.
 	opaque []string
+	// absent are the files that it was told not to look at and that are missing, or their missing folders.
+	absent []string
 }
 
 // convertedFiles selects what passes through more than a change of line ends. Git LFS keeps the true bytes itself.
@@ -206,14 +215,19 @@ func readIndexFacts(ctx context.Context, g gitDir) (facts indexFacts, err error)
 		return facts, err
 	}
 	entries, err := g.list(ctx, "ls-files", "-z", "--stage", "-v")
+	realDirs := map[string]bool{}
 	for _, entry := range entries {
 		switch fields, name, _ := strings.Cut(entry, "\t"); {
 		case strings.HasPrefix(fields[1:], " "+submoduleMode):
 			facts.submodules = append(facts.submodules, name)
-		case fields[0] != 'H' && exists(filepath.Join(g.workTree, name)):
+		case fields[0] == 'H':
+		case lstat(g.workTree, name, realDirs) != nil:
 			facts.opaque = append(facts.opaque, name)
+		default:
+			facts.absent = append(facts.absent, highestMissing(g.workTree, name, realDirs))
 		}
 	}
+	facts.absent = slices.Clone(slices.Compact(facts.absent))
 	return facts, err
 }
 
@@ -259,7 +273,7 @@ func (w *Watch) addCheckout(ctx context.Context, repo repository, prefix string)
 	}
 	m := &w.store.memory
 	facts := recall(m, &m.facts, repo.root)
-	if facts.stamp != stampOf(index) {
+	if facts.stamp != stampOf(index) || anyExists(repo.root, facts.absent) {
 		if facts, err = readIndexFacts(ctx, g); err != nil {
 			return nil, nil, err
 		}
@@ -267,7 +281,7 @@ func (w *Watch) addCheckout(ctx context.Context, repo repository, prefix string)
 		remember(m, &m.facts, repo.root, facts)
 	}
 	c = &checkout{Prefix: prefix, Dir: filepath.Base(g.path), CommonDir: repo.commonDir, SHA256: config.sha256, Core: config.core}
-	c.Submodules = prefixed(prefix, facts.submodules)
+	c.Submodules, c.Absent = prefixed(prefix, facts.submodules), prefixed(prefix, facts.absent)
 	return c, prefixed(prefix, facts.opaque), nil
 }
 

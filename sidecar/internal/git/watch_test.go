@@ -54,10 +54,16 @@ func TestDiffTurnsTheFilesBeforeIntoTheFilesAfter(t *testing.T) {
 			run:  "for n in ' s p ' '-x' ':(top)*' 'q\"\\' 'n\nl' '中'; do echo x >\"./$n\"; done",
 			want: " s p :added -x:added :(top)*:added n\nl:added q\"\\:added 中:added",
 		},
-		"submodule":             {setup: addSubmodule + "echo old >>mod/n", run: "cd mod; echo x >>m; echo y >new", want: "mod/m:modified mod/new:added"},
-		"commit in a submodule": {setup: addSubmodule, run: "cd mod; echo x >>m" + commit, want: "mod/m:modified"},
-		"inside a submodule":    {setup: addSubmodule, cwd: "mod", run: "echo x >>m", want: "m:modified"},
-		"new repository":        {setup: "mkdir app; echo o >app/o", run: "cd app; git init -q; echo x >x", want: "app/x:added"},
+		"submodule":                 {setup: addSubmodule + "echo old >>mod/n", run: "cd mod; echo x >>m; echo y >new", want: "mod/m:modified mod/new:added"},
+		"commit in a submodule":     {setup: addSubmodule, run: "cd mod; echo x >>m" + commit, want: "mod/m:modified"},
+		"inside a submodule":        {setup: addSubmodule, cwd: "mod", run: "echo x >>m", want: "m:modified"},
+		"submodule to link":         {setup: addSubmodule + "git submodule -q deinit mod", run: "rmdir mod; ln -s sub mod", want: "mod:added"},
+		"submodule not checked out": {setup: addSubmodule + "git submodule -q deinit mod; echo o >mod/old; echo o >mod/same", run: "echo x | tee -a mod/old mod/new", want: "mod/new:added mod/old:modified"},
+		"outside a sparse checkout": {setup: "git sparse-checkout set --sparse-index none", run: "mkdir sub; echo x >sub/c", want: "sub/c:added"},
+		"missing and not watched":   {setup: "git update-index --assume-unchanged a; git update-index --skip-worktree b; rm a b", run: "echo x >a; echo y >b", want: "a:added b:added"},
+		"file to repository":        {run: "rm b; git init -q b; echo x >b/x", want: "b:deleted b/x:added"},
+		"repository to folder":      {setup: "git init -q in; (cd in; echo i >i" + commit + ")", run: "rm -rf in/.git; echo x >in/x", want: "in/x:added"},
+		"new repository":            {setup: "mkdir app; echo o >app/o", run: "cd app; git init -q; echo x >x", want: "app/x:added"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

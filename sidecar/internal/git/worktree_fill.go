@@ -101,7 +101,11 @@ func (f *filling) fill(ctx context.Context, from *source, dir, base string) ([]b
 	for _, entry := range from.index.entries {
 		paths = append(paths, entry.path)
 	}
-	dirs, err := f.copy(ctx, from.repo.root, dir, paths)
+	stray, err := from.git.strayFiles(ctx, from.index.submodules())
+	if err != nil {
+		return nil, err
+	}
+	dirs, err := f.copy(ctx, from.repo.root, dir, append(paths, stray...))
 	if err != nil {
 		return nil, err
 	}

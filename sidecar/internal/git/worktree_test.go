@@ -78,6 +78,7 @@ func TestAWorktreeHoldsTheUsersFilesAsTheyAre(t *testing.T) {
 		"a filter":            smallRepo + rot13 + "echo secret >s.rot" + commit,
 		"a merge under way":   smallRepo + "git checkout -qb x; echo x >b" + commit + "git checkout -q main; echo y >b" + commit + "git merge x || true",
 		"submodule":           smallRepo + addSubmodule + "echo x >>mod/m; echo new >mod/new",
+		"an unused submodule": smallRepo + addSubmodule + "git submodule -q deinit mod; echo x >mod/mine",
 		"nested repository":   smallRepo + "git init -q inner; echo x >inner/x",
 		"sparse":              smallRepo + "mkdir far; echo f >far/f" + commit + "git sparse-checkout set --sparse-index sub",
 	} {
