@@ -47,7 +47,10 @@ func (s *scan) restore(ctx context.Context, c *checkout, wanted []*original) err
 	for i, o := range wanted {
 		blob, lost := blobs[i], UnknownVersion()
 		if e, ok := noted[strings.TrimPrefix(o.change.Path, c.Prefix)]; ok {
-			lost = lostVersion(o.entry.Mode, int64(e.get(fileSize)), time.Unix(int64(e.get(mtimeSeconds)), int64(e.get(mtimeNanos))), e.get(inode))
+			modified := time.Unix(int64(e.get(mtimeSeconds)), int64(e.get(mtimeNanos)))
+			if lost = lostVersion(o.entry.Mode, int64(e.get(fileSize)), modified, e.get(inode)); !o.verbatim {
+				o.change.BeforeTime = modified.UnixNano()
+			}
 		}
 		switch {
 		case blob.Lost:

@@ -54,22 +54,12 @@ func (w *Watch) ScanAndForget(ctx context.Context, keep int) (forgotten []gittyp
 			Watch: w, root: root, began: w.now().UnixNano(), realDirs: map[string]bool{},
 			looked: map[string]seenFile{}, changes: map[string]*gittype.Change{}, old: map[string]bool{},
 		}
-		files, err := w.listAll(ctx)
-		if err != nil {
-			return err
-		}
-		owned := map[*checkout][]string{}
-		for name, entry := range files {
-			if err := s.look(ctx, name, entry); err != nil {
-				return err
+		for _, list := range []func(context.Context) (map[string]indexed, error){w.listAll, s.listSources, s.listDestinations} {
+			files, err := list(ctx)
+			if err == nil {
+				err = s.lookAt(ctx, files)
 			}
-			if s.changes[name] != nil {
-				c := w.checkoutOf(name)
-				owned[c] = append(owned[c], name)
-			}
-		}
-		for c, names := range owned {
-			if err := s.describe(ctx, c, names, files); err != nil {
+			if err != nil {
 				return err
 			}
 		}
@@ -118,6 +108,73 @@ func (w *Watch) listAll(ctx context.Context) (map[string]indexed, error) {
 	return files, nil
 }
 
+// listSources lists the files again if an old one has a new name. It may have been moved after git
+// looked for deleted files, and would then seem to come from out of sight.
+func (s *scan) listSources(ctx context.Context) (map[string]indexed, error) {
+	if len(s.old) == 0 {
+		return nil, nil
+	}
+	files, err := s.listAll(ctx)
+	maps.DeleteFunc(files, func(name string, entry indexed) bool { return entry.Mode == "" || s.changes[name] != nil })
+	return files, err
+}
+
+// listDestinations finds the deleted files that were only moved to where the rules ignore them, as one
+// that was added by force is when its folder is renamed.
+func (s *scan) listDestinations(ctx context.Context) (map[string]indexed, error) {
+	deleted := slices.DeleteFunc(slices.Collect(maps.Values(s.changes)), func(c *gittype.Change) bool {
+		return c.After.Exists() || !c.Before.Exists() || s.looked[c.Path].Ignored
+	})
+	if len(deleted) == 0 {
+		return nil, nil
+	}
+	files, newlyIgnored := map[string]indexed{}, map[string][]string{}
+	for _, c := range s.Checkouts {
+		entries, err := s.ignoredEntries(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if !covers(s.Ignored, entry) {
+				newlyIgnored[path.Base(entry)] = append(newlyIgnored[path.Base(entry)], entry)
+			}
+		}
+	}
+	for _, gone := range deleted {
+		for at := gone.Path; at != "."; at = path.Dir(at) {
+			for _, entry := range newlyIgnored[path.Base(at)] {
+				name := entry + gone.Path[len(at):]
+				info := lstat(s.Root, name, s.realDirs)
+				if _, looked := s.looked[name]; !looked && info != nil && s.Scope.Shows(name) &&
+					(info.ModTime().UnixNano() == gone.BeforeTime || !exists(filepath.Join(s.Root, path.Dir(at)))) {
+					files[name] = indexed{}
+				}
+			}
+		}
+	}
+	return files, nil
+}
+
+// lookAt finds and describes the changes among some files.
+func (s *scan) lookAt(ctx context.Context, files map[string]indexed) error {
+	owned := map[*checkout][]string{}
+	for name, entry := range files {
+		if err := s.look(ctx, name, entry); err != nil {
+			return err
+		}
+		if s.changes[name] != nil {
+			c := s.checkoutOf(name)
+			owned[c] = append(owned[c], name)
+		}
+	}
+	for c, names := range owned {
+		if err := s.describe(ctx, c, names, files); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // checkoutOf returns the innermost checkout that holds a path.
 func (w *Watch) checkoutOf(name string) *checkout {
 	found := w.Checkouts[0]
@@ -148,8 +205,8 @@ func (s *scan) look(ctx context.Context, name string, entry indexed) (err error)
 	if before.Lost && info != nil && before.ID == lostFile(info).ID {
 		before.ID, before.Lost = file.Version.ID, file.Version.Lost
 	}
-	if info != nil && !before.Exists() && entry.Mode == "" {
-		s.old[name] = s.comesFromOutOfSight(name, info)
+	if info != nil && !before.Exists() && entry.Mode == "" && s.comesFromOutOfSight(name, info) {
+		s.old[name] = true
 	}
 	if !known && entry.Mode == "" && !entry.Guarded && covers(s.Ignored, name) {
 		// The rules have changed, and nothing says what the file held before.
@@ -161,7 +218,7 @@ func (s *scan) look(ctx context.Context, name string, entry indexed) (err error)
 		s.looked[name] = file
 	}
 	if !before.Same(file.Version) || !known && entry.Mode != "" {
-		s.changes[name] = &gittype.Change{Path: name, Before: before, After: file.Version}
+		s.changes[name] = &gittype.Change{Path: name, Before: before, After: file.Version, BeforeTime: last.Stamp.Modified}
 		if info == nil {
 			s.changes[name].Permissions = last.Stamp.Mode.Perm()
 		}

@@ -178,6 +178,7 @@ func Combine(lists ...[]gittype.Change) []gittype.Change {
 				change.By = earlier.By
 			}
 			change.Before, change.Guessed, change.Surfaced = earlier.Before, earlier.Guessed, change.Surfaced || earlier.Surfaced
+			change.BeforeTime = earlier.BeforeTime
 			change.Filtered, change.Ignored = change.Filtered || earlier.Filtered, change.Ignored || earlier.Ignored
 		}
 		joined[change.Path] = change

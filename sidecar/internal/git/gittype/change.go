@@ -48,6 +48,8 @@ type Change struct {
 	Ignored bool `json:"ignored,omitempty"`
 	// Permissions are those that a deleted file had, if they are known.
 	Permissions fs.FileMode `json:"permissions,omitempty"`
+	// BeforeTime is the modification time that Before had, in epoch nanoseconds, if that is known.
+	BeforeTime int64 `json:"beforeTime,omitempty"`
 	// Surfaced means that the file was only moved here from out of sight, so that nothing else has its content.
 	Surfaced bool `json:"surfaced,omitempty"`
 	// Guessed means that Before has the right lines, but that their ends are taken from After.

@@ -1,0 +1,40 @@
+package git
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+func TestATrackedFileThatTheRulesWouldIgnoreIsFollowedWhenItMoves(t *testing.T) {
+	const forced = "mkdir sub/data.log; seq 9 >sub/kept.log; echo d >sub/data.log/d; git add -f sub" + commit + "echo SECRET >sub/own.log" + settle
+	for name, c := range map[string]struct{ run, want string }{
+		"alone":           {"mv sub/kept.log .", "sub/kept.log>kept.log:renamed"},
+		"with its folder": {"mv sub lib; echo x >>lib/kept.log", "sub/c>lib/c:renamed sub/data.log/d>lib/data.log/d:renamed sub/kept.log>lib/kept.log:renamed"},
+		"a namesake":      {"rm sub/kept.log; echo x >kept.log", "sub/kept.log:deleted"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			same(t, "files", track(t, workspace(t, smallRepo+forced), c.run).files, c.want)
+		})
+	}
+}
+
+func TestAFileThatIsMovedDuringAScanIsRenamed(t *testing.T) {
+	dir, bin := workspace(t, smallRepo+settle), t.TempDir()
+	r := track(t, dir, "true")
+	program, err := exec.LookPath("git")
+	check(t, err)
+	t.Setenv("REAL_GIT", program)
+	// The move comes after git has looked for deleted files, and before it looks for new ones.
+	check(t, os.WriteFile(filepath.Join(bin, "git"), []byte(`#!/bin/sh
+case "$*" in
+*diff-files*) "$REAL_GIT" "$@"; test -f z || mv a z; exit;;
+*--others*) until test -f z; do sleep 0.01; done;;
+esac
+exec "$REAL_GIT" "$@"
+`), 0o700))
+	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+	same(t, "files", r.then(t, dir, "true").then(t, dir, "true").files, "a>z:renamed")
+}
