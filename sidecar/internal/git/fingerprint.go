@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -16,9 +17,9 @@ import (
 // Fingerprint sums up the names, modes and contents of the files, but for ignored ones, in the
 // repository that holds cwd. It does not depend on what is staged or committed, so a worktree and a
 // checkout with the same files have the same one, unless only one index vouches for a filtered
-// file. It leaves out the files whose full paths are in except. Outside a repository it is "".
+// file. It leaves out the files whose full paths are in except. Where no repository shows cwd it is "".
 func (w *Worktrees) Fingerprint(ctx context.Context, cwd string, except map[string]bool) (string, error) {
-	repo, _, err := findRepository(cwd)
+	repo, subdir, err := findRepository(cwd)
 	if errors.Is(err, ErrNotRepository) {
 		return "", nil
 	}
@@ -26,13 +27,15 @@ func (w *Worktrees) Fingerprint(ctx context.Context, cwd string, except map[stri
 		return "", err
 	}
 	sum := sha256.New()
-	if err := w.fingerprint(ctx, sum, repo, except); err != nil {
+	if err := w.fingerprint(ctx, sum, repo, subdir, except); errors.Is(err, ErrNotRepository) {
+		return "", nil
+	} else if err != nil {
 		return "", err
 	}
 	return hex.EncodeToString(sum.Sum(nil)), nil
 }
 
-func (w *Worktrees) fingerprint(ctx context.Context, sum io.Writer, repo repository, except map[string]bool) error {
+func (w *Worktrees) fingerprint(ctx context.Context, sum io.Writer, repo repository, subdir string, except map[string]bool) error {
 	config, err := readSettings(ctx, repo)
 	if err != nil {
 		return err
@@ -42,6 +45,11 @@ func (w *Worktrees) fingerprint(ctx context.Context, sum io.Writer, repo reposit
 		return err
 	}
 	defer g.remove()
+	if subdir != "." {
+		if hidden, err := g.ignored(ctx, []string{filepath.ToSlash(subdir)}); err != nil || len(hidden) > 0 {
+			return cmp.Or(err, ErrNotRepository)
+		}
+	}
 	var entries []indexEntry
 	var doubtful, untracked []string
 	var group errgroup.Group
@@ -71,11 +79,12 @@ func (w *Worktrees) fingerprint(ctx context.Context, sum io.Writer, repo reposit
 	}
 	slices.SortFunc(entries, func(a, b indexEntry) int { return strings.Compare(a.path, b.path) })
 	for _, entry := range entries {
-		_, _ = sum.Write(slices.Concat([]byte(entry.path), []byte{0}, entry.fields[4*fileMode:][:4], entry.fields[4*statFields:]))
+		// The size on disk tells apart the line ends that git stores alike. The id follows it.
+		_, _ = sum.Write(slices.Concat([]byte(entry.path), []byte{0}, entry.fields[4*fileMode:][:4], entry.fields[4*fileSize:]))
 	}
 	for _, inner := range nested {
 		_, _ = io.WriteString(sum, "\x00"+inside(repo.root, inner.root)+"\x00")
-		if err := w.fingerprint(ctx, sum, inner, except); err != nil {
+		if err := w.fingerprint(ctx, sum, inner, ".", except); err != nil {
 			return err
 		}
 	}

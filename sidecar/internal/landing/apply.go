@@ -122,9 +122,11 @@ func (l *Lander) authorize(ctx context.Context, caller access.Caller, sessionID 
 }
 
 func (l *Lander) holdsWhatPassed(ctx context.Context, s *session) bool {
-	if len(s.passed) == 0 || len(notAsIn(s.top, slices.Collect(maps.Keys(s.ignored)), s.ignored)) > 0 {
+	if len(s.passed) == 0 {
 		return false
 	}
 	now, err := l.Git.Fingerprint(ctx, s.top, nil)
-	return err == nil && slices.Contains(s.passed, now)
+	return err == nil && slices.ContainsFunc(s.passed, func(p pass) bool {
+		return p.fingerprint == now && len(notAsIn(s.top, slices.Collect(maps.Keys(p.ignored)), p.ignored)) == 0
+	})
 }

@@ -3,6 +3,7 @@ package landing
 import (
 	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -21,13 +22,19 @@ type session struct {
 	// top is the user's checkout, and cwd the directory in it that the session works in or stands for.
 	top, cwd string
 	parts    []part
-	// passed are the fingerprints of the files that passed a verify command, and have failed none since.
-	passed []string
-	// ignored has the ignored files that its runs wrote in the worktree, which a pass may have needed.
+	// ignored has the ignored files that its runs wrote, which a pass may have needed.
 	ignored map[string]gittype.Version
+	// passed are the files that passed a verify command, and have failed none since.
+	passed []pass
 	// rewritten leads from a file of the worktree as the agent left it to what verify has made of it.
 	rewritten         map[string]gittype.Change
 	skipped, warnings []string
+}
+
+// pass is a fingerprint, and the session's ignored files at that time.
+type pass struct {
+	fingerprint string
+	ignored     map[string]gittype.Version
 }
 
 // load reads the change of a session's runs or, given a run id, of that one.
@@ -79,13 +86,6 @@ func (l *Lander) place(first *run.Record) (*session, error) {
 
 // add takes in a run. One that is not chosen may still say where the checkout's top is.
 func (s *session) add(ctx context.Context, l *Lander, record *run.Record, chosen bool) error {
-	switch verify := &record.Verify; {
-	case verify.Fingerprint == "":
-	case verify.Passed:
-		s.passed = append(s.passed, verify.Fingerprint)
-	case verify.ExitCode == nil || *verify.ExitCode != 0:
-		s.passed = slices.DeleteFunc(s.passed, func(sum string) bool { return sum == verify.Fingerprint })
-	}
 	root, changes, err := l.Evidence.ChangesOf(ctx, record)
 	if err != nil && chosen {
 		return err
@@ -96,6 +96,7 @@ func (s *session) add(ctx context.Context, l *Lander, record *run.Record, chosen
 	if s.top == "" && len(changes) > 0 {
 		s.top = root
 	}
+	s.noteVerdict(&record.Verify, changes)
 	if s.worktree != nil {
 		s.followVerify(changes, l.Evidence.Exempted(record.ID))
 	}
@@ -143,6 +144,22 @@ func (s *session) add(ctx context.Context, l *Lander, record *run.Record, chosen
 	return nil
 }
 
+// noteVerdict takes in how verify judged the files after a run's changes.
+func (s *session) noteVerdict(verify *run.Command, changes []gittype.Change) {
+	for _, change := range changes {
+		if change.Ignored && git.IsWorkingPath(change.Path) {
+			s.ignored[change.Path] = change.After
+		}
+	}
+	switch {
+	case verify.Fingerprint == "":
+	case verify.Passed:
+		s.passed = append(s.passed, pass{verify.Fingerprint, maps.Clone(s.ignored)})
+	case verify.ExitCode == nil || *verify.ExitCode != 0:
+		s.passed = slices.DeleteFunc(s.passed, func(p pass) bool { return p.fingerprint == verify.Fingerprint })
+	}
+}
+
 // followVerify takes in what a run and its verify command changed in the worktree. The checkout never
 // gets what verify made of a file, so the agent's next change of it starts from the agent's own version.
 func (s *session) followVerify(changes, exempted []gittype.Change) {
@@ -152,9 +169,6 @@ func (s *session) followVerify(changes, exempted []gittype.Change) {
 			change.Before = last.Before
 		}
 		s.rewritten[change.Path] = gittype.Change{Before: change.After, After: change.After}
-		if change.Ignored && git.IsWorkingPath(change.Path) {
-			s.ignored[change.Path] = change.After
-		}
 	}
 	for _, change := range exempted {
 		if last, found := s.rewritten[change.Path]; found && last.After.Same(change.Before) {

@@ -4,6 +4,7 @@ package landing_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -80,4 +81,39 @@ func TestFilesThatHaveFailedSinceTheyPassedAreNotVerified(t *testing.T) {
 		b.Complete(again)
 		enginetest.Equal(b.Bench, b.apply(record).Verified, true)
 	})
+}
+
+func TestAPassInPlaceDependsOnIgnoredFilesOfTheRunsToo(t *testing.T) {
+	for name, folder := range map[string]string{"an ignored file": "sub", "an ignored folder": "project.log"} {
+		t.Run(name, func(t *testing.T) {
+			b := onTheFilesClock(t, "mkdir -p "+folder)
+			request := b.Task(model.Write("needed.log", "x"))
+			request.Cwd, request.Verify = filepath.Join(b.Cwd, folder), run.Command{Line: "grep x needed.log", TimeoutMs: 60_000}
+			record := b.Complete(request)
+			enginetest.Equal(b.Bench, b.apply(record).Verified, folder == "sub")
+			b.user("echo y >" + folder + "/needed.log")
+			enginetest.Equal(b.Bench, b.apply(record).Verified, false)
+		})
+	}
+}
+
+func TestAPassIsHeldToTheIgnoredFilesThatItHad(t *testing.T) {
+	b := onTheFilesClock(t, ":")
+	record := b.checked("grep x needed.log", model.Write("needed.log", "x"))
+	b.Complete(b.Next(record, model.Write("needed.log", "y")))
+	b.user("printf y >needed.log")
+	enginetest.Equal(b.Bench, b.apply(record).Verified, false)
+	b.user("printf x >needed.log")
+	enginetest.Equal(b.Bench, b.apply(record).Verified, true)
+}
+
+func TestOtherLineEndsThanThoseThatPassedAreNotVerified(t *testing.T) {
+	b := onTheFilesClock(t, `git config core.autocrlf input; printf 'true\r\n' >run.sh; git add run.sh; git commit -qm run`)
+	record := b.checked("sh run.sh", model.Bash("echo true >run.sh"))
+	dry := b.about(record)
+	dry.DryRun = true
+	told, err := b.Landing.Apply(t.Context(), dry)
+	b.Must(err)
+	enginetest.Equal(b.Bench, told.Verified, false)
+	enginetest.Equal(b.Bench, b.apply(record).Verified, true)
 }
