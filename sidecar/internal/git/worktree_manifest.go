@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"dsh-mcp/sidecar/internal/git/gittype"
 )
 
 // manifest describes files by their paths from a worktree's top. The one that is stored with a
@@ -71,6 +73,15 @@ func loadManifest(top string) manifest {
 		return manifest{}
 	}
 	return stored
+}
+
+// Given returns what tells whether a change in the worktree at top starts from a file that was nobody's work.
+func Given(top string) func(gittype.Change) bool {
+	given := loadManifest(top)
+	return func(change gittype.Change) bool {
+		mark, found := given[change.Path]
+		return found && mark.Modified == change.BeforeTime && mark.Size == change.Before.Size
+	}
 }
 
 // save does not wait for the disk, which has all of the worktree to write first.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -126,7 +127,7 @@ func (l *Lander) inspect(ctx context.Context, worktree *Worktree) {
 		worktree.Dirty, worktree.Unmerged, worktree.unsaved = !work.Missing, true, "what it holds cannot be found out: "+err.Error()
 		return
 	}
-	applied, whole := l.applied(ctx, worktree.SessionID)
+	applied, whole := l.applied(ctx, worktree)
 	files, sinceBase := notAsIn(worktree.Path, work.Files, applied), notAsIn(worktree.Path, work.SinceBase, applied)
 	worktree.Applied, worktree.Dirty = whole, len(files) > 0
 	worktree.Unmerged = work.OffBranch || work.Commits && (!whole || len(sinceBase) > 0)
@@ -143,29 +144,48 @@ func (l *Lander) inspect(ctx context.Context, worktree *Worktree) {
 
 // applied returns the worktree's files as the session's applied runs and verify left them, and whether
 // those are all of its runs that changed something. What cannot be read is not applied.
-func (l *Lander) applied(ctx context.Context, sessionID string) (files map[string]gittype.Version, whole bool) {
-	if sessionID == "" {
+func (l *Lander) applied(ctx context.Context, worktree *Worktree) (files map[string]gittype.Version, whole bool) {
+	if worktree.SessionID == "" {
 		return nil, false
 	}
-	s, err := l.load(ctx, sessionID, "")
+	s, err := l.load(ctx, worktree.SessionID, "")
 	if err != nil || l.ledger.locate(ctx, s.parts, false) != nil {
 		return nil, false
 	}
 	files, whole = map[string]gittype.Version{}, true
+	given, changed, doubtful := git.Given(worktree.Path), false, map[string]gittype.Version{}
 	for _, p := range s.parts {
-		saved := p.Applied && !p.Partial
+		written := map[string]gittype.Version{}
+		for _, change := range p.written {
+			written[change.Path] = change.After
+		}
 		for _, change := range p.changes {
-			files[change.Path] = change.After
-			if last := s.rewritten[change.Path]; last.Before.Same(change.After) {
-				files[change.Path] = last.After
-			}
-			if !saved {
-				delete(files, change.Path)
+			// An apply moves only the run's own lines, not what else the file had gained in the worktree.
+			last, continues := files[change.Path]
+			complete := !change.Before.Exists() || !change.After.Exists() || continues && last.Same(change.Before) ||
+				given(change) || written[change.Path].Same(change.After)
+			delete(files, change.Path)
+			delete(doubtful, change.Path)
+			switch changed = true; {
+			case !p.Applied || p.Partial:
 				whole = false
+			case complete:
+				files[change.Path] = change.After
+			default:
+				doubtful[change.Path] = change.After
 			}
 		}
 	}
-	return files, whole && len(files) > 0
+	for _, path := range notAsIn(s.top, slices.Collect(maps.Keys(doubtful)), doubtful) {
+		delete(doubtful, path)
+	}
+	maps.Copy(files, doubtful)
+	for path, version := range files {
+		if last := s.rewritten[path]; last.Before.Same(version) {
+			files[path] = last.After
+		}
+	}
+	return files, whole && changed
 }
 
 // notAsIn returns those of the paths under top that do not have the version which a map gives them.
