@@ -3,6 +3,7 @@
 package landing_test
 
 import (
+	"fmt"
 	"testing"
 
 	"dsh-mcp/internal/model"
@@ -41,4 +42,19 @@ func TestPruneCallsSavedWhatWasMergedWithEditsInTheCheckout(t *testing.T) {
 	b.user("seq 0 9 | tee a b clean")
 	enginetest.Equal(b.Bench, len(b.apply(record).Files), 3)
 	b.Contains(b.prune(false), "removed ["+record.Worktree.Path+"]")
+}
+
+func TestAFileWhoseEarlierTextOnlyTheCheckoutHasIsApplied(t *testing.T) {
+	b := onTheFilesClock(t, `git config core.autocrlf input; printf 'a\r\nb\n' | tee mixed edited; touch -t 202001010000 mixed edited
+		git init -q mod; echo m >mod/m; touch -t 202001010000 mod/m; git -C mod add m; git -C mod commit -qm m; git add -A; git commit -qm more`)
+	record := b.inWorktree(model.Bash("echo c | tee -a mixed edited; rm -rf mod"))
+	b.user(`printf 'A\r\nB\n' >edited`)
+	request := b.about(record)
+	request.Markers = true
+	result, err := b.Landing.Apply(t.Context(), request)
+	b.Must(err)
+	enginetest.Equal(b.Bench, fmt.Sprint(result.Files), "[{mixed modified} {mod/m deleted}]")
+	enginetest.Equal(b.Bench, b.user("cat mixed edited"), "a\r\nb\nc\nA\r\nB\n")
+	b.undo(record)
+	enginetest.Equal(b.Bench, b.user("cat mixed mod/m"), "a\r\nb\nm\n")
 }

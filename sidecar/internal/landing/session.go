@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -134,6 +135,7 @@ func (s *session) add(ctx context.Context, l *Lander, record *run.Record, chosen
 		default:
 			if change.Path = path; s.worktree != nil {
 				change.By = "" // whoever wrote in the worktree, the checkout loses nothing
+				change.Before = l.findBefore(s.top, change)
 			} else if change.Guessed {
 				s.warnings = append(s.warnings, fmt.Sprintf("The earlier line ends of %s are not on record, so the present ones are assumed.", path))
 			}
@@ -142,6 +144,27 @@ func (s *session) add(ctx context.Context, l *Lander, record *run.Record, chosen
 	}
 	s.parts = append(s.parts, p)
 	return nil
+}
+
+// findBefore returns the version that a change in a worktree starts from. If that was not kept, the
+// checkout may still have the file that it was a copy of, with the same size and time.
+func (l *Lander) findBefore(top string, change gittype.Change) gittype.Version {
+	if !change.Before.Lost {
+		return change.Before
+	}
+	root, err := os.OpenRoot(top)
+	if err != nil {
+		return change.Before
+	}
+	defer func() { _ = root.Close() }()
+	// The time is read last, so that it shows an edit that was made meanwhile.
+	version, err := l.Evidence.Snapshots.Capture(root, change.Path)
+	info, missing := root.Lstat(change.Path)
+	if err != nil || missing != nil || version.Size != change.Before.Size || info.ModTime().UnixNano() != change.BeforeTime {
+		return change.Before
+	}
+	version.Mode = change.Before.Mode
+	return version
 }
 
 // noteVerdict takes in how verify judged the files after a run's changes.
