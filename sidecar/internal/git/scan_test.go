@@ -38,3 +38,14 @@ exec "$REAL_GIT" "$@"
 	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 	same(t, "files", r.then(t, dir, "true").then(t, dir, "true").files, "a>z:renamed")
 }
+
+func TestLetterCaseCountsWhereItDoesOnTheDisk(t *testing.T) {
+	t.Parallel()
+	dir := workspace(t, smallRepo+"git config core.ignorecase true")
+	if exists(filepath.Join(dir, "A")) {
+		t.Skip("it does not count here")
+	}
+	same(t, "files", track(t, dir, "mv a A; mv sub SUB; echo x >X.LOG").files, "a>A:renamed sub/c>SUB/c:renamed")
+	shell(t, dir, "rm X.LOG")
+	same(t, "a worktree", contents(t, makeOne(t, NewWorktrees(t.TempDir()), dir, "").Path), contents(t, dir))
+}

@@ -47,13 +47,15 @@ func (w *Watch) git(c *checkout) gitDir {
 }
 
 // enabled reports whether a setting that is on by default has been left so.
-func (c *checkout) enabled(key string) bool {
-	for _, entry := range slices.Backward(c.Core) {
+func (c *checkout) enabled(key string) bool { return isOn(c.Core, key, true) }
+
+func isOn(core []string, key string, byDefault bool) bool {
+	for _, entry := range slices.Backward(core) {
 		if value, ok := strings.CutPrefix(entry, key+"="); ok {
 			return !slices.Contains([]string{"false", "no", "off", "0", ""}, strings.ToLower(value))
 		}
 	}
-	return true
+	return byDefault
 }
 
 // listing is what may differ from a checkout's index. Its paths start from the watch's root.

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// listUnwatched returns the untracked files that git does not list: what stands where a submodule
-// should, and what has appeared where a sparse checkout has nothing.
+// listUnwatched returns the untracked files that git does not list: stray ones, what stands where
+// a submodule should, and what has appeared where a sparse checkout has nothing.
 func (w *Watch) listUnwatched(ctx context.Context, c *checkout, g gitDir) ([]string, error) {
 	var submodules []string
 	for _, dir := range c.Submodules {
@@ -29,8 +29,12 @@ func (w *Watch) listUnwatched(ctx context.Context, c *checkout, g gitDir) ([]str
 	return names, err
 }
 
-// strayFiles lists, as untracked, what is in the folders of those submodules that are not checked out.
+// strayFiles lists, as untracked, the files that git takes for others, and what is in the folders of
+// those submodules that are not checked out.
 func (g gitDir) strayFiles(ctx context.Context, submodules []string) (names []string, err error) {
+	if names, err = g.namesakes(ctx); err != nil {
+		return nil, err
+	}
 	realDirs := map[string]bool{}
 	for _, dir := range submodules {
 		inner := g
@@ -46,6 +50,23 @@ func (g gitDir) strayFiles(ctx context.Context, submodules []string) (names []st
 		names = append(names, prefixed(dir+"/", found)...)
 	}
 	return names, nil
+}
+
+// namesakes lists the untracked files anew where git was told that letter case does not count and it
+// does, as in a copy of a checkout from Windows. There git takes README for the readme that it tracks.
+func (g gitDir) namesakes(ctx context.Context) ([]string, error) {
+	if !isOn(g.core, "core.ignorecase", false) || exists(filepath.Join(g.workTree, ".GIT")) {
+		return nil, nil
+	}
+	exact := g
+	exact.core = append(slices.Clone(g.core), "core.ignorecase=false")
+	names, err := exact.list(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	if err != nil {
+		return nil, err
+	}
+	found, err := g.ignored(ctx, names)
+	ignored := setOf(found)
+	return slices.DeleteFunc(names, func(name string) bool { return ignored[name] }), err
 }
 
 func anyExists(root string, names []string) bool {
