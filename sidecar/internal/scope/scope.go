@@ -20,13 +20,14 @@ var ignoresCase = runtime.GOOS == "windows" || runtime.GOOS == "darwin"
 
 // Parse returns a scope with each glob in one form: from dir, with slashes.
 func Parse(typed run.Scope, dir string) (parsed run.Scope, err error) {
-	if parsed.Write, err = parseAll("writeScope", typed.Write, dir); err == nil {
-		parsed.Excluded, err = parseAll("excludedPaths", typed.Excluded, dir)
+	if parsed.Write, err = parseAll("writeScope", typed.Write, dir, strings.HasPrefix); err == nil {
+		parsed.Excluded, err = parseAll("excludedPaths", typed.Excluded, dir, strings.Contains)
 	}
 	return parsed, err
 }
 
-func parseAll(name string, typed []string, dir string) ([]string, error) {
+// parseAll takes a name with a star where has finds one to mean any depth. A writeScope of "app*" must not.
+func parseAll(name string, typed []string, dir string, has func(glob, star string) bool) ([]string, error) {
 	var globs []string
 	for _, each := range typed {
 		glob := strings.TrimSpace(each)
@@ -40,7 +41,7 @@ func parseAll(name string, typed []string, dir string) ([]string, error) {
 			return nil, fault.New(fault.Invalid, "%s has %q, which is outside the run's folder, %s; give a glob from there", name, each, dir)
 		}
 		// As in .gitignore, "*.md" means such a file at any depth.
-		if strings.HasPrefix(glob, "*") && !strings.Contains(strings.TrimSuffix(glob, "/"), "/") {
+		if has(glob, "*") && !strings.Contains(strings.TrimSuffix(glob, "/"), "/") {
 			glob = "**/" + glob
 		}
 		glob = path.Clean(glob)

@@ -34,6 +34,18 @@ func TestGlobsAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
+func TestAnExcludedPatternForANameHoldsAtAnyDepth(t *testing.T) {
+	parsed, err := Parse(run.Scope{Excluded: []string{"test_*.py", "./conf*.py"}}, t.TempDir())
+	for name, allowed := range map[string]bool{"test_a.py": false, "tests/test_a.py": false, "conftest.py": false, "app/config.py": true} {
+		if err != nil || Allows(parsed, name) != allowed {
+			t.Errorf("%q (%v) allows %s: %v", parsed.Excluded, err, name, !allowed)
+		}
+	}
+	if parsed, err = Parse(run.Scope{Write: []string{"app*"}}, t.TempDir()); err != nil || Allows(parsed, "lib/app.py") {
+		t.Errorf("writeScope %q (%v) is wider than it was typed", parsed.Write, err)
+	}
+}
+
 func TestLetterCaseCountsAsItDoesOnTheSystem(t *testing.T) {
 	defer func(was bool) { ignoresCase = was }(ignoresCase)
 	for _, ignoresCase = range []bool{false, true} {
