@@ -47,3 +47,15 @@ func TestApplyNamesWhatTheCheckoutHasLostOfAChange(t *testing.T) {
 	enginetest.Equal(b.Bench, len(b.apply(record).Warnings), 0)
 	b.status(" M a\n?? new\n")
 }
+
+func TestACallThatFindsNothingToWriteDoesNotSayThatItDid(t *testing.T) {
+	b := onTheFilesClock(t, ":")
+	record := b.inWorktree(model.Write("new", "x"))
+	b.user("printf x >new")
+	applied := b.apply(record)
+	enginetest.Equal(b.Bench, [2]bool{applied.Done, applied.Nothing}, [2]bool{false, true})
+	b.Contains(b.prune(false), "removed ["+record.Worktree.Path+"]")
+	undone := b.undo(record)
+	enginetest.Equal(b.Bench, [2]bool{undone.Done, undone.Nothing}, [2]bool{false, true})
+	b.status("?? new\n")
+}

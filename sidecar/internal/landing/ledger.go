@@ -109,15 +109,17 @@ func (l *ledger) move(ctx context.Context, m move) (result moved, err error) {
 			return err
 		}
 		parts, steps := m.choose(c)
-		result.nothing = len(parts) == 0
 		if result.lost, err = m.lost(ctx, c, parts); err != nil {
 			return err
 		}
-		if steps, result.Plan, err = m.merge(ctx, c, parts, steps); err != nil || result.nothing || m.dryRun || len(result.Conflicts) > 0 && (!m.markers || len(result.Files) == 0) {
+		steps, result.Plan, err = m.merge(ctx, c, parts, steps)
+		result.nothing = len(result.Files)+len(result.Conflicts) == 0
+		if err != nil || len(parts) == 0 || m.dryRun || len(result.Conflicts) > 0 && (!m.markers || len(result.Files) == 0) {
 			return err
 		}
+		// A change that needs no file written is still recorded as moved.
 		err = l.write(ctx, c, m, parts, steps, result.Plan)
-		result.done = err == nil
+		result.done = err == nil && !result.nothing
 		return err
 	})
 	return result, err

@@ -162,7 +162,7 @@ func TestAChangeThatWasThrownAwayByHandIsAppliedAgain(t *testing.T) {
 	d.do("apply", "done")
 	d.holds("f", "A B")
 	d.save("f", "a b")
-	d.do("undo", "done")
+	d.do("undo", "nothing")
 	d.do("apply", "done")
 	d.holds("f", "A B")
 }
