@@ -238,7 +238,7 @@ func (l *ledger) write(ctx context.Context, c *checkout.Checkout, m move, parts 
 	for _, conflict := range plan.Conflicts {
 		leftAlone[conflict.Path] = !conflict.Marked
 	}
-	job := checkout.Job{Files: plan.Files, Keep: []string{m.keep}, Permissions: map[string]fs.FileMode{}}
+	job := checkout.Job{Files: plan.Files, Keep: []string{m.keep}, Permissions: permissionsOfMoved(c, plan.Files)}
 	landings := make([]store.Landing, len(parts))
 	needed := slices.Clone(plan.Steps)
 	for i, p := range parts {
@@ -273,6 +273,25 @@ func (l *ledger) write(ctx context.Context, c *checkout.Checkout, m move, parts 
 		return err
 	}
 	return c.Write(ctx, job, needed...)
+}
+
+// permissionsOfMoved gives each file that only gets a new name the permissions that it has now.
+func permissionsOfMoved(c *checkout.Checkout, files []gittype.Change) map[string]fs.FileMode {
+	gone, moved := map[gittype.Version]string{}, map[string]fs.FileMode{}
+	for _, change := range files {
+		// One empty file says nothing of another.
+		if !change.After.Exists() && change.Before.Size > 0 {
+			gone[change.Before] = change.Path
+		}
+	}
+	for _, change := range files {
+		if from, found := gone[change.After]; found && !change.Before.Exists() {
+			if perm, ok := c.PermissionsOf(from); ok {
+				moved[change.Path] = perm
+			}
+		}
+	}
+	return moved
 }
 
 // commit is what makes a move count.

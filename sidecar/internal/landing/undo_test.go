@@ -144,3 +144,11 @@ func TestUndoGivesADeletedFileItsPermissionsBack(t *testing.T) {
 		b.Contains(b.shell(b.Cwd, "ls -l key"), "-rw-------")
 	})
 }
+
+func TestAPrivateFileStaysPrivateUnderAnotherName(t *testing.T) {
+	b := onTheFilesClock(t, "echo secret >key; chmod 600 key a; touch -t 202001010000 a; git status")
+	b.apply(b.inWorktree(model.Bash("mv key sub/key")))
+	b.Contains(b.user("ls -l sub/key"), "-rw-------")
+	b.undo(b.Complete(b.Task(model.Bash("mv a b"))))
+	b.Contains(b.user("ls -l a"), "-rw-------")
+}
