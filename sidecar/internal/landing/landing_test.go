@@ -214,7 +214,10 @@ func TestADiscardThatLosesAnyCallMayBeRetried(t *testing.T) {
 		var last error
 		for lost := int32(1); ; lost++ {
 			var calls atomic.Int32
-			mend := b.Harness.Intercept(func(fake.Call) *fake.Fault { return &fake.Fault{Lose: calls.Add(1) == lost} })
+			mend := b.Harness.Intercept(func(call fake.Call) *fake.Fault {
+				// The list is renewed in the background, so that call is not the discard's.
+				return &fake.Fault{Lose: call.Method != "Sessions" && calls.Add(1) == lost}
+			})
 			_, err := b.Landing.Discard(b.T.Context(), b.Caller, []string{record.SessionID})
 			mend()
 			if err == nil {
