@@ -96,7 +96,7 @@ func (m *machine) endUnrun() {
 		m.end(Failure(m.Stop.Cause, m.now))
 		return
 	}
-	m.end(&Outcome{Verdict: Cancelled, FinishedAt: m.now})
+	m.end(&Outcome{Verdict: Cancelled, Dequeued: m.State == Waiting, FinishedAt: m.now})
 }
 
 // end settles on the outcome. Steps that were not delivered never will be.

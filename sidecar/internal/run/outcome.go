@@ -42,6 +42,8 @@ type Outcome struct {
 	Error *fault.Error `json:"error,omitempty"`
 	// Parked means that the prompt waited behind work that stopped, and was withdrawn unrun.
 	Parked bool `json:"parked,omitempty"`
+	// Dequeued means that it was cancelled while it only waited for its session.
+	Dequeued bool `json:"dequeued,omitempty"`
 	// Turn is the number of the last turn, or 0 if none took the prompt.
 	Turn       int    `json:"turn,omitempty"`
 	MessageID  string `json:"messageId,omitempty"`

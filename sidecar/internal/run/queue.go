@@ -45,7 +45,7 @@ func (m *machine) awaitSession() {
 			continue
 		}
 		// A prompt that was merely withdrawn leaves the session as those behind it expect.
-		wentWrong := outcome.Verdict != Completed && !outcome.Parked && (outcome.Turn != 0 || outcome.Verdict == Failed)
+		wentWrong := outcome.Verdict != Completed && !outcome.Parked && !outcome.Dequeued
 		// A prompt that came after a turn had gone wrong did not count on that turn.
 		knownBefore := outcome.Turn <= m.Queue.EndedTurn && outcome.turnWentWrong()
 		if wentWrong && !m.Queue.Ahead[i].Stopping && !knownBefore {

@@ -125,7 +125,7 @@ func (w *world) move(t *testing.T, verb, first, second string) {
 		w.restart()
 	case "ahead":
 		turn, _ := strconv.Atoi(second)
-		w.ahead[slices.Index(w.ahead, nil)] = &Outcome{Verdict: Verdict(first), Turn: turn, FinishedAt: w.now}
+		w.ahead[slices.Index(w.ahead, nil)] = &Outcome{Verdict: Verdict(first), Turn: turn, Dequeued: second == "dequeued", FinishedAt: w.now}
 	default:
 		t.Fatalf("unknown line %q", verb)
 	}

@@ -238,3 +238,19 @@ func TestAPromptQueuedJustBeforeAResumeCountsOnThatRun(t *testing.T) {
 		b.Failed(b.Start(b.Next(ahead, model.Say("Never."))), run.CodeParked, "out of credit")
 	})
 }
+
+func TestACancelBeforeItsFirstTurnWithdrawsWhatIsQueuedBehindARun(t *testing.T) {
+	eachWay(t, "", func(b *Bench, disturb func()) {
+		first := b.Start(b.Task(model.Sleep(time.Minute)))
+		fix := b.Next(first, model.Say("Fixed."))
+		fix.Setup = command("sleep 300")
+		ahead, queued := b.Start(fix), b.Start(b.Next(first, model.Say("Deployed.")))
+		time.Sleep(2 * time.Minute)
+		Equal(b, b.WaitFor(ahead, time.Second).Activity, "running the setup command")
+		b.Must(b.Admission.Cancel(b.T.Context(), b.Caller, ahead.ID, admission.Key{}))
+		disturb()
+		Equal(b, b.Ended(queued, run.Cancelled).Outcome.Parked, true)
+		Equal(b, len(b.Harness.Turns(first.SessionID)), 1)
+		b.Complete(b.Next(first))
+	})
+}
