@@ -44,8 +44,9 @@ func (m *machine) check() {
 			return
 		}
 	}
-	// A cancel or a budget that came during the checks has not reached the Harness yet.
-	if outcome.Verdict == Cancelled && m.StopAsked() && m.obs.Foreign == nil && !m.stop() {
+	// The Harness has yet to hear of a cancel or a budget that came during the checks, or of their failure.
+	stops := outcome.Verdict == Cancelled && m.StopAsked() || outcome.Verdict != Completed && m.obs.mayHaveTerminal()
+	if stops && m.obs.Foreign == nil && !m.stop() {
 		return
 	}
 	if m.settleKeptJobs(outcome) {

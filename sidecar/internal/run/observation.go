@@ -112,6 +112,11 @@ func (o *Observation) MayOutlastTurns() bool {
 
 func mayOutlast(turn fold.Turn) bool { return turn.MayHaveDelegated || turn.StartedJob }
 
+// mayHaveTerminal reports whether a terminal of the run can still be open.
+func (o *Observation) mayHaveTerminal() bool {
+	return o.Live && slices.ContainsFunc(o.Turns, func(turn fold.Turn) bool { return turn.OpenedTerminal })
+}
+
 // waiting returns the message ids of the run's steps that are in the inbox.
 func (o *Observation) waiting() []string {
 	var ids []string

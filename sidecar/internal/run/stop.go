@@ -71,8 +71,9 @@ func (m *machine) stopTree() (ended bool) {
 	m.recordJobs(killed, JobKilled)
 	stopped := slices.DeleteFunc(slices.Clone(m.obs.Subagents), func(turn fold.Turn) bool { return turn.EndedAt < m.Stop.At })
 	m.Stop.Cut = m.Stop.Cut || open || len(killed) > 0 || firstUnfinished(stopped) != nil
-	// Terminals are in no list, so a stop that was asked for is sent even if nothing seems open.
-	if !open && !work.Running && !m.obs.TurnOpen() && (m.Stop.SentTurn != 0 || !m.StopAsked()) {
+	// Terminals are in no list, so a stop may be owed even if nothing seems open.
+	owed := m.Stop.SentTurn == 0 && (m.StopAsked() || m.obs.mayHaveTerminal())
+	if !open && !work.Running && !m.obs.TurnOpen() && !owed {
 		return !m.underway(StopTree)
 	}
 	if !m.underway(StopTree) && (m.Stop.SentTurn != last || m.due(m.Stop.SentAt+stopAgainMs)) {

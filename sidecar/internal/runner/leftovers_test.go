@@ -76,3 +76,34 @@ func TestAStopDuringVerifyReachesTheHarness(t *testing.T) {
 		Equal(b, stopped.Load(), true)
 	})
 }
+
+func TestARunThatDoesNotCompleteLeavesNoTerminal(t *testing.T) {
+	open := model.Call("terminal_open", map[string]any{})
+	for name, c := range map[string]struct {
+		steps   []model.Step
+		verify  string
+		verdict run.Verdict
+		stops   bool
+	}{
+		"a cancel on the page": {script(open, model.Sleep(time.Hour)), "", run.Cancelled, true},
+		"a turn that fails":    {script(open, model.Fail(400, "broken")), "", run.Failed, true},
+		"a check that fails":   {script(open, model.Say("Done.")), "false", run.Failed, true},
+		"a run that completes": {script(open, model.Say("Done.")), "true", run.Completed, false},
+		// A stop would also kill what a person has started in the session.
+		"no terminal": {script(model.Sleep(time.Hour)), "", run.Cancelled, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			Test(t, "", func(b *Bench) {
+				var stopped atomic.Bool
+				b.Harness.Once("Stop", fake.Fault{Then: func() { stopped.Store(true) }})
+				task := b.Task(c.steps...)
+				task.Verify = command(c.verify)
+				record := b.Start(task)
+				time.Sleep(time.Minute)
+				b.Harness.CancelOnPage(record.SessionID)
+				b.Ended(record, c.verdict)
+				Equal(b, stopped.Load(), c.stops)
+			})
+		})
+	}
+}

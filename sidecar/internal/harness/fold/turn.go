@@ -57,6 +57,8 @@ type Turn struct {
 	Spans, Running []Span
 	// MayHaveDelegated means that it called a tool that is not known to work without subagents.
 	MayHaveDelegated bool
+	// OpenedTerminal means that it asked for a terminal, which outlasts the turn.
+	OpenedTerminal bool
 	// MovedTo is the directory that the session went to during the turn, if it did.
 	MovedTo string
 	// StartedJob means that it ran a command in the background.
@@ -157,6 +159,7 @@ func (l *Log) openCall(event *cordis.Event) {
 	l.Timeline.causes = append(l.Timeline.causes, cause{at: event.Time, turn: turn.Number, call: true})
 	turn.SetGoal = turn.SetGoal || call.Name == "create_goal" || call.Name == "update_goal"
 	turn.MayHaveDelegated = turn.MayHaveDelegated || !soloTools[call.Name]
+	turn.OpenedTerminal = turn.OpenedTerminal || call.Name == "terminal_open"
 	turn.beginSpan(call, Span{From: event.Time})
 	turn.StartedJob = turn.StartedJob || call.Input.Background
 	turn.Activity = "calling " + call.Name
