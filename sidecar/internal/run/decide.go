@@ -5,6 +5,7 @@ import (
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/fault"
+	"dsh-mcp/sidecar/internal/harness/fold"
 )
 
 // Decision is what happens to a run next.
@@ -157,9 +158,15 @@ func (f Finished) apply(m *machine) {
 }
 
 func (s SessionLost) apply(m *machine) {
-	if m.State != Releasing {
-		m.end(Failure(s.Cause, m.now))
+	if m.State == Releasing {
+		return
 	}
+	outcome := Failure(s.Cause, m.now)
+	if last := lastOf(s.Turns); last != nil {
+		outcome.Turn, outcome.LastSeq = last.Number, max(last.StartSeq, last.EndSeq)
+		outcome.Written, outcome.Digest = fold.WrittenIn(s.Turns), s.Digest
+	}
+	m.end(outcome)
 }
 
 // start asks for an effect, unless one of its kind is under way.

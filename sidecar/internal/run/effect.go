@@ -75,7 +75,12 @@ type Steer struct {
 type Fail struct{ Cause *fault.Error }
 
 // SessionLost ends a run whose session can be neither read nor stopped.
-type SessionLost struct{ Cause *fault.Error }
+type SessionLost struct {
+	Cause *fault.Error
+	// Turns are the run's as they were last seen, and Digest is theirs.
+	Turns  []fold.Turn
+	Digest *fold.Digest
+}
 
 // Finished is the end of an effect.
 type Finished struct {

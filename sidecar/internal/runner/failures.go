@@ -1,10 +1,12 @@
 package runner
 
 import (
+	"context"
 	"time"
 
 	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/base/background"
+	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/run"
 )
@@ -40,9 +42,9 @@ func (f *failures) add(r *Runner, cause *fault.Error, refused bool) *fault.Error
 }
 
 // noteReadFailure returns how soon to observe again.
-func (r *Runner) noteReadFailure(err error) time.Duration {
+func (r *Runner) noteReadFailure(ctx context.Context, err error) time.Duration {
 	if lost := r.readFailures.add(r, fault.Of(err), cordis.CodeOf(err) != ""); lost != nil {
-		r.Submit(run.SessionLost{Cause: lost})
+		r.loseSession(ctx, lost)
 	} else if r.readFailures.all == 1 {
 		r.pool.Group.Logger.Info("reading a run's session failed and will be tried again", "run", r.id, "error", err)
 	}
@@ -50,7 +52,7 @@ func (r *Runner) noteReadFailure(err error) time.Duration {
 }
 
 // countFailure watches the effects that [run.Decide] asks for again until they succeed.
-func (r *Runner) countFailure(input run.Input) run.Input {
+func (r *Runner) countFailure(ctx context.Context, input run.Input) run.Input {
 	finished, ok := input.(run.Finished)
 	switch {
 	case !ok || finished.Kind == run.Send || finished.Aborted:
@@ -58,8 +60,21 @@ func (r *Runner) countFailure(input run.Input) run.Input {
 		r.effectFailures = failures{}
 	default:
 		if lost := r.effectFailures.add(r, finished.Failure(), finished.Err != nil); lost != nil {
-			r.Submit(run.SessionLost{Cause: lost})
+			r.loseSession(ctx, lost)
 		}
 	}
 	return input
+}
+
+// loseSession ends the run with what it was seen to write, change and spend.
+func (r *Runner) loseSession(ctx context.Context, cause *fault.Error) {
+	lost, record, group := run.SessionLost{Cause: cause}, r.Record(), r.pool.Group
+	if r.session != nil && observes(record) {
+		if obs := Observe(r.session, record.Steps); len(obs.Turns) > 0 {
+			lost.Turns = obs.Turns
+			// Gathering it may be the very thing that has kept failing.
+			_ = group.Guard(func() { lost.Digest, _, _ = r.pool.Evidence.Collect(ctx, record, obs.Turns, obs.Until(clock.NowMs())) })
+		}
+	}
+	r.Submit(lost)
 }

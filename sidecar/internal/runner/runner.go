@@ -162,7 +162,7 @@ func (r *Runner) drive(ctx context.Context) {
 			r.pool.Group.Go(func() { r.pool.Evidence.Follow(ctx, record) })
 		}
 		if input := r.nextInput(); input != nil {
-			r.decide(ctx, nil, r.countFailure(input))
+			r.decide(ctx, nil, r.countFailure(ctx, input))
 			continue
 		}
 		view, err := r.observe(ctx, reread)
@@ -171,7 +171,7 @@ func (r *Runner) drive(ctx context.Context) {
 		}
 		var wakeIn time.Duration
 		if err != nil {
-			wakeIn = r.noteReadFailure(err)
+			wakeIn = r.noteReadFailure(ctx, err)
 		} else {
 			r.readFailures = failures{}
 			decision := r.decide(ctx, view.Observation, nil)
