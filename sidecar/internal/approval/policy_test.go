@@ -90,12 +90,12 @@ func ended(b *Bench, record *run.Record) *run.Record {
 
 func TestAPolicyOutlastsTheSidecarAndALostAnswer(t *testing.T) {
 	Test(t, answering, func(b *Bench) {
-		record := b.Start(readOnly(b, touchOnly, model.Sleep(time.Minute), escalate("touch a"), model.Subagent(escalate("touch b")), escalate("rm a")))
+		record := b.Start(readOnly(b, touchOnly, model.Sleep(time.Minute), escalate("touch a"), model.Subagent(model.Sleep(time.Second), escalate("touch b")), escalate("rm a")))
 		b.Kill()
 		time.Sleep(time.Hour)
 		b.Harness.Once("Answer", fake.Fault{Lose: true})
 		b.Open()
-		wantDecisions(b, b.Ended(record, run.Completed), "touch b: allowed-once policy", "touch a: allowed-once policy", "rm a: rejected policy")
+		wantDecisions(b, b.Ended(record, run.Completed), "touch a: allowed-once policy", "touch b: allowed-once policy", "rm a: rejected policy")
 		Equal(b, b.Exists("a") && b.Exists("b"), true)
 	})
 }
@@ -285,5 +285,17 @@ func TestAnApprovalWhoseCommandIsUnknownCanOnlyBeDenied(t *testing.T) {
 		mend()
 		ended(b, record)
 		Equal(b, b.Exists("a"), false)
+	})
+}
+
+func TestDecisionsAreTheLastWhoeverAsked(t *testing.T) {
+	Test(t, answering, func(b *Bench) {
+		var steps []model.Step
+		var want []string
+		for i := range 20 {
+			steps, want = append(steps, escalate(fmt.Sprint("rm ", i))), append(want, fmt.Sprintf("rm %d: rejected policy", i))
+		}
+		record := b.Complete(readOnly(b, touchOnly, append(steps, model.Sleep(time.Second), model.Subagent(escalate("touch a")))...))
+		wantDecisions(b, record, append(want[1:], "touch a: allowed-once policy")...)
 	})
 }

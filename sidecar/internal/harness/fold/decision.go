@@ -49,6 +49,8 @@ type Decision struct {
 	Subagent bool `json:"subagent,omitempty"`
 	// Key is the request's [RequestKey].
 	Key string `json:"-"`
+	// At is when it was settled.
+	At int64 `json:"-"`
 }
 
 // RequestKey names a request by its approval's or call's id and its place in the log, since a model
@@ -76,6 +78,7 @@ func (d *Decision) SetDecider(recorded Decider) {
 func (l *Log) addDecision(decision Decision) {
 	if turn := l.OpenTurn(); turn != nil {
 		decision.Subagent, decision.Request, decision.Answer = l.Header.Subagent, summary(decision.Request), summary(decision.Answer)
+		decision.At = l.LastEventAt
 		turn.Decisions = append(turn.Decisions, decision)
 		l.Weight += 2 * summaryChars
 	}

@@ -1,6 +1,7 @@
 package fold
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -63,6 +64,10 @@ func DigestOf(own, subagents []Turn, now int64) Digest {
 	}
 	digest.Commands = digest.Commands[digest.omit("commands", len(digest.Commands)-maxCommands):]
 	digest.FailedToolCalls = digest.FailedToolCalls[digest.omit("failedToolCalls", len(digest.FailedToolCalls)-maxFailures):]
+	// Any of them may be a grant, so a subagent's counts as much as the session's own.
+	if len(subagents) > 0 {
+		slices.SortStableFunc(digest.Decisions, func(a, b Decision) int { return cmp.Compare(a.At, b.At) })
+	}
 	digest.Decisions = digest.Decisions[digest.omit("decisions", len(digest.Decisions)-maxDecisions):]
 	digest.KeepOutput(maxOutputBytes)
 	return digest
