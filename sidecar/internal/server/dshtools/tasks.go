@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"dsh-mcp/sidecar/internal/admission"
+	"dsh-mcp/sidecar/internal/approval"
 	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/reporting"
 	"dsh-mcp/sidecar/internal/run"
@@ -37,7 +38,7 @@ func (r taskRef) id(sessionID string) string {
 }
 
 // lookUp reports on the runs of a task.
-func (t *tools) lookUp(ctx context.Context, call *toolkit.Call, id string, wait reporting.Wait) (ref taskRef, _ []reporting.Report, _ error) {
+func (t *tools) lookUp(ctx context.Context, call *toolkit.Call, id string) (ref taskRef, _ []reporting.Report, _ error) {
 	_, rest, found := strings.Cut(id, ",runId=")
 	if !found {
 		return ref, nil, fault.New(fault.NotFound, "there is no such task; use the taskId that the call returned")
@@ -47,10 +48,10 @@ func (t *tools) lookUp(ctx context.Context, call *toolkit.Call, id string, wait 
 		ref.maxChars = &chars
 	}
 	if ref.attempts = strings.HasPrefix(id, attemptsPrefix); ref.attempts {
-		reports, err := t.Engine.Reports.WaitAttempts(ctx, call.Caller, ref.runID, wait)
+		reports, err := t.Engine.Reports.WaitAttempts(ctx, call.Caller, ref.runID, reporting.Wait{})
 		return ref, reports, err
 	}
-	report, err := t.Engine.Reports.WaitRun(ctx, call.Caller, ref.runID, wait)
+	report, err := t.Engine.Reports.Run(ctx, call.Caller, ref.runID)
 	return ref, []reporting.Report{report}, err
 }
 
@@ -77,8 +78,7 @@ func taskOf(id string, reports []reporting.Report) toolkit.Task {
 }
 
 func (t *tools) readTask(ctx context.Context, call *toolkit.Call, id string) (toolkit.Task, error) {
-	// A wait that is over at once still counts as the caller's meeting with each request.
-	ref, reports, err := t.lookUp(ctx, call, id, reporting.Wait{Until: call.Arrived})
+	ref, reports, err := t.lookUp(ctx, call, id)
 	if err != nil {
 		return toolkit.Task{}, err
 	}
@@ -113,6 +113,8 @@ func wasCancelled(record *run.Record) bool {
 // putRequests passes on the call's answers, and adds the other requests to forms. It hands the run
 // back to the caller if one cannot be settled by a form.
 func (t *tools) putRequests(ctx context.Context, call *toolkit.Call, report *reporting.Report, forms map[string]toolkit.Form) (handBack bool) {
+	// Only the task that shows a request counts as the caller's meeting with it.
+	approval.Yields(call.Caller, report.Pending, false)
 	for i := range report.Pending {
 		pending := &report.Pending[i]
 		shown, ok := t.formFor(call.Caller, report.SessionID, pending)
@@ -131,7 +133,7 @@ func (t *tools) putRequests(ctx context.Context, call *toolkit.Call, report *rep
 }
 
 func (t *tools) cancelTask(ctx context.Context, call *toolkit.Call, id string) error {
-	_, reports, err := t.lookUp(ctx, call, id, reporting.Wait{})
+	_, reports, err := t.lookUp(ctx, call, id)
 	if err != nil {
 		return err
 	}

@@ -153,6 +153,15 @@ func TestEachTaskOfASessionHasItsOwnRequestsAndEnd(t *testing.T) {
 	})
 }
 
+func TestAQueuedTaskDoesNotHideTheRequestAheadOfIt(t *testing.T) {
+	enginetest.Test(t, "", func(b *enginetest.Bench) {
+		c := interactive(b)
+		first := c.start(nil, model.Escalate("touch made", "to test"))
+		c.expect(c.start(fields{"sessionId": sessionIn(first)}, model.Say("later")), "working")
+		c.expect(first, "completed needsInput")
+	})
+}
+
 func TestATaskIsItsOwnersAlone(t *testing.T) {
 	enginetest.Test(t, `{"restrictToOwner":true}`, func(b *enginetest.Bench) {
 		owner, other := interactive(b), interactive(b)
