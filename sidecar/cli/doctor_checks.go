@@ -124,14 +124,25 @@ func (e *examination) examined() profile.Profile {
 	return profile.Profile{Home: endpoint.Home(e.homeFlag), Name: e.profile}
 }
 
-// checkPatchFile finds what no sidecar can tell: a file that will stop the next boot, or a setting
-// that keeps the endpoint from being published.
+// checkPatchFile finds what no sidecar can tell: a file that will stop the next boot, a setting
+// that keeps the endpoint from being published, or one that the Harness has not loaded.
 func (e *examination) checkPatchFile() {
-	switch settings, err := e.examined().Read(); {
-	case err != nil:
+	settings, err := e.examined().Read()
+	if err != nil {
 		e.add("config", fail, err.Error(), "Correct the file in an editor. The Harness cannot load it as it is.")
-	case !e.checked("config"):
+		return
+	}
+	stale := settings.NotLoaded()
+	if len(stale) > 0 {
+		// The sidecar has vouched only for its own settings.
+		e.findings = slices.DeleteFunc(e.findings, func(f finding) bool { return f.Check == "config" && f.Status == pass })
+	}
+	if !e.checked("config") {
 		e.addConfigProblems(settings.Problems())
+	}
+	if len(stale) > 0 {
+		e.add("config", hint, fmt.Sprintf("the running Harness has not loaded the change to %s in %s", strings.Join(stale, ", "), settings.File.Path),
+			"Restart the Harness.")
 	}
 }
 

@@ -6,6 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"dsh-mcp/sidecar/internal/base/file"
+	"dsh-mcp/sidecar/internal/endpoint"
 )
 
 func TestDoctorsRemedyKeepsAnEntrysHarness(t *testing.T) {
@@ -21,6 +24,15 @@ func TestDoctorSeesADisabledRow(t *testing.T) {
 	u.run("doctor", exitFailed, "`disabled: true` out of "+u.path)
 	u.must(os.WriteFile(filepath.Join(profile, "../../cordis.patch.yml"), []byte("- {id: dsh-mcp-server, disabled: false}\n"), 0o600))
 	u.run("doctor", exitFailed, "Start the Harness")
+}
+
+func TestDoctorNamesSettingsThatAreNotInEffect(t *testing.T) {
+	u := newScratchUser(t, ".dsh/profiles/web/cordis.patch.yml", "- {id: dsh-mcp-server, config: {keepRuns: 5, restrictToOwner: true}}\n")
+	profile := filepath.Dir(u.path)
+	u.must(os.WriteFile(filepath.Join(profile, "package.json"), []byte(`{"dsh":{"profile":{"bundles":["@local/dsh-mcp-server"]}}}`), 0o600))
+	loaded := endpoint.Loaded{PID: os.Getpid(), Digests: endpoint.Digests([]byte(`{"keepRuns":5,"answerUserRequests":true}`))}
+	u.must(file.WriteJSON(endpoint.LoadedPath(filepath.Join(profile, "../.."), "web"), loaded))
+	u.run("doctor", exitFailed, "has not loaded the change to answerUserRequests, restrictToOwner in "+u.path)
 }
 
 func TestDoctorNamesTheOtherServersPackage(t *testing.T) {

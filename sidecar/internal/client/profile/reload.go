@@ -2,7 +2,9 @@ package profile
 
 import (
 	"context"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,7 +57,23 @@ func (s Settings) inEffect(name string, loaded endpoint.Loaded) bool {
 	top, _, _ := strings.Cut(name, ".")
 	value, set := s.at(top)
 	digest, stated := loaded.Digests[top]
-	return loaded.PID != 0 && !process.Gone(loaded.PID) && loaded.UnloadedAt.IsZero() && set == stated && (!set || agrees(value, digest))
+	return isLive(loaded) && set == stated && (!set || agrees(value, digest))
+}
+
+func isLive(loaded endpoint.Loaded) bool {
+	return loaded.PID != 0 && !process.Gone(loaded.PID) && loaded.UnloadedAt.IsZero()
+}
+
+// NotLoaded names the keys for which a live sidecar has another value than the file.
+func (s Settings) NotLoaded() []string {
+	loaded := s.loaded()
+	if !isLive(loaded) {
+		return nil
+	}
+	values, _ := s.values.(map[string]any)
+	names := slices.AppendSeq(slices.Collect(maps.Keys(values)), maps.Keys(loaded.Digests))
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return s.inEffect(name, loaded) })
 }
 
 // agrees takes the sidecar's word for whatever only the Harness can work out.
