@@ -334,6 +334,10 @@ func (s *scan) date(change *gittype.Change, changed int64) Sighting {
 	now := s.now()
 	sighting := Sighting{Change: *change, From: time.Unix(0, s.ScannedAt), To: now}
 	recent := func(at int64) bool { return at != 0 && at+tick(at) >= s.ScannedAt && at <= now.UnixNano() }
+	// Within a tick of the last scan, a new file may have been written before it, while it was ignored.
+	if !change.Before.Exists() && recent(changed) && changed < s.ScannedAt {
+		sighting.From = time.Unix(0, changed)
+	}
 	// A file's own time does not show that it was deleted, or that a directory above it was moved.
 	latest, nearest := changed, !change.After.Exists()
 	for dir := change.Path; dir != "."; {

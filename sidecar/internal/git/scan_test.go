@@ -49,3 +49,19 @@ func TestLetterCaseCountsWhereItDoesOnTheDisk(t *testing.T) {
 	shell(t, dir, "rm X.LOG")
 	same(t, "a worktree", contents(t, makeOne(t, NewWorktrees(t.TempDir()), dir, "").Path), contents(t, dir))
 }
+
+func TestAFileThatWasWrittenOutOfSightJustBeforeAScanIsDatedFromThen(t *testing.T) {
+	t.Parallel()
+	dir := workspace(t, smallRepo+settle)
+	r := track(t, dir, "echo x >new.log")
+	info, err := os.Lstat(filepath.Join(dir, "new.log"))
+	check(t, err)
+	written := changeTime(info)
+	if written == 0 {
+		t.Skip("files have no change time here")
+	}
+	r.watch.ScannedAt = written + tick(written)/2
+	sighting := r.then(t, dir, ": >.gitignore").watch.Sightings[1]
+	same(t, "path", sighting.Path, "new.log")
+	same(t, "from", sighting.From.UnixNano(), written)
+}
