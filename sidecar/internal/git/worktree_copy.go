@@ -131,6 +131,32 @@ func copyEntry(from, to string) (isDir bool, err error) {
 	}
 }
 
+// redirectLinks makes copied links that name a file of the checkout from by its full path, as
+// `npm link` leaves them, lead to the worktree's copy. Otherwise verify would test the checkout.
+func (f *filling) redirectLinks(from string, names []string) error {
+	return within(f.top, func(root *os.Root) error {
+		for _, name := range names {
+			link := filepath.Join(f.top, name)
+			if f.copied[link] != nil {
+				continue
+			}
+			target, _ := root.Readlink(name)
+			if original, _ := os.Readlink(filepath.Join(from, name)); !filepath.IsAbs(target) || target != original {
+				continue
+			}
+			target, _ = filepath.EvalSymlinks(target)
+			if target = inside(from, target); target == "" || !exists(filepath.Join(f.top, target)) {
+				continue
+			}
+			relative, _ := filepath.Rel(filepath.Dir(name), target) // fails only for paths of different kinds
+			if err := errors.Join(root.Remove(name), root.Symlink(relative, name)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 // copyFile keeps the modification time, by which build tools judge the files that came with it.
 func copyFile(from, to string, info fs.FileInfo) error {
 	if cloneFile(from, to) {

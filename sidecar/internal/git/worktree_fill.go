@@ -160,13 +160,18 @@ func (f *filling) include(ctx context.Context, from *source) error {
 	if err != nil {
 		return err
 	}
+	var included []string
 	// Git lists a repository, as some packages are, without its files.
 	for len(paths) > 0 {
 		dirs, err := f.copy(ctx, from.repo.root, f.top, paths)
 		if err != nil {
 			return err
 		}
+		included = append(included, paths...)
 		paths = slices.DeleteFunc(entriesOf(from.repo.root, dirs), func(name string) bool { return path.Base(name) == ".git" })
+	}
+	if err := f.redirectLinks(from.repo.root, included); err != nil {
+		return err
 	}
 	absent := slices.DeleteFunc(entriesOf(from.repo.root, []string{".", filepath.ToSlash(f.subdir)}), func(name string) bool {
 		return name == ".git" || exists(filepath.Join(f.top, name))

@@ -143,6 +143,16 @@ for f in .env sub/.env secret x.log node_modules/pkg/cli build/out sub/build/out
 	}
 }
 
+func TestAnIncludedLinkLeadsToTheWorktreesOwnFile(t *testing.T) {
+	dir := workspace(t, smallRepo+`printf 'node_modules\nbuild\n' >>.gitignore; echo node_modules >.worktreeinclude`+commit+`
+mkdir node_modules build; echo built >build/out; ln -s "$PWD/sub" "$PWD/build" node_modules`)
+	made, err := NewWorktrees(t.TempDir()).Make(t.Context(), dir, "", 2)
+	check(t, err)
+	for _, w := range made {
+		same(t, "through the links", shell(t, w.Path, "echo changed >sub/c; cat node_modules/sub/c node_modules/build/out"), "changed\nbuilt\n")
+	}
+}
+
 func TestALongListOfWhatIsLeftBehindSaysThatItIsCut(t *testing.T) {
 	dir := workspace(t, smallRepo+"echo '*.log' >.gitignore; for n in $(seq 10 62); do echo x >$n.log; done")
 	w := makeOne(t, NewWorktrees(t.TempDir()), dir, "")
