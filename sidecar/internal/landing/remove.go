@@ -114,6 +114,8 @@ func (l *Lander) flushChanges(ctx context.Context, sessionIDs []string) error {
 			lists = append(lists, changes)
 		}
 	}
+	// A durable write flushes the runs' ends. Its failure is let pass, since a removal may free a full disk.
+	_ = l.Store.Check(ctx)
 	return cmp.Or(ctx.Err(), l.Evidence.Snapshots.Flush(lists...))
 }
 
