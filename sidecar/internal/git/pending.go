@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,11 +24,17 @@ type Pending struct {
 	Files []PendingFile
 }
 
-// PendingFile is a path from the root, and what became of it: added, deleted, modified or untracked,
-// perhaps "in a submodule".
+// PendingFile is a path from the root, and what became of it: added, deleted, modified, perhaps
+// modified or untracked. "In a submodule" may follow.
 type PendingFile struct{ Path, Status string }
 
-const inSubmodule = " in a submodule"
+const (
+	inSubmodule = " in a submodule"
+	// perhapsModified is a file that only its filter, which is never run, could compare.
+	perhapsModified = "perhaps modified"
+)
+
+func (f PendingFile) certain() bool { return !strings.HasPrefix(f.Status, perhapsModified) }
 
 // PendingWork returns what the checkout around cwd has gained since it left base, committed or not.
 // Without a base, that is its uncommitted work or, if there is none, its branch.
@@ -61,7 +68,7 @@ func withSource(ctx context.Context, cwd string, read func(*source) (Pending, er
 
 func (s *source) uncommittedOrBranch(ctx context.Context) (Pending, error) {
 	uncommitted, err := s.pending(ctx, s.head())
-	if err != nil || len(uncommitted.Files) > 0 || s.head() == "" {
+	if err != nil || slices.ContainsFunc(uncommitted.Files, PendingFile.certain) || s.head() == "" {
 		return uncommitted, err
 	}
 	var others []string
@@ -70,11 +77,14 @@ func (s *source) uncommittedOrBranch(ctx context.Context) (Pending, error) {
 			others = append(others, id)
 		}
 	}
-	fork, err := s.forkPoint(ctx, others...)
-	if err != nil || fork == "" {
+	switch fork, err := s.forkPoint(ctx, others...); {
+	case err != nil, len(others) == 0:
 		return uncommitted, err
+	case fork == "":
+		return Pending{}, s.unrelated("the main branch")
+	default:
+		return s.pending(ctx, fork)
 	}
-	return s.pending(ctx, fork)
 }
 
 func (s *source) pendingSince(ctx context.Context, base string) (Pending, error) {
@@ -86,11 +96,15 @@ func (s *source) pendingSince(ctx context.Context, base string) (Pending, error)
 	case err != nil:
 		return Pending{}, err
 	case fork == "":
-		return Pending{}, fault.New(fault.Invalid, "base %.200q and HEAD have no commit in common; name another, or deepen a shallow clone with `%s fetch --unshallow`",
-			base, gitIn(s.repo.root))
+		return Pending{}, s.unrelated(fmt.Sprintf("base %.200q", base))
 	default:
 		return s.pending(ctx, fork)
 	}
+}
+
+func (s *source) unrelated(base string) error {
+	return fault.New(fault.Invalid, "%s and HEAD have no commit in common; name another base, or deepen a shallow clone with `%s fetch --unshallow`",
+		base, gitIn(s.repo.root))
 }
 
 // forkPoint returns the newest commit that HEAD shares with any of others, or "".
@@ -136,12 +150,48 @@ func (s *source) pending(ctx context.Context, commit string) (Pending, error) {
 		}
 		work.Files = append(work.Files, PendingFile{Path: pair[len(pair)-1], Status: status})
 	}
+	if work.Files, err = s.doubtFiltered(ctx, tree, work.Files); err != nil {
+		return Pending{}, err
+	}
 	for _, path := range untracked {
 		work.Files = append(work.Files, PendingFile{Path: path, Status: "untracked"})
 	}
 	inner, err := s.pendingInSubmodules(ctx)
 	work.Files = append(work.Files, inner...)
 	return work, err
+}
+
+// doubtFiltered corrects git, which without a file's filter calls it modified whenever it reads it.
+func (s *source) doubtFiltered(ctx context.Context, tree string, files []PendingFile) ([]PendingFile, error) {
+	var modified []string
+	for _, file := range files {
+		if file.Status == "modified" {
+			modified = append(modified, file.Path)
+		}
+	}
+	filtered, err := s.git.withAttribute(ctx, modified, "filter")
+	if err != nil || len(filtered) == 0 {
+		return files, err
+	}
+	staged, err := s.git.list(ctx, "diff", "-z", "--name-only", "--no-renames", "--cached", tree, "--")
+	if err != nil {
+		return nil, err
+	}
+	isFiltered, isStaged, untouched, doubtful := setOf(filtered), setOf(staged), map[string]bool{}, map[string]bool{}
+	for _, entry := range s.index.entries {
+		if isFiltered[entry.path] && !isStaged[entry.path] {
+			stat := statFile(filepath.Join(s.repo.root, entry.path))
+			untouched[entry.path] = entry.agrees(stat, ctimeSeconds, ctimeNanos, mtimeSeconds, mtimeNanos, fileSize)
+			// An entry that git has not yet compared with its file has no size.
+			doubtful[entry.path] = entry.agrees(stat, fileSize) || entry.get(fileSize) == 0
+		}
+	}
+	for i := range files {
+		if doubtful[files[i].Path] {
+			files[i].Status = perhapsModified
+		}
+	}
+	return slices.DeleteFunc(files, func(file PendingFile) bool { return untouched[file.Path] }), nil
 }
 
 // pendingInSubmodules returns their uncommitted work. Left to itself, git would look there under

@@ -9,6 +9,8 @@ import (
 
 func TestPendingWork(t *testing.T) {
 	const branch = smallRepo + "git checkout -qb topic; echo new >sub/d; rm b" + commit + "git checkout -q main; echo later >e" + commit + "git checkout -q topic\n"
+	const filtered = smallRepo + `git config filter.up.clean 'tr a-z A-Z'; echo '*.bin filter=up' >.gitattributes; echo abc >x.bin; touch -t 202001010000 x.bin` +
+		commit + "git checkout -qb topic; echo new >sub/d" + commit
 	for name, c := range map[string]struct{ script, base, since, want string }{
 		"uncommitted work, and not the branch": {
 			script: branch + "echo x >>a; echo s >staged; git add staged; mkdir -p u/v; echo u >'u/v/中 文'; echo log >x.log; touch -t 202001010000 sub/c",
@@ -29,6 +31,15 @@ func TestPendingWork(t *testing.T) {
 		"work in a submodule": {
 			script: smallRepo + addSubmodule + "echo x >>mod/m; echo u >mod/u", since: "HEAD",
 			want: "[{mod/m modified in a submodule} {mod/u untracked in a submodule}]",
+		},
+		"a filtered file that was touched": {
+			script: filtered + "touch x.bin", since: "HEAD~", want: "[{sub/d added} {x.bin perhaps modified}]",
+		},
+		"a filtered file as new as the index": {script: filtered + "touch -r x.bin .git/index", since: "HEAD~", want: "[{sub/d added}]"},
+		"a filtered file that has grown":      {script: filtered + "echo d >>x.bin", since: "HEAD", want: "[{x.bin modified}]"},
+		"a filtered file that is staged":      {script: filtered + "echo xyz >x.bin; git add x.bin", since: "HEAD", want: "[{x.bin modified}]"},
+		"a branch that a shallow clone cuts off": {
+			script: branch + "git rev-parse HEAD main >.git/shallow", want: "fetch --unshallow",
 		},
 		"nothing":         {script: smallRepo, since: "HEAD", want: "[]"},
 		"no commit yet":   {script: "git init -q; mkdir sub; echo a >a; git add a; echo b >b", want: "[{a added} {b untracked}]"},
