@@ -60,7 +60,8 @@ func Plan(ctx context.Context, cwd, base string) (Request, error) {
 	}
 	howToRead := "The repository has no commit yet, so every line is new."
 	if work.Base != "" {
-		howToRead = fmt.Sprintf("`git diff %s -- FILE` shows what changed in a tracked file, and in a submodule `git diff HEAD` there.", work.Base)
+		howToRead = fmt.Sprintf("`git diff --submodule=diff %s -- FILE` shows what changed in a tracked file or a whole submodule; "+
+			"for a file in a submodule, use `git diff HEAD` there.", work.Base)
 	}
 	return Request{Prompt: fmt.Sprintf(brief, howToRead, &files), Cwd: work.Root, PermissionPreset: access.ReadOnly, OutputSchema: schema}, nil
 }
