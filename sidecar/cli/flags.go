@@ -95,6 +95,9 @@ func (s *sinceValue) Type() string   { return "age" }
 func (s *sinceValue) String() string { return string(*s) }
 
 func (s *sinceValue) Set(text string) error {
+	if isBlank(text) {
+		return errors.New("it is empty")
+	}
 	ms, err := isotime.Since(text, time.Now())
 	*s = sinceValue(isotime.FromMs(ms))
 	return err

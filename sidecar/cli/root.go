@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -52,9 +53,15 @@ func (a *app) main(ctx context.Context, args []string) int {
 	}
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !started {
-		err = usageErrorf("%v", err)
+		err, a.json = usageErrorf("%v", err), a.json || asksForJSON(args)
 	}
 	return a.report(cmd, err)
+}
+
+// asksForJSON looks past a wrong word, at which the reading of flags stops.
+func asksForJSON(args []string) bool {
+	at := slices.Index(args, "--json")
+	return at >= 0 && !slices.Contains(args[:at], "--")
 }
 
 func (a *app) rootCommand() *cobra.Command {

@@ -22,6 +22,9 @@ func TestMistakesAreNamedBeforeAnythingIsCalled(t *testing.T) {
 		"run x --attempts 1":           "2 or more",
 		"run x --models a/b":           "need --attempts",
 		"runs --since 7":               "such as 12h or 7d",
+		"usage --since=":               "is empty",
+		"usage --by=":                  "--by is empty",
+		"runs --status=":               "--status is empty",
 		"wait a --timeout 5":           "with its unit",
 		"run x --max-turn-ms=-1":       "with its unit",
 		"run x --max-tokens=-1":        "max-tokens",
@@ -51,6 +54,16 @@ func TestMistakesAreNamedBeforeAnythingIsCalled(t *testing.T) {
 		a := &app{stdin: strings.NewReader(""), stdout: &stdout, stderr: &stderr}
 		if code := a.main(t.Context(), strings.Fields(line)); code != exitUsage || !strings.Contains(stderr.String(), want) || stdout.Len() > 0 {
 			t.Errorf("%s: exit %d, stdout %q, stderr %q", line, code, &stdout, &stderr)
+		}
+	}
+}
+
+func TestAWrongFlagIsReportedAsJSONWhereverThatIsAskedFor(t *testing.T) {
+	for line, want := range map[string]bool{"run --json --timeout 5 x": true, "run --timeout 5 --json x": true, "rnu --json": true, "run --timeout 5 -- --json": false} {
+		var stdout bytes.Buffer
+		a := &app{stdout: &stdout, stderr: new(bytes.Buffer)}
+		if code := a.main(t.Context(), strings.Fields(line)); code != exitUsage || strings.Contains(stdout.String(), `"exitCode": 2`) != want {
+			t.Errorf("%s: exit %d, stdout %q", line, code, &stdout)
 		}
 	}
 }

@@ -42,6 +42,7 @@ func (a *app) runsCommand() *cobra.Command {
 	flags.StringVar(&status, "status", "", "only runs with this `status`: running, needsInput, completed, cancelled or error")
 	flags.UintVarP(&limit, "limit", "n", 0, "show at most this `number`")
 	flags.StringVar(&cursor, "cursor", "", "go on from this `place`")
+	markNotBlank(cmd, "status")
 	return a.connected(cmd)
 }
 

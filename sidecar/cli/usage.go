@@ -38,5 +38,6 @@ func (a *app) usageCommand() *cobra.Command {
 	}
 	cmd.Flags().Var(&since, "since", "count runs that have ended since then, such as 12h, 30d or a date")
 	cmd.Flags().StringVar(&by, "by", by, "the `grouping`: day, repo, client or model")
+	markNotBlank(cmd, "by")
 	return a.connected(cmd)
 }

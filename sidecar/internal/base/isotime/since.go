@@ -25,7 +25,8 @@ func Since(text string, now time.Time) (int64, error) {
 			return int64(max(0, float64(now.UnixMilli())-count*float64(length.Milliseconds()))), nil
 		}
 	}
-	if age, err := time.ParseDuration(lower); err == nil && age > 0 {
+	// A capital M more likely means months than minutes.
+	if age, err := time.ParseDuration(lower); err == nil && age > 0 && (!strings.HasSuffix(text, "M") || strings.Contains(lower, "h")) {
 		return now.Add(-age).UnixMilli(), nil
 	}
 	return 0, fmt.Errorf("%.40q is not an age such as 12h or 7d, a date such as 2025-01-31, or an ISO 8601 time", text)

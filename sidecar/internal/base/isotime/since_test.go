@@ -16,7 +16,7 @@ func TestSince(t *testing.T) {
 			t.Errorf("%q: got %s and %v, want %s", text, FromMs(ms), err, want)
 		}
 	}
-	for _, text := range []string{"7", "0", "-1d", "-1h", "nand", "d", "yesterday", "2025-13-01"} {
+	for _, text := range []string{"7", "0", "1M", "3 M", "-1d", "-1h", "nand", "d", "yesterday", "2025-13-01"} {
 		if _, err := Since(text, now); err == nil || !strings.Contains(err.Error(), "such as 12h or 7d") {
 			t.Errorf("%q: got %v", text, err)
 		}
