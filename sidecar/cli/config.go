@@ -80,7 +80,7 @@ func (a *app) printSetting(settings profile.Settings, name string) error {
 	}
 	value, set := settings.Get(key.Name)
 	if !set && key.Default != "" {
-		if value, err = profile.Value(key, key.Default); err != nil {
+		if value, err = settings.Default(key); err != nil {
 			return err
 		}
 	}

@@ -29,3 +29,31 @@ func TestConfigCommands(t *testing.T) {
 	u.run("config get path", exitOK, "/x")
 	u.run("token rotate", exitFailed, "replaces every profile's")
 }
+
+func TestConfigGetGivesThePresetsDefault(t *testing.T) {
+	u := newScratchUser(t, ".dsh/profiles/web/cordis.patch.yml", "- id: dsh-mcp-server\n  config: {preset: strict}\n")
+	u.run("config get restrictToOwner --json", exitOK, `"value": true`)
+	u.run("config unset preset", exitOK, "Unset preset")
+	u.run("config get restrictToOwner --json", exitOK, `"value": false`)
+}
+
+func TestConfigSetTakesNoThousandsForDecimals(t *testing.T) {
+	u := newScratchUser(t, ".dsh/profiles/web/cordis.patch.yml", "[]")
+	u.run("config set keepRuns 10.000", exitUsage, "must be a whole number")
+	u.run("config set keepRuns 10.0", exitOK, "Set keepRuns to 10 ")
+}
+
+func TestAKeyWrittenWithItsDotIsTheSameSetting(t *testing.T) {
+	const row = "- id: dsh-mcp-server\n  config:\n"
+	u := newScratchUser(t, ".dsh/profiles/web/cordis.patch.yml", row+"    relay: true\n    relay.route: /flat\n")
+	u.run("config get relay.route", exitOK, "/flat")
+	u.run("config set relay.route /new", exitOK, "Set relay.route")
+	u.has(row + "    relay: true\n    relay.route: /new\n")
+
+	u.write(row + "    relay: {route: /nested}\n    relay.route: /flat\n    keepRuns: 5\n")
+	u.run("config get relay.route", exitOK, "/nested")
+	u.run("config unset relay.route", exitOK, "Unset relay.route")
+	if u.text() != row+"    keepRuns: 5\n" {
+		t.Errorf("got %s", u.text())
+	}
+}

@@ -64,8 +64,10 @@ func whole(least, most int64, store func(int64)) kind {
 		accepts = fmt.Sprintf("a whole number, at least %d", least)
 	}
 	return kind{accepts: accepts, set: func(value any) (any, error) {
-		typed, err := strconv.ParseFloat(strings.TrimSpace(fmt.Sprint(value)), 64)
-		if err != nil || math.IsInf(typed, 0) || typed != math.Trunc(typed) {
+		written := strings.TrimSpace(fmt.Sprint(value))
+		typed, err := strconv.ParseFloat(written, 64)
+		// In many countries 10.000 is ten thousand.
+		if err != nil || math.IsInf(typed, 0) || typed != math.Trunc(typed) || strings.HasSuffix(written, ".000") {
 			return nil, errWrong
 		}
 		kept := min(max(typed, float64(least)), float64(most))

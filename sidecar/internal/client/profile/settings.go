@@ -68,12 +68,34 @@ func Value(key config.Key, typed string) (any, error) {
 
 func (s Settings) at(name string) (any, bool) {
 	values, _ := s.values.(map[string]any)
-	return confedit.At(values, strings.Split(name, ".")...)
+	return confedit.At(values, s.route(name)...)
+}
+
+// route returns the keys that lead to a setting. The sidecar also reads one of Relay's that is
+// written with its dot, unless the mapping has it too.
+func (s Settings) route(name string) []string {
+	values, _ := s.values.(map[string]any)
+	nested := strings.Split(name, ".")
+	_, inMapping := confedit.At(values, nested...)
+	_, dotted := values[name]
+	if _, unknown := config.Lookup(name); dotted && !inMapping && unknown == nil {
+		return []string{name}
+	}
+	return nested
+}
+
+// Default returns the value of a key that is not set and has a default.
+func (s Settings) Default(key config.Key) (any, error) {
+	if key.Name == "restrictToOwner" {
+		parsed, _ := s.parse()
+		return parsed.RestrictToOwner, nil // The preset decides.
+	}
+	return Value(key, key.Default)
 }
 
 // Get returns the value that the row gives a key. Secrets below the key are hidden.
 func (s Settings) Get(name string) (value any, set bool) {
-	if parent, part, nested := strings.Cut(name, "."); nested {
+	if parent, part, nested := strings.Cut(name, "."); nested && len(s.route(name)) > 1 {
 		if long := s.longForm(parent); long != nil {
 			value, set = long[part]
 			return value, set
@@ -140,18 +162,22 @@ func (s Settings) Set(name string, value any) (Settings, error) {
 	if _, isMapping := old.(map[string]any); isMapping && name == relayKey {
 		name = relaySwitch
 	}
-	if parent, part, nested := strings.Cut(name, "."); nested {
+	if parent, part, nested := strings.Cut(name, "."); nested && len(s.route(name)) > 1 {
 		if long := s.longForm(parent); long != nil {
 			long[part] = value
 			name, value = parent, long
 		}
 	}
-	return s.edited(row.Set(s.text, strings.Split(name, "."), value))
+	return s.edited(row.Set(s.text, s.route(name), value))
 }
 
-// Unset returns the settings without a key.
+// Unset returns the settings without a key, in a mapping or written with its dot.
 func (s Settings) Unset(name string) (Settings, error) {
 	if parent, part, nested := strings.Cut(name, "."); nested {
+		var err error
+		if s, err = s.edited(row.Unset(s.text, []string{name})); err != nil {
+			return s, err
+		}
 		if long := s.longForm(parent); long[part] != nil {
 			if delete(long, part); len(long) > 0 {
 				return s.Set(parent, long)
