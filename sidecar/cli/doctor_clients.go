@@ -17,7 +17,9 @@ func (e *examination) checkClients(ctx context.Context, serving bool) {
 	}
 	for _, entry := range entries {
 		remedy := e.setupRemedy(entry)
+		var unreached error
 		if entry.Problem == "" && !entry.Disabled && serving {
+			unreached = findHarness(entry)
 			var refused bool
 			if entry.Problem, refused = tryEntry(ctx, entry); refused && entry.Token.MayBeLimited() {
 				remedy = "Make a new token with `" + e.aimedAt(entry).commandLine("token", "create", "NAME") + "` and its limits, and put it in the entry."
@@ -32,6 +34,9 @@ func (e *examination) checkClients(ctx context.Context, serving bool) {
 			e.add("client", hint, summary+" is turned off", "")
 		case entry.Problem != "":
 			e.add("client", fail, summary+": "+entry.Problem, remedy)
+		case unreached != nil:
+			// A second profile need not be running.
+			e.add("client", hint, summary+": "+link.Problem(unreached), "")
 		default:
 			e.add("client", pass, summary, "")
 		}
@@ -57,13 +62,24 @@ func (e *examination) setupRemedy(entry setup.Finding) string {
 	return "Run `" + e.aimedAt(entry).commandLine(entry.Setup...) + "`."
 }
 
+func bridgeOf(entry setup.Finding) *link.Locator {
+	return (&app{homeFlag: entry.Home, profileFlag: entry.Profile, connection: connectionFlags{file: entry.EndpointFile}}).locator()
+}
+
+// findHarness says why an entry's bridge would find no Harness, if that can be told from here.
+func findHarness(entry setup.Finding) (err error) {
+	if entry.LooksUp && !setup.IsReference(entry.Home+entry.Profile+entry.EndpointFile) {
+		_, _, err = bridgeOf(entry).Find()
+	}
+	return err
+}
+
 // tryEntry calls as the client would, but with the entry's own token and never ours, and only on
 // this machine: a project's file may come from anybody.
 func tryEntry(ctx context.Context, entry setup.Finding) (problem string, refused bool) {
 	target := link.Target{URL: entry.Address, Token: entry.Token.Value, FixedToken: true}
 	if target.URL == "" && target.Token != "" {
-		bridge := &app{homeFlag: entry.Home, profileFlag: entry.Profile, connection: connectionFlags{file: entry.EndpointFile}}
-		if file, _, err := bridge.locator().Find(); err == nil {
+		if file, _, err := bridgeOf(entry).Find(); err == nil {
 			target.URL = file.URL
 		}
 	}

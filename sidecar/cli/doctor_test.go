@@ -5,6 +5,7 @@ package cli
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"dsh-mcp/sidecar/internal/base/file"
@@ -15,6 +16,19 @@ func TestDoctorsRemedyKeepsAnEntrysHarness(t *testing.T) {
 	u := newScratchUser(t, ".cursor/mcp.json",
 		`{"mcpServers":{"work":{"command":"/gone/dsh-mcp","args":["stdio","--profile","work"],"env":{"DSH_HOME":"/my home"}}}}`)
 	u.run("doctor --profile other", exitFailed, "Run `dsh-mcp setup cursor --name work --dsh-home '/my home' --profile work`")
+}
+
+func TestDoctorPassesNoEntryThatReachesNothing(t *testing.T) {
+	u := newScratchUser(t, ".cursor/mcp.json", `{"mcpServers":{"a":{"command":"dsh-mcp"},"b":{"command":"dsh-mcp-stdio"},`+
+		`"c":{"command":"dsh-mcp","args":["stdio","--profile","gone"]},"d":{"command":"ssh","args":["box","dsh-mcp","stdio","--profile","far"]}}}`)
+	u.must(file.WriteJSON(endpoint.DefaultPath(u.at(".dsh").path), endpoint.File{PID: os.Getpid(), URL: "http://127.0.0.1:1/mcp", Token: "t"}))
+	e := &examination{app: &app{}}
+	e.checkClients(t.Context(), true)
+	for i, want := range []string{"fail .* lacks the argument stdio", "ok .*mcpServers.b", "hint .* not running .*gone", "ok .*mcpServers.d"} {
+		if got := string(e.findings[i].Status) + " " + e.findings[i].Summary; !regexp.MustCompile("^" + want).MatchString(got) {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
 }
 
 func TestDoctorSeesADisabledRow(t *testing.T) {

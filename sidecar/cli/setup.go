@@ -76,7 +76,7 @@ func (a *app) setupCommand() *cobra.Command {
 	flags.StringVar(&s.scope, "scope", string(setup.User), "user, project (a file in this directory) or, for claude, local")
 	flags.StringVar(&s.name, "name", setup.DefaultServerID, "the entry's name")
 	flags.StringVar(&s.dialect, "dialect", "", "OpenCode's layout, v1 or v2 (default: the file's, else v1, which both versions read)")
-	flags.BoolVar(&s.force, "force", false, "replace or remove an entry of that name that runs something else, or drop a client's token")
+	flags.BoolVar(&s.force, "force", false, "replace or remove an entry of that name that runs something else, or drop a client's token or a wrapper such as ssh")
 	flags.BoolVar(&s.noCheck, "no-check", false, "do not launch the entry afterwards")
 	flags.BoolVar(&s.noSkill, "no-skill", false, "leave the client's skills alone")
 	flags.BoolVar(&s.trust, "trust", false, "let codex or gemini call the tools without asking, as they must when run headless")

@@ -19,11 +19,13 @@ var errDeclined = errors.New("nothing was written")
 type setupPlan struct {
 	entry         setup.Entry
 	change, skill setup.Change
+	// others take the entry out of the client's other files.
+	others []setup.Change
 }
 
 // changes returns those that there are to make.
 func (p setupPlan) changes() []setup.Change {
-	return slices.DeleteFunc([]setup.Change{p.change, p.skill}, setup.Change.Empty)
+	return slices.DeleteFunc(slices.Concat([]setup.Change{p.change}, p.others, []setup.Change{p.skill}), setup.Change.Empty)
 }
 
 func (s *setupRequest) plan() (p setupPlan, err error) {
@@ -35,7 +37,12 @@ func (s *setupRequest) plan() (p setupPlan, err error) {
 		err = fmt.Errorf("%s in %s is another server's entry; choose another --name, or add --force to discard it", entry.Name(), entry.Path)
 	case s.remove:
 		planSkill = entry.RemoveSkill
-		p.change, err = entry.Remove()
+		if p.others, err = entry.Remove(); err == nil {
+			p.change, p.others = p.others[0], p.others[1:]
+		}
+	case entry.Wrapper() != "" && !s.force:
+		err = fmt.Errorf("%s in %s starts the bridge through %s, which may give it a token or another machine; "+
+			"add --force to start it here, with the main token", entry.Name(), entry.Path, entry.Wrapper())
 	case entry.DropsLimitedToken() && !s.force:
 		err = fmt.Errorf("%s in %s may hold a client's token, whose limits a new entry would not have; "+
 			"add --force to use the main token, and then set DSH_MCP_TOKEN in the entry to keep them", entry.Name(), entry.Path)
@@ -88,7 +95,7 @@ func (s *setupRequest) agree(ctx context.Context, shown setupPlan) (setupPlan, e
 		return shown, errDeclined
 	}
 	plan, err := s.plan()
-	if err == nil && (!slices.Equal(plan.change.Lines, shown.change.Lines) || !slices.Equal(plan.skill.Lines, shown.skill.Lines)) {
+	if err == nil && !slices.EqualFunc(plan.changes(), shown.changes(), func(a, b setup.Change) bool { return slices.Equal(a.Lines, b.Lines) }) {
 		err = fmt.Errorf("nothing was written, since the entry in %s or the Skill changed meanwhile; try again", shown.entry.Path)
 	}
 	return plan, err

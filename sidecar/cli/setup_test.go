@@ -31,6 +31,8 @@ func TestSetupLeavesWhatItMustNotChange(t *testing.T) {
 		{`{"mcpServers":{"dsh":{"command":"dsh-mcp","args":["standalone"]}}}`, "--yes", "another server's", 0o600},
 		{`{"mcpServers":{"dsh":{"command":"dsh-mcp","args":["stdio","--token=dshc_s3cret"]}}}`, "--yes", "client's token", 0o600},
 		{`{"mcpServers":{"dsh":{"url":"http://localhost/mcp","headers":{"Authorization":"Bearer dshc_s3cret"}}}}`, "--yes", "client's token", 0o600},
+		{`{"mcpServers":{"dsh":{"command":"/usr/bin/env","args":["DSH_MCP_TOKEN=dshc_s3cret","dsh-mcp","stdio"]}}}`, "--yes", "through env", 0o600},
+		{`{"mcpServers":{"dsh":{"command":"ssh","args":["box","dsh-mcp-stdio"]}}}`, "--yes", "through ssh", 0o600},
 		{`{"mcpServers":{"dsh":{"url":"http://localhost/mcp","headers":{"Authorization":"Bearer ${MINE}"}}}}`, "--yes", "client's token", 0o600},
 	} {
 		u := newScratchUser(t, ".claude.json", c.text)
@@ -87,6 +89,38 @@ func TestRemoveAfterAnUpdateLeavesTheOldEntryInTheBackup(t *testing.T) {
 	if backup, err := os.ReadFile(u.path + ".dsh-mcp-1.bak"); string(backup) != old || u.text() != `{"mcpServers":{}}` {
 		t.Errorf("the file has %s, and the backup %s (%v)", u.text(), backup, err)
 	}
+}
+
+func TestRemoveDeletesNothingThatIsTheUsersOwn(t *testing.T) {
+	u := newScratchUser(t, "dotfiles/keep", "").at(".cursor/mcp.json")
+	u.run("setup cursor --yes --no-check", exitOK, "Saved")
+	written, dotfile := u.text(), u.at("dotfiles/mcp.json")
+
+	for i, text := range []string{
+		strings.Replace(written, "      ]\n", "      ],\n      \"env\": {\n        \"DSH_MCP_TOKEN\": \"dshc_s3cret\"\n      }\n", 1),
+		strings.Replace(written, "bin/dsh-mcp", "bin/another", 1),
+	} {
+		u.write(text).run("setup cursor --yes --remove --force", exitOK, "The file as it was")
+		u.at(fmt.Sprintf(".cursor/mcp.json.dsh-mcp-%d.bak", i+1)).has(text)
+	}
+
+	u.isAbsent()
+	u.must(os.Symlink(dotfile.write(written).path, u.path))
+	u.run("setup cursor --yes --remove", exitOK, "Saved")
+	dotfile.has(`"mcpServers": {}`)
+}
+
+func TestOpenCodeHasEntriesInBothFilesAndLayouts(t *testing.T) {
+	const entry = `{"type":"local","command":["/gone/dsh-mcp","stdio"]}`
+	plain := newScratchUser(t, ".config/opencode/opencode.json", `{"mcp":{"dsh":`+entry+`,"servers":{"dsh":`+entry+`}}}`)
+	commented := plain.at(".config/opencode/opencode.jsonc").write(`{"mcp":{"dsh":` + entry + `}}`)
+	plain.run("setup opencode --remove --yes", exitOK, "Saved")
+	if left := plain.text() + commented.text(); strings.Contains(left, "dsh") {
+		t.Errorf("--remove left %s", left)
+	}
+
+	plain.write(`{"mcp":{"mine":`+entry+`}}`).run("doctor", exitFailed, "mcp.mine in "+plain.path+": /gone/dsh-mcp cannot be run")
+	commented.write(`{"mcp":{"mine":{"enabled":false}}}`).run("doctor", exitFailed, "mcp.mine in "+plain.path+" is turned off")
 }
 
 func TestSetupFindsTheInstalledClients(t *testing.T) {

@@ -132,14 +132,43 @@ func (e Entry) describe(edits []confedit.Edit) []string {
 	return lines
 }
 
-// Remove plans to delete the entry. If nothing else has changed since it was added, the file
-// returns to its very bytes before that, or goes if there was none.
-func (e Entry) Remove() (Change, error) {
+// Remove plans to delete the entry, and ours of that name in its other places. The first change is
+// of the entry's own file.
+func (e Entry) Remove() ([]Change, error) {
+	byFile := [][]Entry{{e}}
+	for _, other := range e.elsewhere {
+		switch at := slices.IndexFunc(byFile, func(same []Entry) bool { return same[0].Path == other.Path }); {
+		case !other.Ours():
+		case at >= 0:
+			byFile[at] = append(byFile[at], other)
+		default:
+			byFile = append(byFile, []Entry{other})
+		}
+	}
+	changes := make([]Change, len(byFile))
+	for i, same := range byFile {
+		var err error
+		if changes[i], err = same[0].removeWith(same[1:]); err != nil {
+			return nil, err
+		}
+	}
+	return changes, nil
+}
+
+// removeWith plans to delete entries of one file. If nothing else has changed since the only one
+// was added, the file returns to its very bytes before that, or goes if there was none.
+func (e Entry) removeWith(others []Entry) (Change, error) {
 	change := Change{File: e.File, backUp: true}
 	if !e.Present {
 		return change, nil
 	}
-	change.Lines = []string{"- " + e.Name()}
+	var edits []confedit.Edit
+	for _, entry := range append([]Entry{e}, others...) {
+		change.Lines, edits = append(change.Lines, "- "+entry.Name()), append(edits, confedit.Edit{Path: entry.Selector})
+	}
+	if len(others) > 0 {
+		return e.edited(change, edits...)
+	}
 	backups := e.File.Backups()
 	for _, path := range slices.Backward(backups) {
 		if before, err := os.ReadFile(path); err == nil && e.wasAddedTo(string(before)) {
@@ -147,11 +176,18 @@ func (e Entry) Remove() (Change, error) {
 			return change, nil
 		}
 	}
-	if change.deleteFile = e.wasAddedTo(""); change.deleteFile {
-		change.backUp = false
+	// A linked file is one of the user's dotfiles by now.
+	if change.deleteFile = e.wasAddedTo("") && !isLink(e.Path); change.deleteFile {
+		change.backUp = !e.holdsOnlyWhatSetupWrites()
 		return change, nil
 	}
-	return e.edited(change, confedit.Edit{Path: e.Selector})
+	return e.edited(change, edits...)
+}
+
+func (e Entry) holdsOnlyWhatSetupWrites() bool {
+	launcher := e.Launcher()
+	delete(launcher.Env, "DSH_HOME")
+	return e.bridgeProgram() == launcher.Command && len(launcher.Env) == 0 && e.token() == Token{}
 }
 
 func (e Entry) wasAddedTo(text string) bool {

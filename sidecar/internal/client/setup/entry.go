@@ -21,6 +21,8 @@ type Entry struct {
 
 	data   map[string]any
 	fields map[string]any
+	// elsewhere are the entry's other places, in OpenCode's other file and dialect.
+	elsewhere []Entry
 }
 
 // Open reads the entry's file on this machine. For OpenCode it picks the file and, unless the
@@ -35,39 +37,43 @@ func (c Client) Open(p Place) (Entry, error) {
 	}
 	// OpenCode merges both files, and the .jsonc one wins.
 	var chosen Entry
+	var all []Entry
 	for _, path := range []string{location.Path, location.Path + "c"} {
-		entry, err := c.openDialect(p, path)
+		entries, err := c.openDialects(p, path)
 		if err != nil {
 			return Entry{}, err
 		}
-		if chosen.Path == "" || entry.Present || entry.File.Exists() && !chosen.Present {
+		all = append(all, entries...)
+		if entry := entries[0]; chosen.Path == "" || entry.Present || entry.File.Exists() && !chosen.Present {
 			chosen = entry
 		}
 	}
+	chosen.elsewhere = slices.DeleteFunc(all, func(e Entry) bool { return e.Path == chosen.Path && e.Dialect == chosen.Dialect })
 	return chosen, nil
 }
 
-func (c Client) openDialect(p Place, path string) (Entry, error) {
+// openDialects reads a file in the dialect that the place names, or else in both, the one in use first.
+func (c Client) openDialects(p Place, path string) ([]Entry, error) {
 	asked, entries := p.Dialect, map[Dialect]Entry{}
 	for _, p.Dialect = range []Dialect{OpenCodeV1, OpenCodeV2} {
 		location, err := c.Locate(p)
 		if err != nil {
-			return Entry{}, err
+			return nil, err
 		}
 		location.Path = path
 		if entries[p.Dialect], err = location.open(); err != nil {
-			return Entry{}, err
+			return nil, err
 		}
 	}
 	v1, v2 := entries[OpenCodeV1], entries[OpenCodeV2]
 	_, hasServers := confedit.At(v2.data, openCodeV2.parent...)
 	switch {
 	case asked != "":
-		return entries[asked], nil
+		return []Entry{entries[asked]}, nil
 	case v2.Present, hasServers && !v1.Present:
-		return v2, nil
+		return []Entry{v2, v1}, nil
 	default:
-		return v1, nil
+		return []Entry{v1, v2}, nil
 	}
 }
 
@@ -138,6 +144,7 @@ const loopbackOrigin = `^https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?/`
 
 var (
 	ourProgram = regexp.MustCompile(`(^|[\\/])dsh-mcp(-stdio)?(\.(m?js|exe|cmd))?$`)
+	starter    = regexp.MustCompile(`(?i)(^|[\\/])(node(js)?\d*|bunx?|npx|pnpm|dsh|cmd)(\.(exe|cmd))?$`)
 	ourAddress = regexp.MustCompile(loopbackOrigin + `mcp/?(\?|$)`)
 	loopback   = regexp.MustCompile(loopbackOrigin)
 )
@@ -160,6 +167,16 @@ func (e Entry) bridgeProgram() string {
 		}
 	}
 	return ""
+}
+
+// Wrapper names the program, such as ssh or env, through which the entry starts our bridge, unless
+// all that it does is start it.
+func (e Entry) Wrapper() string {
+	command := e.Launcher().Command
+	if program := e.bridgeProgram(); program == "" || program == command || starter.MatchString(command) {
+		return ""
+	}
+	return command[strings.LastIndexAny(command, `/\`)+1:]
 }
 
 // Ours reports whether the entry leads to this server, by a bridge or by its address.
@@ -195,6 +212,14 @@ func (l Launcher) flag(name string) (value string) {
 
 // Disabled reports whether the user has turned the entry off.
 func (e Entry) Disabled() bool { return e.fields["enabled"] == false || e.fields["disabled"] == true }
+
+// withOthers returns the entry and all others that the client reads in its scope.
+func (e Entry) withOthers() (entries []Entry) {
+	for _, place := range append([]Entry{e}, e.elsewhere...) {
+		entries = append(append(entries, place), place.siblings()...)
+	}
+	return entries
+}
 
 // siblings returns the other entries of the same list.
 func (e Entry) siblings() []Entry {

@@ -25,6 +25,8 @@ type Finding struct {
 
 	// Bridge means that the entry runs the bridge, which looks up what the entry does not give.
 	Bridge bool
+	// LooksUp means that the bridge takes its address from an endpoint file of this machine.
+	LooksUp bool
 	// Home, Profile and EndpointFile are the bridge's.
 	Home, Profile, EndpointFile string
 	Address                     string
@@ -57,9 +59,15 @@ func (c Client) inspect(p Place) []Finding {
 		return []Finding{{Client: c.Name, Path: location.Path, Problem: err.Error()}}
 	}
 	var findings []Finding
-	for _, e := range append([]Entry{entry}, entry.siblings()...) {
+	entries := entry.withOthers()
+	for _, e := range entries {
 		if e.Ours() {
-			findings = append(findings, e.finding())
+			found := e.finding()
+			// OpenCode's other file may hold just the switch.
+			found.Disabled = slices.ContainsFunc(entries, func(o Entry) bool {
+				return o.Name() == e.Name() && o.Disabled() && (o.Path == e.Path || !o.Ours())
+			})
+			findings = append(findings, found)
 		}
 	}
 	return findings
@@ -68,7 +76,7 @@ func (c Client) inspect(p Place) []Finding {
 func (e Entry) finding() Finding {
 	launcher := e.Launcher()
 	found := Finding{
-		Client: e.Client.Name, Path: e.Path, Entry: e.Name(), Problem: e.problem(), Disabled: e.Disabled(),
+		Client: e.Client.Name, Path: e.Path, Entry: e.Name(), Problem: e.problem(),
 		Setup: e.setupArguments(), DropsLimitedToken: e.DropsLimitedToken(), Bridge: e.bridgeProgram() != "",
 		Home: cmp.Or(launcher.flag("--dsh-home"), launcher.Env["DSH_HOME"]), Profile: launcher.flag("--profile"),
 		EndpointFile: launcher.flag("--endpoint-file"),
@@ -78,6 +86,7 @@ func (e Entry) finding() Finding {
 		return found
 	}
 	found.Address = cmp.Or(launcher.flag("--url"), launcher.Env["DSH_MCP_URL"], e.address())
+	found.LooksUp = found.Bridge && found.Address == "" && e.Wrapper() == ""
 	if !slices.Contains(launcher.Args, "--selfcheck") {
 		found.Token = e.token()
 	}
@@ -95,6 +104,9 @@ func (e Entry) problem() string {
 	program := e.bridgeProgram()
 	if _, err := os.Stat(program); err != nil && filepath.IsAbs(program) {
 		return program + " cannot be run"
+	}
+	if program != "" && !strings.Contains(filepath.Base(program), "-stdio") && !slices.Contains(e.Launcher().Args, "stdio") {
+		return "it lacks the argument stdio"
 	}
 	return ""
 }

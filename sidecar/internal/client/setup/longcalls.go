@@ -73,7 +73,7 @@ func (c Client) entriesAround(p Place) (entries []Entry) {
 	add := func(scope Scope) {
 		p.Scope = scope
 		if entry, err := c.Open(p); err == nil {
-			entries = append(append(entries, entry), entry.siblings()...)
+			entries = append(entries, entry.withOthers()...)
 		}
 	}
 	// Claude Code's own file grows to megabytes, and an entry in it matters only for its timeout.

@@ -64,6 +64,10 @@ func TestTheShortestTimeoutThatMayApplyCounts(t *testing.T) {
 		"a project's field": {"codex", map[string]string{".codex/config.toml": long, "repo/.codex/config.toml": "mcp_servers.dsh.tool_timeout_sec = 30"}, 30 * time.Second},
 		"other servers": {"codex", map[string]string{".codex/config.toml": long + "[mcp_servers.x]\ncommand = 'x'\ntool_timeout_sec = 1\n" +
 			"[mcp_servers.relay]\ncommand = 'dsh-mcp'\nargs = ['stdio', '--relay']"}, 24 * time.Hour},
+		"OpenCode's other file": {"opencode", map[string]string{
+			".config/opencode/opencode.json":  `{"mcp":{"mine":{"command":["dsh-mcp","stdio"],"timeout":60000}}}`,
+			".config/opencode/opencode.jsonc": `{"mcp":{"dsh":{"command":["dsh-mcp","stdio"],"timeout":86400000}}}`,
+		}, time.Minute},
 		"Gemini CLI's default":   {"gemini", map[string]string{".gemini/settings.json": json + `}}}`}, 10 * time.Minute},
 		"Claude Code's field":    {"claude", map[string]string{".claude.json": json + `,"timeout":120000}}}`}, 2 * time.Minute},
 		"Claude Code's variable": {"claude", map[string]string{"$MCP_TOOL_TIMEOUT": "5000"}, 5 * time.Second},

@@ -26,10 +26,11 @@ func (e Entry) PutSkill() (Change, error) {
 	return change, nil
 }
 
-// RemoveSkill plans to delete the Skill, unless another entry of ours in the same file needs it.
+// RemoveSkill plans to delete the Skill, unless an entry of ours with another name needs it.
 func (e Entry) RemoveSkill() (Change, error) {
 	change, ours, err := e.skill()
-	if ours && change.File.Exists() && !slices.ContainsFunc(e.siblings(), Entry.Ours) {
+	needed := slices.ContainsFunc(e.withOthers(), func(other Entry) bool { return other.id() != e.id() && other.Ours() })
+	if ours && change.File.Exists() && !needed {
 		change.Lines = []string{"- the Skill " + skillName}
 		change.deleteFile, change.deleteDir, change.backUp = true, true, !change.skillIsCurrent()
 	}
