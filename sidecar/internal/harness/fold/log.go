@@ -129,6 +129,9 @@ func (l *Log) Apply(event *cordis.Event) {
 		l.addMessage(event)
 	case cordis.EventToolCall:
 		l.openCall(event)
+		if message, ok := MessageOf(event); ok {
+			l.Messages, l.Weight = append(l.Messages, message), l.Weight+len(message.Text)
+		}
 	case cordis.EventToolResult:
 		l.closeCall(event)
 	case cordis.EventApprovalAsked:
@@ -193,6 +196,10 @@ func MessageOf(event *cordis.Event) (Message, bool) {
 		role = RoleAssistant
 	case IsPrompt(event):
 		role = RoleUser
+	case event.Type == cordis.EventToolCall && event.Call.Name == HandInTool:
+		// It stands in place of a last message.
+		answer := handedIn(event.Call)
+		return Message{Seq: event.Seq, Role: RoleAssistant, Text: answer}, answer != ""
 	default:
 		return Message{}, false
 	}

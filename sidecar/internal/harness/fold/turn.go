@@ -192,9 +192,8 @@ func (l *Log) closeCall(event *cordis.Event) {
 	case call.Name == "job_output":
 		turn.addJobOutput(call.Input.Job, result.Text)
 	case call.Name == HandInTool:
-		var answer json.RawMessage
-		call.ReadArguments(map[string]any{HandInArgument: &answer})
-		turn.Answers = append(turn.Answers, string(answer))
+		answer := handedIn(&call.ToolCall)
+		turn.Answers = append(turn.Answers, answer)
 		l.Weight += len(answer)
 	}
 	var command Command
@@ -205,6 +204,12 @@ func (l *Log) closeCall(event *cordis.Event) {
 		l.Weight += len(command.Output)
 	}
 	turn.endSpan(event, command.Job)
+}
+
+func handedIn(call *cordis.ToolCall) string {
+	var answer json.RawMessage
+	call.ReadArguments(map[string]any{HandInArgument: &answer})
+	return string(answer)
 }
 
 func (t *Turn) addJobOutput(job, text string) {

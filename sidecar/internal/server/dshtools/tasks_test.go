@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -195,8 +194,7 @@ func TestACallWithManyApprovalsKeepsItsIds(t *testing.T) {
 
 func TestAttemptsAreOneTask(t *testing.T) {
 	enginetest.Test(t, mayAnswer, func(b *enginetest.Bench) {
-		b.Must(exec.Command("git", "init", "-q", b.Cwd).Run())
-		b.Must(exec.Command("git", "-C", b.Cwd, "-c", "user.name=t", "-c", "user.email=t@t", "-c", "commit.gpgsign=false", "commit", "-qm", "t", "--allow-empty").Run())
+		makeRepository(b)
 		c := interactive(b)
 		task := c.start(fields{"attempts": 2}, model.Escalate("true", "to test"), model.Say("done"))
 		asking := c.expect(task, "input_required")
