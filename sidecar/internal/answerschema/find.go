@@ -66,11 +66,7 @@ func findValues(reply string) []value {
 		found = append(found, value{text: reply[at : at+size], broken: err, apart: isApart(reply[:at], reply[at+size:])})
 		at += size
 	}
-	byChance := func(v value) bool { return !v.apart && incidental().MatchString(v.text) }
-	if slices.ContainsFunc(found, func(v value) bool { return !byChance(v) }) {
-		return slices.DeleteFunc(found, byChance)
-	}
-	return found
+	return slices.DeleteFunc(found, func(v value) bool { return !v.apart && incidental().MatchString(v.text) })
 }
 
 func scalarIn(line string) string {

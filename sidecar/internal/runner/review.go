@@ -64,11 +64,7 @@ func reviewAnswer(record *run.Record, obs *run.Observation, review *run.Review) 
 		review.OutputProblem = err.Error()
 		return
 	}
-	answer := ""
-	if answers := obs.Turns[len(obs.Turns)-1].Answers; len(answers) > 0 {
-		answer = answers[len(answers)-1]
-	}
-	if review.Output, err = schema.Extract(answer); err != nil {
+	if review.Output, err = schema.Extract(obs.Turns[len(obs.Turns)-1].Final); err != nil {
 		review.OutputProblem, review.Repair = err.Error(), schema.Repair(err)
 	}
 }

@@ -54,6 +54,16 @@ func TestARunLastsUntilItsSubagentHasReported(t *testing.T) {
 	})
 }
 
+func TestADraftIsNoAnswerOnceTheWorkHasGoneOn(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		task := b.Task(model.Say(`So far: {"safe":true}`), model.Bash("exit 1"), model.Say(" "), model.NextTurn(), model.Say(`{"safe":false}`))
+		task.OutputSchema = verdictSchema
+		record := b.Complete(task)
+		Equal(b, string(record.Outcome.Output), `{"safe":false}`)
+		Equal(b, kindsOf(record), "task repair")
+	})
+}
+
 func TestARunLastsUntilItsJobHasEnded(t *testing.T) {
 	eachWay(t, "", func(b *Bench, disturb func()) {
 		record := b.Start(b.Task(model.Job("sleep 30"), model.Say("Running."), model.NextTurn(), model.Say("Passed.")))

@@ -37,6 +37,8 @@ type Turn struct {
 	Thoughts []string
 	// Narrated is how many of the Answers came before a tool call, and so did not end the turn.
 	Narrated int
+	// Final is the text of the last message, or what that handed in. It is empty if there was neither.
+	Final string
 	// CutShort means that the last message was broken off.
 	CutShort bool
 	// Activity says in a few words what the agent is doing.
@@ -124,7 +126,7 @@ func (t *Turn) addAnswer(message *cordis.Message) {
 	} else if message.Reasoning != "" {
 		t.Thoughts = append(t.Thoughts, message.Reasoning)
 	}
-	t.CutShort = message.Interrupted
+	t.Final, t.CutShort = message.Text, message.Interrupted
 	if message.Model != "" {
 		t.Model = message.Provider + "/" + message.Model
 	}
@@ -192,9 +194,9 @@ func (l *Log) closeCall(event *cordis.Event) {
 	case call.Name == "job_output":
 		turn.addJobOutput(call.Input.Job, result.Text)
 	case call.Name == HandInTool:
-		answer := handedIn(&call.ToolCall)
-		turn.Answers = append(turn.Answers, answer)
-		l.Weight += len(answer)
+		turn.Final = handedIn(&call.ToolCall)
+		turn.Answers = append(turn.Answers, turn.Final)
+		l.Weight += len(turn.Final)
 	}
 	var command Command
 	if line, ok := call.ShellCommand(); ok {
