@@ -10,9 +10,6 @@ import (
 	"dsh-mcp/sidecar/internal/server/toolkit"
 )
 
-// listedBytes is what each list of a [Moved] may take.
-const listedBytes = 8000
-
 type moveInput struct {
 	sessionInput
 	RunID   string `json:"runId"`
@@ -105,18 +102,21 @@ func movedOf(call *toolkit.Call, in moveInput, result landing.Result) Moved {
 	for _, warning := range result.Warnings {
 		call.Note("%s", warning)
 	}
-	return Moved{
-		SessionID: in.SessionID, Root: result.Root, FileCount: len(result.Files), ConflictCount: len(result.Conflicts),
-		Files:     firstThatFit(result.Files, func(file landing.File) int { return len(file.Path) }),
-		Conflicts: firstThatFit(result.Conflicts, func(conflict checkout.Conflict) int { return len(conflict.Path) + len(conflict.Reason) }),
-	}
+	moved := Moved{SessionID: in.SessionID, Root: result.Root, FileCount: len(result.Files), ConflictCount: len(result.Conflicts)}
+	const noteBytes = 1500
+	room := pageSize(call.Caller) - noteBytes
+	moved.Conflicts = firstThatFit(result.Conflicts, room/2)
+	moved.Files = firstThatFit(result.Files, room-encodedSize(moved))
+	return moved
 }
 
-func firstThatFit[T any](all []T, size func(T) int) []T {
-	const fieldBytes = 36
+// firstThatFit returns the start of a result's list that takes at most room bytes.
+func firstThatFit[T any](all []T, room int) []T {
 	count := 0
-	for room := listedBytes; count < len(all) && room > 0; count++ {
-		room -= fieldBytes + size(all[count])
+	for ; count < len(all); count++ {
+		if room -= nestedSize(all[count], 2) + len(","); room < 0 {
+			break
+		}
 	}
 	return orEmpty(all[:count])
 }

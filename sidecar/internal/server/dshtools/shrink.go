@@ -20,6 +20,8 @@ const (
 	briefBytes = 135
 )
 
+const outputOmittedNote = "output is too large to show; pass maxChars: 0 to dsh_wait_session for it."
+
 // fit cuts a whole result down to size. It keeps the end of the answer, which is where a conclusion is.
 // A structured answer is whole or left out, and comes before the rest.
 func (r *turnResult) fit(size int) {
@@ -38,7 +40,7 @@ func (r *turnResult) fit(size int) {
 	const leastDigestBytes = 700
 	if output != nil && encodedSize(r) > size-cutNoteBytes-leastTextBytes-leastDigestBytes {
 		r.Output, r.OutputOmitted = nil, true
-		r.note("output is too large to show; pass maxChars: 0 to dsh_wait_session for it.")
+		r.note(outputOmittedNote)
 	}
 	if digest != nil {
 		r.Digest = shortened(*digest, max(size-cutNoteBytes-encodedSize(r)-len(text), (size-cutNoteBytes-encodedSize(r))/2))
@@ -54,7 +56,7 @@ type briefResult struct {
 	Truncated bool   `json:"truncated"`
 }
 
-// share fits whole results into one reply. As many as can have a part of it, and the others are brief.
+// share fits whole results, in place, into one reply. As many as can have a part of it, and the others are brief.
 func share(results []WaitResult, room int) (shared []any, briefs int) {
 	for i := range results {
 		result, later := &results[i], len(results)-i-1

@@ -94,7 +94,7 @@ func (r turnResult) started() turnResult {
 	}
 }
 
-// turnResultOf fits a result to the caller's page, unless maxChars says how much to give.
+// turnResultOf fits a result to the caller's page. The text that maxChars asks for comes on top, and 0 lifts the bound.
 func turnResultOf(call *toolkit.Call, report *reporting.Report, maxChars *int) turnResult {
 	result := turnResult{SessionID: report.SessionID, Running: report.Active(), Stalled: report.Stalled}
 	if result.Cwd = report.Cwd; report.Worktree != nil {
@@ -130,9 +130,9 @@ func turnResultOf(call *toolkit.Call, report *reporting.Report, maxChars *int) t
 	case maxChars == nil:
 		result.fit(pageSize(call.Caller))
 	case *maxChars > 0:
-		text := result.Text
-		result.Text = textcut.Tail(text, *maxChars)
-		result.noteCut(text)
+		text := result.takeText(*maxChars)
+		result.fit(pageSize(call.Caller))
+		result.Text = text
 	}
 	return result
 }
@@ -214,6 +214,15 @@ func (r *turnResult) setIdle(report *reporting.Report) {
 		r.Parked = true
 		r.note("%d prompt(s) from the Harness page are parked, and will run before the next one.", report.Parked)
 	}
+}
+
+// takeText takes the text out while the rest is fitted, and returns that much of its end.
+func (r *turnResult) takeText(chars int) (end string) {
+	whole := r.Text
+	r.Text = textcut.Tail(whole, chars)
+	r.noteCut(whole)
+	end, r.Text = r.Text, ""
+	return end
 }
 
 func (r *turnResult) noteCut(text string) {

@@ -193,15 +193,21 @@ func (t *tools) waitAny() toolkit.Tool {
 	})
 }
 
-// resultsOf lets several results share the room of one, unless maxChars says how much to give of each.
+// resultsOf lets several results share the room of one. maxChars means for each what it does to [turnResultOf].
 func resultsOf(call *toolkit.Call, reports []*reporting.Report, maxChars *int, room int) []any {
 	results := mapped(reports, func(report **reporting.Report) WaitResult {
-		return waitResultOf(call, *report, cmp.Or(maxChars, new(0)))
+		return waitResultOf(call, *report, new(0))
 	})
-	if maxChars != nil {
+	var texts []string
+	if maxChars != nil && *maxChars > 0 {
+		texts = mapped(results, func(result *WaitResult) string { return result.takeText(*maxChars) })
+	} else if maxChars != nil {
 		room = math.MaxInt
 	}
 	shared, briefs := share(results, room-cutNoteBytes)
+	for i, text := range texts {
+		results[i].Text = text
+	}
 	if briefs > 0 {
 		call.Note("%d results have only their status; dsh_wait_session gives each in full.", briefs)
 	}
