@@ -3,6 +3,8 @@ package dshtools
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"path/filepath"
 	"slices"
 
 	"dsh-mcp/sidecar/internal/admission"
@@ -58,11 +60,17 @@ type AttemptsResult struct {
 	Cwd     string     `json:"cwd"`
 	Note    string     `json:"note,omitempty"`
 	Pending []*Pending `json:"pending,omitempty"`
-	// Uncopied is the same for each attempt's worktree.
+	// These are the same for each attempt.
+	Sandboxed        *bool  `json:"sandboxed,omitempty"`
+	PermissionPreset string `json:"permissionPreset,omitempty"`
 	Uncopied
-	// Text and FilesChanged are the best attempt's.
-	Text         string   `json:"text,omitempty"`
-	FilesChanged []string `json:"filesChanged,omitempty"`
+	// The rest is the best attempt's, as in a [turnResult].
+	Output        json.RawMessage `json:"output,omitempty"`
+	OutputOmitted bool            `json:"outputOmitted,omitempty"`
+	Truncated     bool            `json:"truncated,omitempty"`
+	Chars         int             `json:"chars,omitempty"`
+	Text          string          `json:"text,omitempty"`
+	FilesChanged  []string        `json:"filesChanged,omitempty"`
 }
 
 func (t *tools) runAttempts() toolkit.Tool {
@@ -102,12 +110,12 @@ func (t *tools) attempts(ctx context.Context, call *toolkit.Call, in attemptsInp
 			return AttemptsResult{}, ask
 		}
 	}
-	result := t.attemptsResultOf(call, reports)
+	result := t.attemptsResultOf(call, reports, in.MaxChars)
 	if !in.Wait && result.Status == StatusTimedOut {
 		result.Status = StatusStarted
 	}
 	if slices.ContainsFunc(reports, func(report reporting.Report) bool { return report.Active() }) {
-		followUp(call, taskRef{runID: asked.RunID, attempts: true}, in.Wake, reports...)
+		followUp(call, taskRef{runID: asked.RunID, attempts: true, maxChars: in.MaxChars}, in.Wake, reports...)
 	}
 	return result, nil
 }
@@ -128,11 +136,9 @@ func (t *tools) startAttempts(ctx context.Context, call *toolkit.Call, in *attem
 	return t.start(ctx, call, request)
 }
 
-func (t *tools) attemptsResultOf(call *toolkit.Call, reports []reporting.Report) AttemptsResult {
-	result := AttemptsResult{Status: StatusError, AttemptTable: tableOf(reports), Cwd: reports[0].Cwd}
-	if tree := reports[0].Run.Worktree; tree != nil {
-		result.Cwd, result.Uncopied = tree.Repo, uncopiedOf(tree)
-	}
+func (t *tools) attemptsResultOf(call *toolkit.Call, reports []reporting.Report, maxChars *int) AttemptsResult {
+	result := AttemptsResult{Status: StatusError, AttemptTable: tableOf(reports)}
+	result.setShared(call, reports[0].Run)
 	has := func(status string) bool {
 		return slices.ContainsFunc(result.Attempts, func(row AttemptRow) bool { return row.Status == status })
 	}
@@ -160,10 +166,46 @@ func (t *tools) attemptsResultOf(call *toolkit.Call, reports []reporting.Report)
 			result.Note = howToAnswer(report.Pending) + " " + result.Note
 			t.notePage(call, report.SessionID, report.Pending)
 		case report.SessionID == result.Best:
-			result.Text, result.FilesChanged = textcut.TailBytes(report.Text(), bestTextBytes), report.Outcome.Digest.FilesChanged
+			result.setBest(call, report, maxChars)
 		}
 	}
 	return result
+}
+
+// setShared says of all the attempts what the result of one would say of its folder and permission.
+func (r *AttemptsResult) setShared(call *toolkit.Call, record *run.Record) {
+	var one turnResult
+	one.setRun(record)
+	r.Cwd, r.Sandboxed, r.PermissionPreset = record.Cwd, one.Sandboxed, one.PermissionPreset
+	if call.Caller.Limits != nil {
+		r.PermissionPreset = record.PermissionPreset
+	}
+	if one.lowered != "" {
+		call.Note("%s", one.lowered)
+	}
+	if tree := record.Worktree; tree != nil {
+		subdir, _ := filepath.Rel(tree.Path, tree.Cwd) // The one lies in the other.
+		r.Cwd, r.Uncopied = filepath.Join(tree.Repo, subdir), uncopiedOf(tree)
+	}
+}
+
+func (r *AttemptsResult) setBest(call *toolkit.Call, best *reporting.Report, maxChars *int) {
+	whole := best.Text()
+	r.Output, r.FilesChanged = best.Outcome.Output, best.Outcome.Digest.FilesChanged
+	text := textcut.TailBytes(whole, bestTextBytes)
+	if maxChars != nil && *maxChars == 0 {
+		r.Text = whole
+		return
+	} else if maxChars != nil {
+		text = textcut.Tail(whole, *maxChars)
+	}
+	if r.Output != nil && encodedSize(r) > pageSize(call.Caller)-cutNoteBytes-bestTextBytes {
+		r.Output, r.OutputOmitted = nil, true
+		call.Note(outputOmittedNote)
+	}
+	if r.Text = text; len(text) < len(whole) {
+		r.Truncated, r.Chars = true, textcut.Len(whole)
+	}
 }
 
 // tableOf compares runs. The best is the smallest change that passed, and the earlier of two equal ones.

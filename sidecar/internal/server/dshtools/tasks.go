@@ -94,7 +94,7 @@ func (t *tools) readTask(ctx context.Context, call *toolkit.Call, id string) (to
 	switch report := &reports[0]; {
 	case active && !task.Early:
 	case ref.attempts:
-		task.Result = t.attemptsResultOf(call, reports)
+		task.Result = t.attemptsResultOf(call, reports, ref.maxChars)
 	default:
 		t.notePage(call, report.SessionID, report.Pending)
 		result := turnResultOf(call, report, ref.maxChars)
