@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"dsh-mcp/cordis"
+	"dsh-mcp/sidecar/internal/base/textcut"
 	"dsh-mcp/sidecar/internal/client/link"
 	"dsh-mcp/sidecar/internal/evidence"
 )
@@ -55,10 +56,11 @@ func (a *app) printLogs(ctx context.Context, sessionID string, follow bool) erro
 	if follow {
 		args["waitMs"] = followWaitMs
 	}
+	printer := eventPrinter{app: a}
 	for {
 		page, err := call[eventsPage](ctx, endpoint, reading("dsh_read_session", args))
 		for i := 0; err == nil && i < len(page.value.Events); i++ {
-			err = a.printEvent(page.value.Events[i])
+			err = printer.print(page.value.Events[i])
 		}
 		if err != nil || page.value.Window.ReachedEnd && (!follow || !page.value.Running) {
 			return err
@@ -67,9 +69,37 @@ func (a *app) printLogs(ctx context.Context, sessionID string, follow bool) erro
 	}
 }
 
-func (a *app) printEvent(whole json.RawMessage) error {
-	if a.json {
-		_, err := fmt.Fprintln(a.stdout, jsonLine(whole))
+// eventPrinter remembers calls, since the outputs of those that run together come after them all.
+type eventPrinter struct {
+	*app
+	// open has the first line of each call that has no result yet, by its subagent and id.
+	open map[[2]string]string
+	// last has, for each subagent, the id in its last event.
+	last map[string]string
+}
+
+// heading names the call of a result that does not follow it directly, and is otherwise "".
+func (p *eventPrinter) heading(event *evidence.Event) string {
+	const callChars = 100
+	if p.open == nil {
+		p.open, p.last = map[[2]string]string{}, map[string]string{}
+	}
+	key, follows := [2]string{event.Subagent, event.CallID}, p.last[event.Subagent] == event.CallID
+	p.last[event.Subagent] = event.CallID
+	if event.Type == cordis.EventToolCall {
+		p.open[key] = plainLine(textcut.Ellipsis(event.Tool+" "+event.Text, callChars))
+		return ""
+	}
+	called, known := p.open[key]
+	if delete(p.open, key); follows || !known {
+		return ""
+	}
+	return paint(p.stdout, faint, "from "+called) + "\n"
+}
+
+func (p *eventPrinter) print(whole json.RawMessage) error {
+	if p.json {
+		_, err := fmt.Fprintln(p.stdout, jsonLine(whole))
 		return err
 	}
 	var event evidence.Event
@@ -79,13 +109,14 @@ func (a *app) printEvent(whole json.RawMessage) error {
 	// Output is indented, so that it cannot pass for a call.
 	text := indent(strings.TrimRight(plainText(event.Text), "\n"), "  ", "  ")
 	if event.Type == cordis.EventToolCall {
-		text = paint(a.stdout, bold, plainLine(event.Tool)+text[1:])
+		text = paint(p.stdout, bold, plainLine(event.Tool)+text[1:])
 	}
+	text = p.heading(&event) + text
 	if id := plainLine(event.Subagent); id != "" {
 		const endOfID = 6
-		label := paint(a.stdout, faint, "subagent "+id[max(0, len(id)-endOfID):]+" | ")
+		label := paint(p.stdout, faint, "subagent "+id[max(0, len(id)-endOfID):]+" | ")
 		text = indent(text, label, label)
 	}
-	_, err := fmt.Fprintln(a.stdout, text)
+	_, err := fmt.Fprintln(p.stdout, text)
 	return err
 }
