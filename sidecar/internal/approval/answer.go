@@ -65,8 +65,15 @@ func notOpen(requestID string) error {
 func (d *Desk) findRequest(ctx context.Context, caller access.Caller, id string) (Pending, error) {
 	var all, own []Pending
 	for _, request := range d.Mirror.Requests("") {
-		pending := d.describe(ctx, request, nil)
-		if !slices.Contains([]string{pending.ID, pending.CallID, pending.Key}, id) || d.isRuled(request) {
+		pending, err := d.describe(ctx, request, nil)
+		named := err == nil && slices.Contains([]string{pending.ID, pending.CallID, pending.Key}, id)
+		if named {
+			named, err = d.isLeftToCallers(&pending)
+		}
+		if err != nil {
+			return Pending{}, err
+		}
+		if !named {
 			continue
 		}
 		all = append(all, pending)

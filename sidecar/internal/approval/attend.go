@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -17,7 +18,19 @@ import (
 // counts as a refusal where callers could have answered, and one that nobody can answer is let go.
 func (d *Desk) Attend(request *mirror.Request) {
 	ctx := d.Group.Context()
-	record, pending := d.runForRequest(request), d.describe(ctx, request, nil)
+	var record *run.Record
+	var pending Pending
+	// A policy that was judged without the logs would refuse what it allows, or leave the run waiting.
+	if !d.Group.Retry("reading a request", func() error {
+		var runErr, logErr error
+		record, runErr = d.runForRequest(request)
+		if pending, logErr = d.describe(ctx, request, nil); request.IsClosed() {
+			return nil
+		}
+		return cmp.Or(runErr, logErr)
+	}) {
+		return
+	}
 	end := func(answer cordis.Answer, by string) {
 		d.Group.Retry("ending a request", func() error {
 			err := d.settle(ctx, &pending, answer, fold.Decider{By: by})
@@ -28,7 +41,7 @@ func (d *Desk) Attend(request *mirror.Request) {
 			return fault.UnlessRefused(err)
 		})
 	}
-	if answer := request.Ruling(func() *cordis.Answer { return d.ruling(ctx, record, &pending) }); answer != nil {
+	if answer, _ := request.Ruling(func() (*cordis.Answer, error) { return d.ruling(ctx, record, &pending), nil }); answer != nil {
 		end(*answer, fold.ByPolicy)
 		return
 	}
@@ -88,10 +101,8 @@ func (d *Desk) settle(ctx context.Context, pending *Pending, answer cordis.Answe
 		return err
 	}
 	defer unlock()
-	select {
-	case <-pending.request.Closed:
+	if pending.request.IsClosed() {
 		return &cordis.Error{Code: cordis.CodeNotPending}
-	default:
 	}
 	if pending.IsApproval() && answer.Verdict != cordis.VerdictPass {
 		decider.Sent = outcomeOf(pending, answer.Verdict)
@@ -129,22 +140,22 @@ func (d *Desk) recordDecider(ctx context.Context, pending *Pending, decider fold
 }
 
 // runForRequest returns the run whose work raised a request, or nil if that is somebody else's.
-func (d *Desk) runForRequest(request *mirror.Request) *run.Record {
+func (d *Desk) runForRequest(request *mirror.Request) (*run.Record, error) {
 	ctx := d.Group.Context()
 	row, _ := d.Mirror.Row(request.SessionID)
-	runners, _ := d.Runners.Unfinished(ctx, row.RootID)
+	runners, err := d.Runners.Unfinished(ctx, row.RootID)
 	if len(runners) == 0 {
-		return nil
+		return nil, ifRetryable(err)
 	}
 	session, err := d.Mirror.Open(ctx, row.RootID)
 	if err != nil {
-		return nil
+		return nil, ifRetryable(err)
 	}
 	defer session.Close()
 	for _, r := range runners {
 		if obs := runner.Observe(session, r.Record().Steps); len(obs.Turns) > 0 && obs.Foreign == nil {
-			return r.Record()
+			return r.Record(), nil
 		}
 	}
-	return nil
+	return nil, nil
 }

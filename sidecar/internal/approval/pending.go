@@ -58,11 +58,11 @@ func (p *Pending) grants() bool {
 }
 
 // describe joins a request with its session's log. session may be nil, or another session.
-func (d *Desk) describe(ctx context.Context, request *mirror.Request, session *mirror.Session) Pending {
+func (d *Desk) describe(ctx context.Context, request *mirror.Request, session *mirror.Session) (_ Pending, err error) {
 	pending := Pending{Request: request.Request, SessionID: request.SessionID, request: request, AskedAt: request.SeenAt}
 	if session == nil || session.ID != request.SessionID {
-		// A request can be answered without its log, only with less to show.
-		if session, _ = d.Mirror.Open(ctx, request.SessionID); session != nil {
+		// A request whose log cannot be read at all can still be refused.
+		if session, err = d.Mirror.Open(ctx, request.SessionID); session != nil {
 			defer session.Close()
 		}
 	}
@@ -78,7 +78,15 @@ func (d *Desk) describe(ctx context.Context, request *mirror.Request, session *m
 		})
 	}
 	pending.ID = cmp.Or(pending.ApprovalID, pending.CallID, pending.Key)
-	return pending
+	return pending, ifRetryable(err)
+}
+
+// ifRetryable drops an error that another try would only repeat.
+func ifRetryable(err error) error {
+	if err != nil && fault.Of(err).Retryable() {
+		return err
+	}
+	return nil
 }
 
 // shown returns all that a person must see of a call: where a command runs decides what it touches.
@@ -97,10 +105,15 @@ func shown(call *fold.Call, cwd string) string {
 func (d *Desk) PendingIn(ctx context.Context, caller access.Caller, session *mirror.Session) ([]Pending, error) {
 	var all []Pending
 	for _, request := range d.Mirror.Requests(session.ID) {
-		if d.isRuled(request) {
+		pending, err := d.describe(ctx, request, session)
+		if err != nil {
+			return nil, err
+		}
+		if left, err := d.isLeftToCallers(&pending); err != nil {
+			return nil, err
+		} else if !left {
 			continue
 		}
-		pending := d.describe(ctx, request, session)
 		if err := d.mayAnswer(ctx, caller, &pending); err != nil && (fault.Of(err).Retryable() || fault.Is(err, fault.Internal)) {
 			return nil, err
 		} else if err != nil {
@@ -124,12 +137,13 @@ func (d *Desk) PendingIn(ctx context.Context, caller access.Caller, session *mir
 	return all, nil
 }
 
-// isRuled reports whether a run's policy settles the request, so that no caller need hear of it.
-func (d *Desk) isRuled(request *mirror.Request) bool {
-	ctx := d.Group.Context()
-	return request.Ruling(func() *cordis.Answer {
-		return d.ruling(ctx, d.runForRequest(request), new(d.describe(ctx, request, nil)))
-	}) != nil
+// isLeftToCallers reports whether a request is still open, and its run's policy does not settle it.
+func (d *Desk) isLeftToCallers(pending *Pending) (bool, error) {
+	ruling, err := pending.request.Ruling(func() (*cordis.Answer, error) {
+		record, err := d.runForRequest(pending.request)
+		return d.ruling(d.Group.Context(), record, pending), err
+	})
+	return ruling == nil && !pending.request.IsClosed(), err
 }
 
 // Yields reports whether a caller's wait should end for these requests, and marks those that are news to it.

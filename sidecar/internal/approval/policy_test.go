@@ -100,6 +100,41 @@ func TestAPolicyOutlastsTheSidecarAndALostAnswer(t *testing.T) {
 	})
 }
 
+// loseLogs makes every read of a log fail until mend is called.
+func loseLogs(b *Bench) (mend func()) {
+	return b.Harness.Intercept(func(call fake.Call) *fake.Fault {
+		if call.Method == "Log" {
+			return &fake.Fault{Lose: true}
+		}
+		return nil
+	})
+}
+
+func TestAPolicyWaitsForALogThatCannotBeReadYet(t *testing.T) {
+	Test(t, answering, func(b *Bench) {
+		record := b.Start(readOnly(b, touchOnly, model.Sleep(time.Minute), escalate("touch a")))
+		time.Sleep(time.Minute - time.Second)
+		mend := loseLogs(b)
+		time.Sleep(3 * time.Second)
+		mend()
+		wantDecisions(b, ended(b, record), "touch a: allowed-once policy")
+	})
+}
+
+func TestAnAnswerThatMeetsALostLogMayBeRetried(t *testing.T) {
+	Test(t, answering, func(b *Bench) {
+		for _, step := range []model.Step{escalate("touch a"), model.Ask("Which?", "red")} {
+			record := b.Start(readOnly(b, run.Policy{}, step))
+			id, mend := b.WaitFor(record, time.Minute).Pending[0].ID, loseLogs(b)
+			_, err := b.Approvals.Answer(b.T.Context(), b.Caller, id, approval.Allow, nil)
+			Equal(b, fault.Of(err).Code, fault.HostFailed)
+			mend()
+			_, err = b.Approvals.Answer(b.T.Context(), b.Caller, id, approval.Deny, nil)
+			b.Must(err)
+		}
+	})
+}
+
 func TestARunsDeadlineHoldsWithAnsweringOffAndAcrossARestart(t *testing.T) {
 	Test(t, "", func(b *Bench) {
 		record := b.Start(readOnly(b, run.Policy{RequestTimeoutMs: time.Hour.Milliseconds()}, escalate("touch a"), model.Ask("Which?", "red")))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"dsh-mcp/cordis"
@@ -25,10 +24,20 @@ type Request struct {
 
 	abandon sync.Once
 	told    sync.Map
-	// ruled closes when ruling is set. Deciding calls the Harness, which no mutex may be held across.
-	ruled  chan struct{}
-	asked  atomic.Bool
-	ruling *cordis.Answer
+	// deciding guards the rest. Deciding calls the Harness, which no mutex may be held across.
+	deciding chan struct{}
+	ruled    bool
+	ruling   *cordis.Answer
+}
+
+// IsClosed reports whether the request is settled.
+func (q *Request) IsClosed() bool {
+	select {
+	case <-q.Closed:
+		return true
+	default:
+		return false
+	}
 }
 
 // Tell records that a caller has been shown the request, and reports whether that was news.
@@ -38,15 +47,15 @@ func (q *Request) Tell(callerID string) bool {
 }
 
 // Ruling returns the answer that the request gets with nobody asked, or nil. Only the first call
-// decides, so that all agree on it.
-func (q *Request) Ruling(decide func() *cordis.Answer) *cordis.Answer {
-	if !q.asked.Swap(true) {
-		defer close(q.ruled)
-		q.ruling = decide()
-	} else {
-		<-q.ruled
+// that succeeds decides, so that all agree on it.
+func (q *Request) Ruling(decide func() (*cordis.Answer, error)) (_ *cordis.Answer, err error) {
+	q.deciding <- struct{}{}
+	defer func() { <-q.deciding }()
+	if !q.ruled {
+		q.ruling, err = decide()
+		q.ruled = err == nil
 	}
-	return q.ruling
+	return q.ruling, err
 }
 
 func (r *Registry) ask(sessionID string, asked *cordis.Request) {
@@ -54,7 +63,7 @@ func (r *Registry) ask(sessionID string, asked *cordis.Request) {
 	if request == nil {
 		request = &Request{
 			Request: *asked, SessionID: sessionID, SeenAt: clock.Now(), Seen: time.Now(),
-			Abandoned: make(chan struct{}), Closed: make(chan struct{}), ruled: make(chan struct{}),
+			Abandoned: make(chan struct{}), Closed: make(chan struct{}), deciding: make(chan struct{}, 1),
 		}
 		r.requests[asked.Key] = request
 		r.hooks.Asked(request)
