@@ -188,7 +188,9 @@ func (a *Admitter) launch(ctx context.Context, p *plan) (*runner.Runner, error) 
 		return nil, err
 	}
 	task := &p.record.Steps[0]
-	if task.Stored {
+	// A Harness that stops loses a task which a turn has taken but not yet read.
+	kept := task.Stored || p.Resume
+	if kept {
 		if err := a.Store.PutPrompt(task.RequestID, p.Content); err != nil {
 			return nil, err
 		}
@@ -204,7 +206,7 @@ func (a *Admitter) launch(ctx context.Context, p *plan) (*runner.Runner, error) 
 			return a.place(ctx, p, made, ready)
 		},
 	})
-	if err != nil && task.Stored {
+	if err != nil && kept {
 		a.Group.WarnIf(a.Store.ErasePrompt(task.RequestID), "erasing a prompt")
 	}
 	return r, err

@@ -46,6 +46,8 @@ type Prompt struct {
 	// Turn is the number of the turn that took it, or 0.
 	Turn    int
 	Waiting bool
+	// Read means that it entered the conversation.
+	Read bool
 	// Behind is the end of the turn that left it waiting, if there has been none since.
 	Behind *cordis.TurnEnd
 }
@@ -62,7 +64,7 @@ func Observe(log *fold.Log, live bool, steps []Step) *Observation {
 		if !found {
 			continue
 		}
-		seen := Prompt{MessageID: prompt.MessageID, Waiting: prompt.Waiting(), Behind: prompt.Behind}
+		seen := Prompt{MessageID: prompt.MessageID, Waiting: prompt.Waiting(), Read: prompt.Read, Behind: prompt.Behind}
 		if prompt.Turn != nil {
 			seen.Turn, taken = prompt.Turn.Number, append(taken, prompt.Turn)
 		}

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -48,8 +47,9 @@ func (m *machine) resume(outcome *Outcome) bool {
 	m.ResumedAfter = last.Number
 	m.followUp(StepResume, prompt+" If you had a goal, resume it. Go on with the task from where you were.\n\n")
 	for i := range m.Steps {
-		if step := &m.Steps[i]; step.Kind == StepSteer && step.wasAccepted() && m.obs.Prompts[step.RequestID].Turn == 0 {
-			step.RepeatedIn = cmp.Or(step.RepeatedIn, m.Steps[len(m.Steps)-1].RequestID)
+		step := &m.Steps[i]
+		if step.IsCallers() && step.wasAccepted() && !m.obs.Prompts[step.RequestID].Read && !m.obs.Prompts[step.RepeatedIn].Read {
+			step.RepeatedIn = m.Steps[len(m.Steps)-1].RequestID
 		}
 	}
 	return true

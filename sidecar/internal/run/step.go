@@ -40,7 +40,7 @@ type Step struct {
 	// Stored means that a task's content is in the store until it is delivered. A follow-up has Text that long.
 	Stored bool   `json:"stored,omitempty"`
 	Text   string `json:"text,omitempty"`
-	// RepeatedIn is the request id of the resume that has a steer's content too, since no turn took the steer.
+	// RepeatedIn is the request id of the resume that has this step's content too, since the agent never read it.
 	RepeatedIn string `json:"repeatedIn,omitempty"`
 	// ConfirmBy is zero until the step is sent, and then how long it may yet turn up in a log that lacks it.
 	ConfirmBy int64  `json:"confirmBy,omitempty"`
@@ -63,6 +63,9 @@ func (r *Record) Step(requestID string) *Step {
 
 // Settled reports whether it is known if the Harness has the step.
 func (s *Step) Settled() bool { return s.Delivery == Accepted || s.Delivery == Rejected }
+
+// IsCallers tells a task or a steer from a follow-up of ours.
+func (s *Step) IsCallers() bool { return s.Kind == StepTask || s.Kind == StepSteer }
 
 func (s *Step) unsent() bool { return s.Delivery == Pending && s.ConfirmBy == 0 }
 
@@ -116,7 +119,7 @@ func (m *machine) followUp(kind StepKind, text string) {
 // followUpFailed reports whether the last follow-up was refused or withdrawn, as another would be.
 func (m *machine) followUpFailed() bool {
 	last := &m.Steps[len(m.Steps)-1]
-	return last.Kind != StepTask && last.Kind != StepSteer && m.obs.Prompts[last.RequestID].Turn == 0
+	return !last.IsCallers() && m.obs.Prompts[last.RequestID].Turn == 0
 }
 
 func countSteps(steps []Step, kind StepKind) (count int) {

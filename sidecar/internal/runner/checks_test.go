@@ -198,6 +198,29 @@ func TestAResumedRunStillGetsItsSteer(t *testing.T) {
 	})
 }
 
+func TestAResumeRepeatsWhatATurnTookAndNeverRead(t *testing.T) {
+	Test(t, "", func(b *Bench) {
+		b.Harness.StepDelay = time.Hour
+		task := b.Task(model.Bash("sleep 99999"), model.NextTurn(), model.Say("Did the task."))
+		task.Resume = true
+		record := b.Start(task)
+		// The first crash loses the task, the second its repeat, and the third comes in the command.
+		for _, after := range []time.Duration{time.Minute, time.Minute, 2 * time.Hour} {
+			time.Sleep(after)
+			Equal(b, storedPrompts(b), 1)
+			b.Reboot(time.Minute)
+		}
+		time.Sleep(2 * time.Hour)
+		Equal(b, b.Ended(record, run.Completed).Outcome.Text(), "Did the task.")
+		var read []string
+		for _, turn := range b.Harness.Turns(record.SessionID) {
+			read = append(read, turn.Prompts...)
+		}
+		Equal(b, strings.Count(strings.Join(read, ""), task.Content[0].Text), 1)
+		Equal(b, storedPrompts(b), 0)
+	})
+}
+
 func TestNoRunIsResumedInAFolderThatIsGone(t *testing.T) {
 	Test(t, "", func(b *Bench) {
 		task := b.Task(model.Bash("sleep 500"), model.NextTurn(), model.Write("a.txt", "x"))

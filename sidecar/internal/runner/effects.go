@@ -118,6 +118,10 @@ func (r *Runner) contentOf(record *run.Record, step *run.Step) ([]cordis.Part, e
 	if held, ok := r.contents.LoadAndDelete(step.RequestID); ok {
 		return held.([]cordis.Part), nil
 	}
+	return r.storedContent(step)
+}
+
+func (r *Runner) storedContent(step *run.Step) ([]cordis.Part, error) {
 	content, found, err := r.pool.Store.Prompt(step.RequestID)
 	if err == nil && !found {
 		return nil, run.NeverDelivered()
@@ -128,8 +132,8 @@ func (r *Runner) contentOf(record *run.Record, step *run.Step) ([]cordis.Part, e
 func (r *Runner) followUpContent(record *run.Record, step *run.Step) ([]cordis.Part, error) {
 	content := []cordis.Part{{Type: cordis.PartText, Text: step.Text}}
 	for i := range record.Steps {
-		if steer := &record.Steps[i]; steer.RepeatedIn == step.RequestID {
-			repeated, _, err := r.pool.Store.Prompt(steer.RequestID)
+		if unread := &record.Steps[i]; unread.RepeatedIn == step.RequestID {
+			repeated, err := r.storedContent(unread)
 			if err != nil {
 				return nil, err
 			}
@@ -145,8 +149,9 @@ func (r *Runner) forgetDelivered(before, after *run.Record) {
 		step := &after.Steps[i]
 		// At the end all are erased, in case a process died between a step's delivery and this.
 		isNews := i >= len(before.Steps) || !before.Steps[i].Settled()
-		mayRepeat := after.Resume && step.Kind == run.StepSteer && step.Delivery == run.Accepted
-		if (isNews && !mayRepeat || after.Outcome != nil) && step.Settled() && (step.Stored || step.Kind == run.StepSteer) {
+		mayRepeat := after.Resume && step.Delivery == run.Accepted
+		mayBeStored := step.Stored || step.Kind == run.StepSteer || after.Resume && step.IsCallers()
+		if (isNews && !mayRepeat || after.Outcome != nil) && step.Settled() && mayBeStored {
 			r.contents.Delete(step.RequestID)
 			r.pool.Group.WarnIf(r.pool.Store.ErasePrompt(step.RequestID), "erasing a prompt")
 		}

@@ -40,6 +40,8 @@ type world struct {
 func newWorld(t *testing.T, seed uint64) *world {
 	t.Helper()
 	w := &world{clock: clocktest.New(t), harness: fake.New(t), stateDir: t.TempDir()}
+	// In every other episode, faults also come between a step's taking a prompt and reading it.
+	w.harness.StepDelay = time.Duration(seed%2) * 250 * time.Millisecond
 	w.logger = hclog.New(&hclog.LoggerOptions{Output: &w.journal, TimeFormat: "15:04:05.000"})
 	var problems []config.Problem
 	w.settings, problems = config.Parse(fmt.Appendf(nil, `{"answerUserRequests": true, "searchIndex": false, "maxConcurrentTurns": %d, "jobGraceMs": %d,

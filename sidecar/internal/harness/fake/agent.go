@@ -111,6 +111,11 @@ func (s *session) closeTurn(end cordis.TurnEnd) {
 func (s *session) play(input []message) cordis.TurnEnd {
 	t, end := s.turn, cordis.TurnEnd{Reason: cordis.EndCompleted}
 	for t.ctx.Err() == nil {
+		if delay := s.h.StepDelay; delay > 0 {
+			if s.h.unlocked(func() { pause(t.ctx, delay) }); t.ctx.Err() != nil {
+				break
+			}
+		}
 		s.read(input)
 		reply := s.askModel()
 		switch {

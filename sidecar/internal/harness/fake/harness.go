@@ -47,6 +47,8 @@ type Harness struct {
 	Cwd string
 	// Model plays the scripts.
 	Model model.Model
+	// StepDelay, if set, passes between a step's taking its input and logging it.
+	StepDelay time.Duration
 
 	agents sync.WaitGroup
 

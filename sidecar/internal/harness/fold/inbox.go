@@ -11,7 +11,9 @@ import (
 type Prompt struct {
 	MessageID string
 	// Turn took it up.
-	Turn      *Turn
+	Turn *Turn
+	// Read means that it entered the conversation. A turn can end between taking it up and that.
+	Read      bool
 	Withdrawn bool
 	// Behind is the end of the turn that left it waiting, with no turn since. Unless the agent
 	// goes on by itself, such a prompt is parked until another one wakes the session.
@@ -26,6 +28,8 @@ func (p Prompt) Waiting() bool { return p.Turn == nil && !p.Withdrawn }
 type inbox struct {
 	nextTurn, nextStep []cordis.Queued
 	prompts            map[string]*Prompt
+	// unread are those that the open turn has taken for its next step.
+	unread []*Prompt
 }
 
 // Prompt returns the fate of the prompt with that request id, if the log has it.
@@ -63,7 +67,7 @@ func (b *inbox) splice(splice *cordis.Splice, open *Turn) {
 		case splice.Withdrawn || open == nil:
 			prompt.Withdrawn = true
 		default:
-			prompt.Turn, open.Prompted = open, true
+			prompt.Turn, open.Prompted, b.unread = open, true, append(b.unread, prompt)
 		}
 	}
 	// The page edits or promotes a waiting prompt by removing it and inserting it again.
@@ -78,6 +82,14 @@ func (b *inbox) splice(splice *cordis.Splice, open *Turn) {
 		b.prompts[queued.RequestID] = prompt
 	}
 	*list = slices.Replace(*list, start, end, splice.Inserted...)
+}
+
+// markRead notes that a step has logged its input, which it does all at once.
+func (b *inbox) markRead() {
+	for _, prompt := range b.unread {
+		prompt.Read = true
+	}
+	b.unread = nil
 }
 
 // strand records what the waiting prompts are left behind; nil means that the agent works again.

@@ -181,7 +181,7 @@ func (l *Log) endTurn(event *cordis.Event) {
 		turn.End, turn.EndedAt, turn.EndSeq = event.End, event.Time, event.Seq
 		turn.endSpans()
 	}
-	l.abandoned = nil
+	l.abandoned, l.unread = nil, nil
 	l.strand(event.End)
 	// A crash leaves calls and approvals that the log never closes.
 	clear(l.calls)
@@ -218,6 +218,7 @@ func (l *Log) addMessage(event *cordis.Event) {
 	}
 	l.Weight += len(event.Message.Text) + len(event.Message.Reasoning)
 	if event.Type == cordis.EventUserMessage {
+		l.markRead()
 		l.replyLate(event)
 	} else if turn := l.OpenTurn(); turn != nil {
 		turn.addAnswer(event.Message)
