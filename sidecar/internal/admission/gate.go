@@ -43,7 +43,9 @@ func (a *Admitter) enterQueue(ctx context.Context, p *plan) error {
 		if other.Outcome != nil {
 			return runner.CheckUnleased(unsettled[i:])
 		}
-		record.Queue.Ahead = append(record.Queue.Ahead, run.Ahead{RunID: other.ID, Stopping: other.EndInSight()})
+		// A key is free again only once its prompt is lost, which after a restart that run has yet to find out.
+		isLostTry := other.Key != "" && other.Key == record.Key && other.CallerID == record.CallerID
+		record.Queue.Ahead = append(record.Queue.Ahead, run.Ahead{RunID: other.ID, Stopping: isLostTry || other.EndInSight()})
 	}
 	busy, err := a.sessionIsBusy(ctx, record)
 	switch {

@@ -60,6 +60,18 @@ func TestAPromptInDoubtRunsOnce(t *testing.T) {
 	}
 }
 
+func TestARetryDoesNotQueueBehindItsOwnLostTry(t *testing.T) {
+	et.Test(t, "", func(b *et.Bench) {
+		request := keyed(b.Next(b.Complete(b.Task())))
+		b.Harness.Once("Prompt", fake.Fault{Lose: true})
+		lost := b.Start(request)
+		// As when the sidecar dies after it has freed the key, and before it has stored the run's end.
+		b.Must(b.Store.Write(b.T.Context(), func(tx *store.Tx) error { return tx.EditOperation(lost.OperationID, (*store.Operation).MakeVoid) }))
+		b.Restart()
+		b.Complete(request)
+	})
+}
+
 func TestASteerWithAKeyIsSentOnce(t *testing.T) {
 	et.Test(t, "", func(b *et.Bench) {
 		ctx, gate := b.T.Context(), b.Harness.Gate()
