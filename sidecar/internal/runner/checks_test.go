@@ -202,7 +202,7 @@ func TestAResumeRepeatsWhatATurnTookAndNeverRead(t *testing.T) {
 	Test(t, "", func(b *Bench) {
 		b.Harness.StepDelay = time.Hour
 		task := b.Task(model.Bash("sleep 99999"), model.NextTurn(), model.Say("Did the task."))
-		task.Resume = true
+		task.Resume, task.Model = true, &cordis.ModelChoice{Provider: fake.Provider, Model: fake.OtherModel}
 		record := b.Start(task)
 		// The first crash loses the task, the second its repeat, and the third comes in the command.
 		for _, after := range []time.Duration{time.Minute, time.Minute, 2 * time.Hour} {
@@ -215,6 +215,9 @@ func TestAResumeRepeatsWhatATurnTookAndNeverRead(t *testing.T) {
 		var read []string
 		for _, turn := range b.Harness.Turns(record.SessionID) {
 			read = append(read, turn.Prompts...)
+			for _, request := range turn.Requests {
+				Equal(b, request.Model.Model, fake.OtherModel)
+			}
 		}
 		Equal(b, strings.Count(strings.Join(read, ""), task.Content[0].Text), 1)
 		Equal(b, storedPrompts(b), 0)

@@ -102,6 +102,10 @@ func (r *Runner) send(ctx context.Context, record *run.Record, result *run.Finis
 			err = r.pool.applyLimits(ctx, record)
 		}
 	}
+	if err == nil && step.Kind == run.StepResume {
+		// The Harness logs a model only once it has asked it something.
+		err = r.pool.applyModel(ctx, record)
+	}
 	if err == nil {
 		err = r.pool.equip(ctx, record)
 	}

@@ -16,12 +16,17 @@ const customPreset = "custom"
 
 // applySettings gives a session a run's model and permission. Sending a prompt puts them on disk.
 func (p *Pool) applySettings(ctx context.Context, record *run.Record) error {
-	if record.Model != nil {
-		if err := p.Host.SelectModel(ctx, record.SessionID, *record.Model); err != nil {
-			return err
-		}
+	if err := p.applyModel(ctx, record); err != nil {
+		return err
 	}
 	return p.applyPermission(ctx, record)
+}
+
+func (p *Pool) applyModel(ctx context.Context, record *run.Record) error {
+	if record.Model == nil {
+		return nil
+	}
+	return p.Host.SelectModel(ctx, record.SessionID, *record.Model)
 }
 
 // applyPermission leaves out the model, which could not be put back if the task is never sent.
