@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"dsh-mcp/internal/model"
+	"dsh-mcp/sidecar/internal/admission"
 	"dsh-mcp/sidecar/internal/base/clock/clocktest"
 	et "dsh-mcp/sidecar/internal/engine/enginetest"
 	"dsh-mcp/sidecar/internal/fault"
@@ -64,6 +65,18 @@ func TestWorkAfterAJumpIsTheRunsOwn(t *testing.T) {
 		gate.Release()
 		outcome := b.Ended(record, run.Completed).Outcome
 		et.Equal(b, fmt.Sprint(outcome.Answers, outcome.Digest.FilesChanged, outcome.Digest.ToolCalls), "[waiting done] [by-job by-subagent by-tool] 4")
+	})
+}
+
+func TestAnEarlierRunsJobStaysItsOwnWhenTheClockRepeatsItself(t *testing.T) {
+	et.TestWithClock(t, "", func(b *et.Bench, wall *clocktest.Clock) {
+		began := time.Now()
+		first := b.Start(b.Task(model.Job("sleep 99999")))
+		time.Sleep(time.Second)
+		b.Must(b.Admission.Cancel(b.T.Context(), b.Caller, first.ID, admission.Key{}))
+		b.Ended(first, run.Cancelled)
+		wall.Jump(-time.Since(began))
+		b.Complete(b.Next(first, model.Bash("true")))
 	})
 }
 

@@ -56,7 +56,7 @@ func (r *Recorder) workOf(ctx context.Context, sessionID string, own []fold.Turn
 		return w, err
 	}
 	present, err := r.Host.Work(ctx, sessionID)
-	w.jobs = slices.DeleteFunc(present.Jobs, func(job cordis.Job) bool { return !timeline.BegunBy(own, job.StartedAt) })
+	w.jobs = slices.DeleteFunc(present.Jobs, func(job cordis.Job) bool { return !timeline.Started(own, job) })
 	return w, fault.UnlessRefused(err)
 }
 

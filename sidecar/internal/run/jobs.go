@@ -63,7 +63,7 @@ func (r *Record) Leftovers() (sentences []string) {
 // ownJobs returns the jobs that the run's turns and subagents started, and that are not detached.
 func ownJobs(obs *Observation) []cordis.Job {
 	return slices.DeleteFunc(slices.Clone(obs.Work.Jobs), func(job cordis.Job) bool {
-		return job.Detached || !obs.Timeline.BegunBy(obs.Turns, job.StartedAt)
+		return job.Detached || !obs.Timeline.Started(obs.Turns, job)
 	})
 }
 
@@ -106,7 +106,7 @@ func (m *machine) recordJobs(jobs []cordis.Job, status string) {
 // correctJobs takes back a kill that did not happen: the job ended first, or this Harness cannot kill it.
 func (m *machine) correctJobs() {
 	for _, job := range m.obs.Work.Jobs {
-		if job.EndedAt != 0 && !job.Killed && m.obs.Timeline.TurnAt(job.StartedAt) >= m.obs.Turns[0].Number {
+		if job.EndedAt != 0 && !job.Killed && m.obs.Timeline.TurnOf(job) >= m.obs.Turns[0].Number {
 			m.Jobs = slices.DeleteFunc(m.Jobs, func(named Job) bool { return named.ID == job.ID && named.Status == JobKilled })
 		}
 	}
@@ -170,7 +170,7 @@ func (m *machine) settleKeptJobs(outcome *Outcome) bool {
 		return false
 	}
 	begun := slices.DeleteFunc(slices.Clone(m.obs.Work.Jobs), func(job cordis.Job) bool {
-		return !m.obs.Timeline.BegunBy(m.obs.Turns, job.StartedAt)
+		return !m.obs.Timeline.Started(m.obs.Turns, job)
 	})
 	running := slices.DeleteFunc(slices.Clone(begun), func(job cordis.Job) bool { return job.EndedAt != 0 })
 	if len(running) > 0 && outcome.Verdict != Completed {

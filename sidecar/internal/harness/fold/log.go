@@ -123,7 +123,7 @@ func (l *Log) Apply(event *cordis.Event) {
 	case cordis.EventTurnEnd:
 		l.endTurn(event)
 	case cordis.EventResumed:
-		l.ResumedSeq = event.Seq
+		l.ResumedSeq, l.Timeline.jobs = event.Seq, nil
 		l.strandRest(&cordis.TurnEnd{Reason: cordis.EndInterrupted})
 	case cordis.EventUserMessage, cordis.EventAssistant:
 		l.addMessage(event)

@@ -3,6 +3,8 @@ package fold
 import (
 	"math"
 	"slices"
+
+	"dsh-mcp/cordis"
 )
 
 // Timeline places a time among a session's turns. Jobs, goals and subagents bear only times, which
@@ -11,6 +13,13 @@ type Timeline struct {
 	// causes are the starts of turns and of tool calls.
 	causes   []cause
 	setbacks []setback
+	// jobs are those that the log names, since the Harness last loaded the session.
+	jobs []namedJob
+}
+
+type namedJob struct {
+	id   string
+	turn int
 }
 
 type cause struct {
@@ -38,9 +47,23 @@ func (t *Timeline) TurnAt(at int64) int {
 	return nearest.turn
 }
 
+// TurnOf returns the number of the turn that started a job. The log names those of the session's own calls.
+func (t *Timeline) TurnOf(job cordis.Job) int {
+	for _, named := range slices.Backward(t.jobs) {
+		if named.id == job.ID {
+			return named.turn
+		}
+	}
+	return t.TurnAt(job.StartedAt)
+}
+
+// Started reports whether one of some consecutive turns started a job.
+func (t *Timeline) Started(turns []Turn, job cordis.Job) bool { return among(turns, t.TurnOf(job)) }
+
 // BegunBy reports whether one of some consecutive turns set something going which began at that time.
-func (t *Timeline) BegunBy(turns []Turn, at int64) bool {
-	number := t.TurnAt(at)
+func (t *Timeline) BegunBy(turns []Turn, at int64) bool { return among(turns, t.TurnAt(at)) }
+
+func among(turns []Turn, number int) bool {
 	return len(turns) > 0 && turns[0].Number <= number && number <= turns[len(turns)-1].Number
 }
 

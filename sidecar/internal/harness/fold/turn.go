@@ -202,7 +202,9 @@ func (l *Log) closeCall(event *cordis.Event) {
 	if line, ok := call.ShellCommand(); ok {
 		command = commandOf(line, call, result)
 		turn.Commands = append(turn.Commands, command)
-		turn.StartedJob = turn.StartedJob || command.Job != ""
+		if command.Job != "" {
+			turn.StartedJob, l.Timeline.jobs = true, append(l.Timeline.jobs, namedJob{command.Job, turn.Number})
+		}
 		l.Weight += len(command.Output)
 	}
 	turn.endSpan(event, command.Job)
