@@ -45,7 +45,7 @@ func TestNothingThatTheRepositoryConfiguresRuns(t *testing.T) {
 	pending, err := PendingWork(t.Context(), dir, "")
 	check(t, err)
 	same(t, "pending", pending.Files, []PendingFile{
-		{"a", "modified"}, {"b", "modified"}, {"mod/m", "modified in a submodule"}, {"mod/.gitattributes", "untracked in a submodule"},
+		{"a", "modified"}, {"b", "modified"}, {"mod/m", "perhaps modified in a submodule"}, {"mod/.gitattributes", "untracked in a submodule"},
 	})
 	worktrees := NewWorktrees(t.TempDir())
 	worktree := makeOne(t, worktrees, dir, "")
