@@ -40,8 +40,13 @@ unset NPM_CONFIG_CACHE`
 func (h *socketHost) Execute(ctx context.Context, execution Execution) (Executed, error) {
 	ctx, cancel := context.WithTimeout(ctx, execution.Timeout+wire.CallLimit)
 	defer cancel()
-	return call[Executed](ctx, h.socket, "execute",
+	ran, err := call[Executed](ctx, h.socket, "execute",
 		fields{"sessionId": execution.SessionID, "command": execution.Command, "timeoutMs": execution.Timeout.Milliseconds()})
+	// A Harness that stops kills its commands, which is no failure of theirs.
+	if err == nil && h.disposed.Load() && (ran.ExitCode == nil || *ran.ExitCode != 0) {
+		return Executed{}, stopping("execute", "the command may have been cut off")
+	}
+	return ran, err
 }
 
 func (h *socketHost) SetCache(ctx context.Context, sessionID, dir string) error {

@@ -188,9 +188,13 @@ func (s *socket) exchange(ctx context.Context, method string, args any, inOrder 
 // refused tells a refusal from a Harness that is shutting down, which must not be taken as final.
 func (s *socket) refused(method string, refusal *Error) error {
 	if s.disposed.Load() && (refusal.Code == CodeUnavailable || refusal.Code == codeInternal) {
-		return fmt.Errorf("%s: %w: it is stopping or reloading (%s)", method, ErrUnreachable, refusal.Message)
+		return stopping(method, refusal.Message)
 	}
 	return refusal
+}
+
+func stopping(method, detail string) error {
+	return fmt.Errorf("%s: %w: it is stopping or reloading (%s)", method, ErrUnreachable, detail)
 }
 
 func abandoned(ctx context.Context, method string) error {

@@ -95,7 +95,12 @@ func (h *socketHost) Withdraw(ctx context.Context, sessionID, messageID string) 
 }
 
 func (h *socketHost) Work(ctx context.Context, sessionID string) (Work, error) {
-	return call[Work](ctx, h.socket, "work", fields{"sessionId": sessionID})
+	work, err := call[Work](ctx, h.socket, "work", fields{"sessionId": sessionID})
+	// Jobs and subagents vanish with their services, which would pass for their having ended.
+	if err == nil && h.disposed.Load() {
+		return Work{}, stopping("work", "what is under way cannot be told")
+	}
+	return work, err
 }
 
 func (h *socketHost) Stop(ctx context.Context, stop Stop) error {
