@@ -66,14 +66,15 @@ func (d *Desk) findRequest(ctx context.Context, caller access.Caller, id string)
 	var all, own []Pending
 	for _, request := range d.Mirror.Requests("") {
 		pending, err := d.describe(ctx, request, nil)
-		named := err == nil && slices.Contains([]string{pending.ID, pending.CallID, pending.Key}, id)
-		if named {
-			named, err = d.isLeftToCallers(&pending)
-		}
 		if err != nil {
 			return Pending{}, err
 		}
-		if !named {
+		if !slices.Contains([]string{pending.ID, pending.CallID, pending.Key}, id) {
+			continue
+		}
+		if left, err := d.isLeftToCallers(&pending); err != nil {
+			return Pending{}, err
+		} else if !left {
 			continue
 		}
 		all = append(all, pending)

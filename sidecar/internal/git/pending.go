@@ -198,13 +198,7 @@ func (s *source) doubtFiltered(ctx context.Context, tree string, files []Pending
 // each submodule's own configuration, which can name programs.
 func (s *source) pendingInSubmodules(ctx context.Context) (files []PendingFile, err error) {
 	// A conflict has an entry for each side.
-	seen := map[string]bool{}
-	for _, entry := range s.index.entries {
-		name := entry.path
-		if !entry.isSubmodule() || seen[name] {
-			continue
-		}
-		seen[name] = true
+	for _, name := range slices.Compact(s.index.submodules()) {
 		dir := filepath.Join(s.repo.root, name)
 		resolved, _ := realPath(dir)
 		if _, checkedOut := repositoryAt(dir); !checkedOut || resolved != dir {

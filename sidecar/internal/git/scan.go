@@ -95,7 +95,7 @@ func (w *Watch) listAll(ctx context.Context) (map[string]indexed, error) {
 			}
 		}
 		for _, dir := range append(found.nested, c.Submodules...) {
-			if _, ok := w.nestedAt(dir); ok && w.checkoutOf(dir+"/").Prefix != dir+"/" {
+			if _, ok := w.unwatchedAt(dir); ok {
 				inner, err := w.newCheckout(dir+"/", c)
 				if err != nil {
 					return nil, err

@@ -216,7 +216,7 @@ func (w *Watch) enter(ctx context.Context, repo repository, prefix string, files
 		files[path] = indexed{}
 	}
 	for _, dir := range append(found.nested, c.Submodules...) {
-		if inner, ok := w.nestedAt(dir); ok && w.checkoutOf(dir+"/").Prefix != dir+"/" {
+		if inner, ok := w.unwatchedAt(dir); ok {
 			if err := w.enter(ctx, inner, dir+"/", files); err != nil {
 				return fmt.Errorf("in %s: %w", dir, err)
 			}
@@ -225,11 +225,13 @@ func (w *Watch) enter(ctx context.Context, repo repository, prefix string, files
 	return nil
 }
 
-func (w *Watch) nestedAt(dir string) (repository, bool) {
+// unwatchedAt returns the nested repository at dir, if there is one that is not yet among the checkouts.
+func (w *Watch) unwatchedAt(dir string) (repository, bool) {
 	if !filepath.IsLocal(dir) || dir == "." || w.Scope.hides(dir+"/") || !isRealDir(w.Root, filepath.Clean(dir), map[string]bool{}) {
 		return repository{}, false
 	}
-	return repositoryAt(filepath.Join(w.Root, dir))
+	repo, found := repositoryAt(filepath.Join(w.Root, dir))
+	return repo, found && w.checkoutOf(dir+"/").Prefix != dir+"/"
 }
 
 // keepDirty copies the files whose present bytes no repository has.

@@ -96,7 +96,12 @@ func (r *Runner) flushUnsettled(ctx context.Context, record *run.Record, obs *ru
 	if !slices.ContainsFunc(record.Steps, func(step run.Step) bool { return !step.Settled() && obs.Prompts[step.RequestID].Waiting }) {
 		return false, nil
 	}
-	read, err := r.pool.Host.Log(ctx, cordis.LogQuery{SessionID: record.SessionID, FromSeq: obs.LastSeq + 1, Durable: true})
+	return r.pool.flushLog(ctx, record.SessionID, obs)
+}
+
+// flushLog has a session's log put on disk, and reports whether that holds all that was observed.
+func (p *Pool) flushLog(ctx context.Context, sessionID string, obs *run.Observation) (flushed bool, err error) {
+	read, err := p.Host.Log(ctx, cordis.LogQuery{SessionID: sessionID, FromSeq: obs.LastSeq + 1, Durable: true})
 	return err == nil && read.NextSeq > obs.LastSeq, fault.UnlessRefused(err)
 }
 

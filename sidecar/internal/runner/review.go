@@ -5,11 +5,9 @@ import (
 	"context"
 	"path/filepath"
 
-	"dsh-mcp/cordis"
 	"dsh-mcp/sidecar/internal/answerschema"
 	"dsh-mcp/sidecar/internal/base/clock"
 	"dsh-mcp/sidecar/internal/evidence"
-	"dsh-mcp/sidecar/internal/fault"
 	"dsh-mcp/sidecar/internal/git"
 	"dsh-mcp/sidecar/internal/git/gittype"
 	"dsh-mcp/sidecar/internal/run"
@@ -21,9 +19,9 @@ func (r *Runner) review(ctx context.Context, record *run.Record, obs *run.Observ
 	// A crash must not take back an answer that was given, or bring back a withdrawn prompt.
 	flushed := p.Group.Aside(func() (err error) {
 		if obs.Live {
-			_, err = p.Host.Log(ctx, cordis.LogQuery{SessionID: record.SessionID, FromSeq: obs.LastSeq + 1, Durable: true})
+			_, err = p.flushLog(ctx, record.SessionID, obs)
 		}
-		return fault.UnlessRefused(err)
+		return err
 	})
 	review, err := p.reviewWork(ctx, record, obs, turn)
 	if err = cmp.Or(flushed(), err); err != nil {

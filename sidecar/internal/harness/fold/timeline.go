@@ -8,7 +8,7 @@ import (
 )
 
 // Timeline places a time among a session's turns. Jobs, goals and subagents bear only times, which
-// do not tell what came first once the clock has been set back. It only grows, so a copy is a snapshot.
+// do not tell what came first once the clock has been set back. No entry ever changes, so a copy is a snapshot.
 type Timeline struct {
 	// causes are the starts of turns and of tool calls.
 	causes   []cause
